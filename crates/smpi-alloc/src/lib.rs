@@ -1,0 +1,1 @@
+//! A tracking global allocator.

@@ -1,0 +1,3 @@
+//! The `smpi` command.
+
+fn main() {}

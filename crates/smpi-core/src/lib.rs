@@ -1,0 +1,3 @@
+//! A deterministic MPI simulator.
+
+#![forbid(unsafe_code)]
