@@ -4,6 +4,8 @@
 
 mod input;
 mod platform;
+mod settings;
 
 pub use input::InputError;
 pub use platform::Platform;
+pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};

@@ -1,5 +1,9 @@
 //! The modelled machine: hosts, links and the routes between hosts.
 
+mod overheads;
+pub(crate) mod quantity;
+
+pub(crate) use self::overheads::{Overhead, Overheads};
 use crate::input::InputError;
 
 pub(crate) type HostId = u32;
@@ -30,6 +34,14 @@ pub(crate) enum Route {
     /// The platform-wide loopback, whose figures are settings; `links` is left empty.
     Loopback,
     Missing,
+}
+
+/// One `<prop>` of a `<config>` block.
+#[derive(Debug)]
+pub(crate) struct Property {
+    pub key: String,
+    pub value: String,
+    pub line: u64,
 }
 
 impl Platform {
@@ -63,6 +75,18 @@ impl Platform {
         let mut hosts: Vec<u32> = (0..self.hosts).collect();
         hosts.sort_by_cached_key(|&host| self.host_name(host));
         hosts
+    }
+
+    pub(crate) fn file(&self) -> &str {
+        ""
+    }
+
+    pub(crate) fn config(&self) -> &[Property] {
+        &[]
+    }
+
+    pub(crate) fn overheads_of(&self, _host: HostId) -> Option<&Overheads> {
+        None
     }
 
     pub(crate) fn host(&self, _host: HostId) -> Host {
