@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod engine;
 mod input;
 mod platform;
 mod settings;

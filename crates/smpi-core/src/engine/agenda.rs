@@ -1,0 +1,123 @@
+//! The clock and the event queue.
+//!
+//! The queue is a tournament tree rather than a heap, because most operations move a timer: a timer keeps
+//! its place, moving it seldom touches more than one block, and no stale entry is left behind.
+//!
+//! Invariants: entry `t` of tier 0 is the time of timer `t`, or `UNSET`. Entry `i` of any other tier is the
+//! earliest time in block `i` of the tier below. The last tier is one block. No set time is before `now`.
+
+use super::pool::Pool;
+
+/// Timers, each standing for an event of type `E`.
+pub(super) struct Agenda<E> {
+    now: f64,
+    horizon: f64,
+    events: Pool<E>,
+    tiers: Vec<Vec<Block>>,
+}
+
+pub(super) type Timer = u32;
+
+type Block = [f64; WIDTH];
+const WIDTH: usize = 8;
+const UNSET: f64 = f64::INFINITY;
+
+impl<E: Copy> Agenda<E> {
+    pub(super) fn new() -> Self {
+        Self { now: 0.0, horizon: 0.0, events: Pool::new(), tiers: vec![vec![[UNSET; WIDTH]]] }
+    }
+
+    pub(super) fn now(&self) -> f64 {
+        self.now
+    }
+
+    /// The latest time that counts as part of the present instant.
+    pub(super) fn horizon(&self) -> f64 {
+        self.horizon
+    }
+
+    /// Adds a timer that is not yet set.
+    pub(super) fn add(&mut self, event: E) -> Timer {
+        let timer = self.events.insert(event);
+        if timer as usize == self.tiers[0].len() * WIDTH {
+            self.grow();
+        }
+        timer
+    }
+
+    pub(super) fn event(&self, timer: Timer) -> E {
+        self.events[timer]
+    }
+
+    /// Removes a timer that has fired and has not been set again.
+    pub(super) fn remove(&mut self, timer: Timer) {
+        self.events.release(timer);
+    }
+
+    /// Sets or moves a timer to fire `delay` seconds from now, or at `f64::MAX` if that overflows.
+    pub(super) fn set(&mut self, timer: Timer, delay: f64) {
+        let mut time = earlier(self.now + if delay < 0.0 { 0.0 } else { delay }, f64::MAX);
+        let mut index = timer as usize;
+        for tier in &mut self.tiers {
+            let block = &mut tier[index / WIDTH];
+            if block[index % WIDTH] == time {
+                return;
+            }
+            block[index % WIDTH] = time;
+            time = earliest(block);
+            index /= WIDTH;
+        }
+    }
+
+    /// Moves the clock to the earliest timer, then unsets and appends to `fired` all that are less than
+    /// `precision` later.
+    pub(super) fn advance(&mut self, precision: f64, fired: &mut Vec<Timer>) {
+        self.now = earliest(&self.tiers[self.tiers.len() - 1][0]);
+        assert!(self.now != UNSET, "a pending activity has no timer set");
+        self.horizon = (self.now + precision).next_down().max(self.now);
+        fire(&mut self.tiers, 0, self.horizon, fired);
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        let mut entries = self.tiers[0].len() * WIDTH + 1;
+        for tier in &mut self.tiers {
+            entries = entries.div_ceil(WIDTH);
+            tier.resize(entries, [UNSET; WIDTH]);
+        }
+        if entries > 1 {
+            let mut root = [UNSET; WIDTH];
+            root[0] = earliest(&self.tiers[self.tiers.len() - 1][0]);
+            self.tiers.push(vec![root]);
+        }
+    }
+}
+
+/// Fires the timers up to `horizon` under one block of the last tier, and returns the earliest time left.
+fn fire(tiers: &mut [Vec<Block>], block_index: usize, horizon: f64, fired: &mut Vec<Timer>) -> f64 {
+    let Some((tier, below)) = tiers.split_last_mut() else { return UNSET };
+    let block = &mut tier[block_index];
+    // A mask costs no mispredicted branch per entry.
+    let mut due = (0..WIDTH).fold(0u32, |mask, entry| mask | u32::from(block[entry] <= horizon) << entry);
+    while due != 0 {
+        let entry = due.trailing_zeros() as usize % WIDTH;
+        due &= due - 1;
+        let index = block_index * WIDTH + entry;
+        block[entry] = if below.is_empty() {
+            fired.push(index as Timer);
+            UNSET
+        } else {
+            fire(below, index, horizon, fired)
+        };
+    }
+    earliest(block)
+}
+
+fn earliest(&[a, b, c, d, e, f, g, h]: &Block) -> f64 {
+    earlier(earlier(earlier(a, b), earlier(c, d)), earlier(earlier(e, f), earlier(g, h)))
+}
+
+/// One instruction, unlike `f64::min`. Gives `second` if `first` is NaN.
+fn earlier(first: f64, second: f64) -> f64 {
+    if first < second { first } else { second }
+}

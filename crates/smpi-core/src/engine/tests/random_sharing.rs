@@ -1,0 +1,75 @@
+//! The incremental solver against the reference, as random flows come and go.
+
+use fastrand::Rng;
+
+use super::reference::{self, Flow};
+use crate::engine::sharing::{Demand, Sharing};
+use crate::platform::Link;
+
+#[test]
+fn shares_match_the_reference_on_shared_links_with_many_ties() {
+    check_random_histories(0.0, |rng| f64::from(rng.u8(1..3)), |rng| f64::from(rng.u8(1..3)) * 1e-4);
+}
+
+#[test]
+fn shares_match_the_reference_with_fat_pipes() {
+    check_random_histories(0.4, |rng| 1.0 + 9.0 * rng.f64(), |rng| 1e-4 + 1e-3 * rng.f64());
+}
+
+#[test]
+fn shares_match_the_reference_when_fat_pipes_tie_with_other_links() {
+    check_random_histories(0.4, |rng| [1.0, 3.7][rng.usize(..2)], |rng| 1e-4 + 1e-3 * rng.f64());
+}
+
+#[test]
+fn shares_match_the_reference_when_penalties_are_far_apart() {
+    check_random_histories(0.2, |rng| 1.0 + 9.0 * rng.f64(), |rng| 10f64.powf(-7.0 * rng.f64()));
+}
+
+fn check_random_histories(fat_pipe_odds: f64, bandwidth: fn(&mut Rng) -> f64, penalty: fn(&mut Rng) -> f64) {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut sharing = Sharing::new();
+        let mut links = Vec::new();
+        for _ in 0..rng.usize(1..12) {
+            let link =
+                Link { bandwidth: 1e8 * bandwidth(rng), latency: 0.0, fat_pipe: rng.f64() < fat_pipe_odds };
+            sharing.add_link(link.bandwidth, link.fat_pipe);
+            links.push(link);
+        }
+        let mut live = Vec::new();
+        let mut levels = [0.0; 256];
+        for step in 0..40 {
+            for _ in 0..rng.usize(..=live.len().min(1 + live.len() / 4)) {
+                let (id, _) = live.swap_remove(rng.usize(..live.len()));
+                sharing.remove_flow(id);
+            }
+            for _ in 0..rng.usize(..4) {
+                let flow = random_flow(&links, penalty(rng), rng);
+                let id = sharing.add_flow(Demand::new(flow.penalty, flow.cap), &flow.crossings);
+                sharing.join(id);
+                live.push((id, flow));
+            }
+            sharing.solve(|id, level| levels[id as usize] = level);
+            let flows: Vec<&Flow> = live.iter().map(|(_, flow)| flow).collect();
+            for ((id, flow), expected) in live.iter().zip(reference::shares(&links, &flows)) {
+                let share = levels[*id as usize] / flow.penalty;
+                let error = (share / expected - 1.0).abs();
+                assert!(
+                    error < 1e-6,
+                    "seed {seed}, step {step}: {share} is not {expected}\n{links:?}\n{live:?}"
+                );
+            }
+        }
+    }
+}
+
+fn random_flow(links: &[Link], penalty: f64, rng: &mut Rng) -> Flow {
+    let link_count = links.len() as u32;
+    let mut crossings: Vec<_> = (0..rng.usize(1..4)).map(|_| (rng.u32(..link_count), 1.0)).collect();
+    let narrowest =
+        crossings.iter().map(|&(link, _)| links[link as usize].bandwidth).fold(f64::MAX, f64::min);
+    let cap = if rng.u8(..4) == 0 { narrowest * (0.01 + 0.9 * rng.f64()) } else { narrowest };
+    crossings.extend((0..rng.usize(..4)).map(|_| (rng.u32(..link_count), 0.05)));
+    Flow { penalty, cap, crossings }
+}
