@@ -5,6 +5,7 @@
 
 mod agenda;
 mod cpus;
+mod float;
 mod flows;
 mod paths;
 mod pool;
@@ -43,7 +44,8 @@ pub(crate) struct NoRoute;
 #[derive(Clone, Copy)]
 enum Event<T> {
     SleepEnds(Ticket<T>),
-    ComputationEnds(CpuId),
+    SoleComputationEnds(HostId, Ticket<T>),
+    SharedComputationEnds(CpuId),
     FlowPhaseEnds(FlowId),
 }
 
@@ -130,7 +132,14 @@ impl<T: Copy> Engine<T> {
                     self.agenda.remove(timer);
                     self.completed.push(ticket);
                 }
-                Event::ComputationEnds(cpu) => self.cpus.finish(cpu, &mut self.agenda, &mut self.completed),
+                Event::SoleComputationEnds(host, ticket) => {
+                    self.cpus.finish_sole(host);
+                    self.agenda.remove(timer);
+                    self.completed.push(ticket);
+                }
+                Event::SharedComputationEnds(cpu) => {
+                    self.cpus.finish_shared(cpu, &mut self.agenda, &mut self.completed)
+                }
                 Event::FlowPhaseEnds(flow) => {
                     self.completed.extend(self.flows.end_phase(flow, &mut self.agenda))
                 }

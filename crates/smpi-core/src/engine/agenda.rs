@@ -6,6 +6,7 @@
 //! Invariants: entry `t` of tier 0 is the time of timer `t`, or `UNSET`. Entry `i` of any other tier is the
 //! earliest time in block `i` of the tier below. The last tier is one block. No set time is before `now`.
 
+use super::float::{higher, lower};
 use super::pool::Pool;
 
 /// Timers, each standing for an event of type `E`.
@@ -49,6 +50,16 @@ impl<E: Copy> Agenda<E> {
         self.events[timer]
     }
 
+    /// Makes a timer stand for another event, and returns the old one.
+    pub(super) fn replace_event(&mut self, timer: Timer, event: E) -> E {
+        std::mem::replace(&mut self.events[timer], event)
+    }
+
+    /// The time until a timer fires.
+    pub(super) fn delay(&self, timer: Timer) -> f64 {
+        self.tiers[0][timer as usize / WIDTH][timer as usize % WIDTH] - self.now
+    }
+
     /// Removes a timer that has fired and has not been set again.
     pub(super) fn remove(&mut self, timer: Timer) {
         self.events.release(timer);
@@ -56,7 +67,7 @@ impl<E: Copy> Agenda<E> {
 
     /// Sets or moves a timer to fire `delay` seconds from now, or at `f64::MAX` if that overflows.
     pub(super) fn set(&mut self, timer: Timer, delay: f64) {
-        let mut time = earlier(self.now + if delay < 0.0 { 0.0 } else { delay }, f64::MAX);
+        let mut time = lower(self.now + higher(0.0, delay), f64::MAX);
         let mut index = timer as usize;
         for tier in &mut self.tiers {
             let block = &mut tier[index / WIDTH];
@@ -74,7 +85,7 @@ impl<E: Copy> Agenda<E> {
     pub(super) fn advance(&mut self, precision: f64, fired: &mut Vec<Timer>) {
         self.now = earliest(&self.tiers[self.tiers.len() - 1][0]);
         assert!(self.now != UNSET, "a pending activity has no timer set");
-        self.horizon = (self.now + precision).next_down().max(self.now);
+        self.horizon = higher((self.now + precision).next_down(), self.now);
         fire(&mut self.tiers, 0, self.horizon, fired);
     }
 
@@ -114,10 +125,5 @@ fn fire(tiers: &mut [Vec<Block>], block_index: usize, horizon: f64, fired: &mut 
 }
 
 fn earliest(&[a, b, c, d, e, f, g, h]: &Block) -> f64 {
-    earlier(earlier(earlier(a, b), earlier(c, d)), earlier(earlier(e, f), earlier(g, h)))
-}
-
-/// One instruction, unlike `f64::min`. Gives `second` if `first` is NaN.
-fn earlier(first: f64, second: f64) -> f64 {
-    if first < second { first } else { second }
+    lower(lower(lower(a, b), lower(c, d)), lower(lower(e, f), lower(g, h)))
 }

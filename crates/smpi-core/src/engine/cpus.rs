@@ -4,8 +4,8 @@
 //! that each member has received, and a member ends when the count reaches its target, so starting or
 //! ending one computation does not touch the others.
 //!
-//! Invariants: a host has a `Cpu` exactly while it computes. Its groups are not empty and are sorted by top
-//! rate, and its timer is set to the earliest end among them.
+//! Invariants: a `Cpu` in use has groups. They are not empty and are sorted by top rate, and its timer is
+//! set to the earliest end among them.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -13,19 +13,26 @@ use std::collections::BinaryHeap;
 use super::agenda::{Agenda, Timer};
 use super::pool::Pool;
 use super::{Event, Ticket};
-use crate::platform::{HostId, Platform};
+use crate::platform::{Host, HostId, Platform};
 
 /// The computations of all hosts.
 pub(super) struct Cpus<T> {
     /// Reaches as far as the last host that has computed.
-    cpu_of_host: Vec<CpuId>,
+    hosts: Vec<Usage>,
     cpus: Pool<Cpu<T>>,
     /// Empty queues, kept for their capacity.
     spare_queues: Vec<BinaryHeap<Computation<T>>>,
 }
 
 pub(super) type CpuId = u32;
-const IDLE: CpuId = CpuId::MAX;
+
+#[derive(Clone, Copy)]
+enum Usage {
+    Idle,
+    /// One computation on a whole core, which needs no more than a timer.
+    Sole(Timer),
+    Shared(CpuId),
+}
 
 struct Cpu<T> {
     host: HostId,
@@ -51,7 +58,7 @@ struct Computation<T> {
 
 impl<T: Copy> Cpus<T> {
     pub(super) fn new() -> Self {
-        Self { cpu_of_host: Vec::new(), cpus: Pool::new(), spare_queues: Vec::new() }
+        Self { hosts: Vec::new(), cpus: Pool::new(), spare_queues: Vec::new() }
     }
 
     pub(super) fn start(
@@ -63,24 +70,45 @@ impl<T: Copy> Cpus<T> {
         ticket: Ticket<T>,
         agenda: &mut Agenda<Event<T>>,
     ) {
-        let hardware = platform.host(host);
-        let id = self.occupy(host, hardware.speed * f64::from(hardware.cores), agenda);
-        let cpu = &mut self.cpus[id];
-        cpu.count_up_to(agenda.now());
-
-        let top_rate = hardware.speed * core_fraction;
-        let place = cpu.groups.iter().take_while(|group| group.top_rate < top_rate).count();
-        if cpu.groups.get(place).is_none_or(|group| group.top_rate != top_rate) {
-            let queue = self.spare_queues.pop().unwrap_or_else(|| BinaryHeap::with_capacity(1));
-            cpu.groups.insert(place, Group { top_rate, rate: 0.0, count: 0.0, queue });
+        if self.hosts.len() <= host as usize {
+            self.hosts.resize(host as usize + 1, Usage::Idle);
         }
-        let group = &mut cpu.groups[place];
-        group.queue.push(Computation { target: group.count + flops, ticket });
-        agenda.set(cpu.timer, cpu.share_cores());
+        let hardware = platform.host(host);
+        let id = match self.hosts[host as usize] {
+            Usage::Idle if core_fraction == 1.0 => {
+                let timer = agenda.add(Event::SoleComputationEnds(host, ticket));
+                self.hosts[host as usize] = Usage::Sole(timer);
+                return agenda.set(timer, flops / hardware.speed);
+            }
+            Usage::Idle => {
+                let id = self.open_cpu(host, hardware, agenda.now());
+                self.cpus[id].timer = agenda.add(Event::SharedComputationEnds(id));
+                id
+            }
+            Usage::Sole(timer) => {
+                let id = self.open_cpu(host, hardware, agenda.now());
+                self.cpus[id].timer = timer;
+                if let Event::SoleComputationEnds(_, first) =
+                    agenda.replace_event(timer, Event::SharedComputationEnds(id))
+                {
+                    self.enqueue(id, agenda.delay(timer) * hardware.speed, hardware.speed, first);
+                }
+                id
+            }
+            Usage::Shared(id) => id,
+        };
+        self.cpus[id].count_up_to(agenda.now());
+        self.enqueue(id, flops, hardware.speed * core_fraction, ticket);
+        agenda.set(self.cpus[id].timer, self.cpus[id].share_cores());
+    }
+
+    /// Frees a host whose only computation has ended.
+    pub(super) fn finish_sole(&mut self, host: HostId) {
+        self.hosts[host as usize] = Usage::Idle;
     }
 
     /// Completes the computations that end at the present instant, on a CPU whose timer has fired.
-    pub(super) fn finish(
+    pub(super) fn finish_shared(
         &mut self,
         id: CpuId,
         agenda: &mut Agenda<Event<T>>,
@@ -101,7 +129,7 @@ impl<T: Copy> Cpus<T> {
         }
         if cpu.groups.is_empty() {
             agenda.remove(cpu.timer);
-            self.cpu_of_host[cpu.host as usize] = IDLE;
+            self.hosts[cpu.host as usize] = Usage::Idle;
             self.cpus.release(id);
             return;
         }
@@ -109,18 +137,31 @@ impl<T: Copy> Cpus<T> {
         agenda.set(cpu.timer, cpu.share_cores());
     }
 
-    fn occupy(&mut self, host: HostId, capacity: f64, agenda: &mut Agenda<Event<T>>) -> CpuId {
-        if self.cpu_of_host.len() <= host as usize {
-            self.cpu_of_host.resize(host as usize + 1, IDLE);
+    /// The caller gives the CPU its timer.
+    fn open_cpu(&mut self, host: HostId, hardware: Host, now: f64) -> CpuId {
+        let capacity = hardware.speed * f64::from(hardware.cores);
+        let id = self.cpus.reuse_or(|| Cpu {
+            host,
+            timer: 0,
+            capacity,
+            counted_at: now,
+            groups: Vec::with_capacity(1),
+        });
+        let cpu = &mut self.cpus[id];
+        (cpu.host, cpu.capacity, cpu.counted_at) = (host, capacity, now);
+        self.hosts[host as usize] = Usage::Shared(id);
+        id
+    }
+
+    fn enqueue(&mut self, id: CpuId, flops: f64, top_rate: f64, ticket: Ticket<T>) {
+        let groups = &mut self.cpus[id].groups;
+        let place = groups.iter().take_while(|group| group.top_rate < top_rate).count();
+        if groups.get(place).is_none_or(|group| group.top_rate != top_rate) {
+            let queue = self.spare_queues.pop().unwrap_or_default();
+            groups.insert(place, Group { top_rate, rate: 0.0, count: 0.0, queue });
         }
-        let id = &mut self.cpu_of_host[host as usize];
-        if *id == IDLE {
-            let new_cpu = || Cpu { host, timer: 0, capacity, counted_at: 0.0, groups: Vec::with_capacity(1) };
-            *id = self.cpus.reuse_or(new_cpu);
-            let cpu = &mut self.cpus[*id];
-            (cpu.host, cpu.capacity, cpu.timer) = (host, capacity, agenda.add(Event::ComputationEnds(*id)));
-        }
-        *id
+        let group = &mut groups[place];
+        group.queue.push(Computation { target: group.count + flops, ticket });
     }
 }
 

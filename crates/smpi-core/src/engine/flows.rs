@@ -13,6 +13,9 @@ use crate::settings::NetworkModel;
 /// The transfers in progress.
 pub(super) struct Flows<T> {
     model: NetworkModel,
+    // Messages of one size come in runs.
+    last_wire_bytes: f64,
+    last_factors: (f64, f64),
     paths: Paths,
     sharing: Sharing,
     /// Indexed by the solver's ids, which it reuses.
@@ -33,7 +36,14 @@ const ENVELOPE_BYTES: f64 = 16.0;
 
 impl<T: Copy> Flows<T> {
     pub(super) fn new(model: NetworkModel) -> Self {
-        Self { model, paths: Paths::new(), sharing: Sharing::new(), flows: Vec::new() }
+        Self {
+            model,
+            last_wire_bytes: 0.0,
+            last_factors: (1.0, 1.0),
+            paths: Paths::new(),
+            sharing: Sharing::new(),
+            flows: Vec::new(),
+        }
     }
 
     pub(super) fn start(
@@ -47,10 +57,13 @@ impl<T: Copy> Flows<T> {
     ) -> Result<(), NoRoute> {
         let (id, path) = self.paths.add_flow(platform, &self.model, from, to, &mut self.sharing)?;
         let wire_bytes = payload_bytes as f64 + ENVELOPE_BYTES;
-        let (latency_factor, bandwidth_factor) = self.model.factors(wire_bytes);
+        if wire_bytes != self.last_wire_bytes {
+            (self.last_wire_bytes, self.last_factors) = (wire_bytes, self.model.factors(wire_bytes));
+        }
+        let (latency_factor, bandwidth_factor) = self.last_factors;
         let latency = path.latency * latency_factor;
         let flow = Flow {
-            remaining: wire_bytes * path.demand.penalty() / bandwidth_factor,
+            remaining: wire_bytes * path.penalty / bandwidth_factor,
             counted_at: agenda.now(),
             level: 0.0,
             timer: agenda.add(Event::FlowPhaseEnds(id)),

@@ -1,7 +1,8 @@
 //! What a flow between two hosts asks of the network: its latency, penalty, cap and weight on each link.
 
 use super::NoRoute;
-use super::sharing::{Demand, FlowId, LinkSlot, Sharing};
+use super::float::lower;
+use super::sharing::{FlowId, LinkSlot, Sharing, within_range};
 use crate::platform::{HostId, Link, LinkId, Platform, Route};
 use crate::settings::NetworkModel;
 
@@ -19,7 +20,8 @@ pub(super) struct Paths {
 pub(super) struct Path {
     /// The sum of the links' latencies, without the model's factor.
     pub(super) latency: f64,
-    pub(super) demand: Demand,
+    pub(super) penalty: f64,
+    cap: f64,
 }
 
 const UNUSED: LinkSlot = LinkSlot::MAX;
@@ -54,7 +56,7 @@ impl Paths {
                 path
             }
         };
-        Ok((sharing.add_flow(path.demand, &self.crossings), path))
+        Ok((sharing.add_flow(path.penalty, path.cap, &self.crossings), path))
     }
 
     /// Moves the links of `route` to `crossings`.
@@ -76,14 +78,14 @@ impl Paths {
 impl Path {
     fn over(links: impl Iterator<Item = Link> + Clone, model: &NetworkModel) -> Self {
         let latency = links.clone().fold(0.0, |sum, link| sum + link.latency);
-        let mut cap = links.clone().fold(f64::INFINITY, |cap, link| cap.min(link.bandwidth));
+        let mut cap = links.clone().fold(f64::INFINITY, |cap, link| lower(cap, link.bandwidth));
         if latency == 0.0 {
-            return Self { latency, demand: Demand::new(1.0, cap) };
+            return Self { latency, penalty: 1.0, cap };
         }
-        cap = cap.min(model.tcp_gamma / (2.0 * latency));
+        cap = lower(cap, model.tcp_gamma / (2.0 * latency));
         // The order of this sum matters: its last bit can decide whether a fat pipe binds.
         let weight_s = model.weight_s();
         let penalty = links.fold(latency, |sum, link| sum + weight_s / link.bandwidth);
-        Self { latency, demand: Demand::new(penalty, cap) }
+        Self { latency, penalty: within_range(penalty), cap }
     }
 }

@@ -28,6 +28,11 @@ impl<V> Pool<V> {
         self.released.push(index);
     }
 
+    pub(super) fn as_mut_slice(&mut self) -> &mut [V] {
+        &mut self.values
+    }
+
+    #[cold]
     fn push(&mut self, value: V) -> u32 {
         let index =
             u32::try_from(self.values.len()).expect("memory runs out before 2^32 activities are live");

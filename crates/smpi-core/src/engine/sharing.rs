@@ -2,56 +2,74 @@
 //!
 //! A flow's *level* is its share times its penalty, so flows held back by one link have the same level.
 //! Its *coefficient* on a link is its weight there over its penalty, so it uses `coefficient * level`.
+//! Its *ceiling* is the level it would have alone. A link with one flow adds nothing to that, so the solver
+//! sees only *contests*: links with two flows or more.
+//!
 //! This file keeps the books as flows come and go; `filling` brings the levels up to date.
 //!
 //! Invariants after `solve`, up to rounding:
-//! - No shared link carries more than its bandwidth, and its `room` is what is left.
-//! - Every flow that has joined is settled, either at its cap or at the `level` of its bottleneck.
-//! - A link with a finite `level` is full, and none of its flows is above that level.
+//! - No shared link carries more than its bandwidth, and the `room` of its contest is what is left.
+//! - Every flow that has joined is settled, either at its ceiling or at the `level` of its bottleneck.
+//! - A contest with a finite `level` is full, and none of its flows is above that level.
 
+mod contest;
 mod filling;
-mod link;
 
 use smallvec::SmallVec;
 
-use self::filling::LinkQueue;
-use self::link::{Link, Member};
+use self::contest::{Contest, Member};
+use self::filling::Filling;
+use super::float::{higher, lower};
 use super::pool::Pool;
 
 /// The solver.
 pub(super) struct Sharing {
     links: Vec<Link>,
+    contests: Pool<Contest>,
     flows: Pool<Flow>,
-    /// The flows that have joined since the last solve.
-    joined: Vec<FlowId>,
-    /// The flows whose level the present solve works out anew.
-    revised: Vec<FlowId>,
-    queue: LinkQueue,
+    /// Lists every waiting flow, and perhaps some that have been removed since.
+    waiting: Vec<FlowId>,
+    filling: Filling,
 }
 
 pub(super) type FlowId = u32;
 pub(super) type LinkSlot = u32;
+type ContestId = u32;
+const NO_CONTEST: ContestId = ContestId::MAX;
 
-/// What a flow asks for, whatever links it crosses.
+struct Link {
+    bandwidth: f64,
+    fat_pipe: bool,
+    users: Users,
+    /// Where the flow being added has its hop on this link, if it has one.
+    last_hop: u32,
+}
+
 #[derive(Clone, Copy)]
-pub(super) struct Demand {
-    penalty: f64,
-    cap_level: f64,
+enum Users {
+    Nobody,
+    One { flow: FlowId, hop: u32 },
+    Several(ContestId),
 }
 
 struct Flow {
     level: f64,
-    cap_level: f64,
-    bottleneck: LinkSlot,
+    ceiling: f64,
+    /// `NO_CONTEST` for a flow at its ceiling.
+    bottleneck: ContestId,
     state: State,
     hops: SmallVec<[Hop; 4]>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum State {
+    /// Has yet to join, or has been removed.
+    Absent,
+    /// Needs a level from the next solve, because it is new or its bottleneck is no longer a contest.
+    Waiting,
     /// Has its level from an earlier solve.
     Settled,
-    /// Has no level yet, and counts in the `load` of its links instead of their `room`.
+    /// Has no level yet in the present solve, and counts in the `load` of its contests, not their `room`.
     Rising,
     /// Has its level from the present solve.
     Fixed,
@@ -60,78 +78,74 @@ enum State {
 /// One flow's use of one link. A flow has at most one hop on a link.
 #[derive(Clone, Copy)]
 struct Hop {
-    link: LinkSlot,
-    /// The flow's place among the link's members.
-    place: u32,
     coefficient: f64,
+    link: LinkSlot,
+    contest: ContestId,
+    /// The flow's place among the contest's members.
+    place: u32,
 }
-
-/// The bottleneck of a flow that only its cap holds back.
-const NO_LINK: LinkSlot = LinkSlot::MAX;
 
 /// Keeps a bandwidth or penalty where the product or quotient of two is finite and not zero.
-fn within_range(value: f64) -> f64 {
-    value.clamp(1e-150, 1e150)
-}
-
-impl Demand {
-    pub(super) fn new(penalty: f64, cap: f64) -> Self {
-        let penalty = within_range(penalty);
-        Self { penalty, cap_level: within_range(cap) * penalty }
-    }
-
-    pub(super) fn penalty(self) -> f64 {
-        self.penalty
-    }
+pub(super) fn within_range(value: f64) -> f64 {
+    lower(higher(value, 1e-150), 1e150)
 }
 
 impl Sharing {
     pub(super) fn new() -> Self {
         Self {
             links: Vec::new(),
+            contests: Pool::new(),
             flows: Pool::new(),
-            joined: Vec::new(),
-            revised: Vec::new(),
-            queue: LinkQueue::default(),
+            waiting: Vec::new(),
+            filling: Filling::default(),
         }
     }
 
     pub(super) fn add_link(&mut self, bandwidth: f64, fat_pipe: bool) -> LinkSlot {
-        self.links.push(Link::new(within_range(bandwidth), fat_pipe));
+        let bandwidth = within_range(bandwidth);
+        self.links.push(Link { bandwidth, fat_pipe, users: Users::Nobody, last_hop: 0 });
         (self.links.len() - 1) as LinkSlot
     }
 
     /// Adds a flow that takes no bandwidth until it joins. `crossings` gives links with their weights, and
     /// may name a link more than once. Ids count up from 0, and those of removed flows are reused.
-    pub(super) fn add_flow(&mut self, demand: Demand, crossings: &[(LinkSlot, f64)]) -> FlowId {
+    pub(super) fn add_flow(&mut self, penalty: f64, cap: f64, crossings: &[(LinkSlot, f64)]) -> FlowId {
         let id = self.flows.reuse_or(|| Flow {
             level: 0.0,
-            cap_level: 0.0,
-            bottleneck: NO_LINK,
-            state: State::Settled,
+            ceiling: 0.0,
+            bottleneck: NO_CONTEST,
+            state: State::Absent,
             hops: SmallVec::new(),
         });
-        let flow = &mut self.flows[id];
-        (flow.level, flow.cap_level, flow.bottleneck) = (0.0, demand.cap_level, NO_LINK);
+        let (flow, links) = (&mut self.flows[id], &mut self.links[..]);
         flow.hops.clear();
-        // Until the second loop, a coefficient is only the weight.
+        let mut crosses_fat_pipe = false;
+        // Until the next loop, a coefficient is only the weight.
         for &(slot, weight) in crossings {
-            let link = &mut self.links[slot as usize];
+            let link = &mut links[slot as usize];
+            crosses_fat_pipe |= link.fat_pipe;
             match flow.hops.get_mut(link.last_hop as usize).filter(|hop| hop.link == slot) {
-                Some(hop) if link.fat_pipe => hop.coefficient = hop.coefficient.max(weight),
+                Some(hop) if link.fat_pipe => hop.coefficient = higher(hop.coefficient, weight),
                 Some(hop) => hop.coefficient += weight,
                 None => {
                     link.last_hop = flow.hops.len() as u32;
-                    flow.hops.push(Hop { link: slot, place: 0, coefficient: weight });
+                    flow.hops.push(Hop { coefficient: weight, link: slot, contest: NO_CONTEST, place: 0 });
                 }
             }
         }
+        let mut ceiling = within_range(cap) * penalty;
         for hop in &mut flow.hops {
-            hop.coefficient /= demand.penalty;
-            let link = &self.links[hop.link as usize];
-            // A flow that meets its cap first can be slowed by a fat pipe, but never makes it bind.
-            if link.fat_pipe && demand.cap_level < link.bandwidth / hop.coefficient {
-                hop.coefficient = 0.0;
+            hop.coefficient /= penalty;
+            ceiling = lower(ceiling, links[hop.link as usize].bandwidth / hop.coefficient);
+        }
+        (flow.level, flow.ceiling, flow.bottleneck) = (0.0, ceiling, NO_CONTEST);
+        if crosses_fat_pipe {
+            // A flow that cannot fill a fat pipe can be slowed by it, but never makes it bind.
+            for hop in &mut flow.hops {
+                let link = &links[hop.link as usize];
+                if link.fat_pipe && ceiling < link.bandwidth / hop.coefficient {
+                    hop.coefficient = 0.0;
+                }
             }
         }
         id
@@ -139,82 +153,94 @@ impl Sharing {
 
     /// Lets a flow compete for its links. The next solve gives it a level.
     pub(super) fn join(&mut self, id: FlowId) {
-        for (index, hop) in self.flows[id].hops.iter_mut().enumerate() {
-            let members = &mut self.links[hop.link as usize].members;
+        // The hops are taken out so that other flows can change meanwhile.
+        let mut hops = std::mem::take(&mut self.flows[id].hops);
+        for (index, hop) in (0..).zip(hops.iter_mut()) {
+            let link = &mut self.links[hop.link as usize];
+            hop.contest = match link.users {
+                Users::Nobody => {
+                    link.users = Users::One { flow: id, hop: index };
+                    continue;
+                }
+                Users::One { flow: rival_id, hop: rival_index } => {
+                    let contest = self.contests.reuse_or(Contest::new);
+                    link.users = Users::Several(contest);
+                    let rival = &mut self.flows[rival_id];
+                    let rival_hop = &mut rival.hops[rival_index as usize];
+                    (rival_hop.contest, rival_hop.place) = (contest, 0);
+                    let member =
+                        Member { flow: rival_id, hop: rival_index, coefficient: rival_hop.coefficient };
+                    self.contests[contest].open(link, member, rival.level);
+                    contest
+                }
+                Users::Several(contest) => contest,
+            };
+            let members = &mut self.contests[hop.contest].members;
             hop.place = members.len() as u32;
-            members.push(Member { flow: id, hop: index as u32, coefficient: hop.coefficient });
+            members.push(Member { flow: id, hop: index, coefficient: hop.coefficient });
         }
-        self.joined.push(id);
+        let flow = &mut self.flows[id];
+        (flow.hops, flow.state) = (hops, State::Waiting);
+        self.waiting.push(id);
     }
 
-    /// Removes a flow that has been given a level.
+    /// Removes a flow that has joined.
     pub(super) fn remove_flow(&mut self, id: FlowId) {
-        for index in 0..self.flows[id].hops.len() {
-            let flow = &self.flows[id];
-            let hop = flow.hops[index];
-            let link = &mut self.links[hop.link as usize];
-            link.remove(hop, flow.level);
-            if let Some(moved) = link.members.get(hop.place as usize) {
+        let flow = &mut self.flows[id];
+        flow.state = State::Absent;
+        let (hops, level) = (std::mem::take(&mut flow.hops), flow.level);
+        for hop in &hops {
+            if hop.contest == NO_CONTEST {
+                self.links[hop.link as usize].users = Users::Nobody;
+                continue;
+            }
+            let contest = &mut self.contests[hop.contest];
+            contest.remove(hop, level);
+            if let [last] = contest.members[..] {
+                contest.close();
+                self.leave_alone(last, hop);
+                continue;
+            }
+            if let Some(moved) = contest.members.get(hop.place as usize) {
                 self.flows[moved.flow].hops[moved.hop as usize].place = hop.place;
             }
             // More room on a link that held nobody back changes nothing.
-            if link.binds() {
-                self.queue.touch(hop.link, link);
+            if contest.binds() {
+                self.filling.touch(hop.contest, contest);
             }
         }
+        self.flows[id].hops = hops;
         self.flows.release(id);
+    }
+
+    /// Gives a link to the last member of its contest, after another flow has given up `hop`.
+    fn leave_alone(&mut self, last: Member, hop: &Hop) {
+        self.contests.release(hop.contest);
+        self.links[hop.link as usize].users = Users::One { flow: last.flow, hop: last.hop };
+        let flow = &mut self.flows[last.flow];
+        flow.hops[last.hop as usize].contest = NO_CONTEST;
+        if flow.bottleneck == hop.contest {
+            (flow.bottleneck, flow.state) = (NO_CONTEST, State::Waiting);
+            self.waiting.push(last.flow);
+        }
     }
 
     /// Brings the levels up to date, and reports that of every flow that is new or may have changed.
     pub(super) fn solve(&mut self, mut report: impl FnMut(FlowId, f64)) {
-        while let Some(id) = self.joined.pop() {
+        while let Some(id) = self.waiting.pop() {
             let flow = &mut self.flows[id];
-            if flow.hops.iter().all(|hop| self.links[hop.link as usize].members.len() == 1) {
-                flow.settle_alone(&mut self.links);
+            if flow.state != State::Waiting {
+                continue;
+            }
+            if flow.hops.iter().all(|hop| hop.contest == NO_CONTEST) {
+                (flow.level, flow.state) = (flow.ceiling, State::Settled);
                 report(id, flow.level);
             } else {
-                self.lift(id);
+                self.filling.lift(id, flow, self.contests.as_mut_slice());
             }
         }
-        if self.queue.is_untouched() {
-            return;
-        }
-        self.fill();
-        for id in self.revised.drain(..) {
-            let flow = &mut self.flows[id];
-            // A flow is still rising if it crosses only fat pipes, and none of them binds.
-            if flow.state == State::Rising {
-                (flow.level, flow.bottleneck) = (flow.cap_level, NO_LINK);
-            }
-            flow.state = State::Settled;
-            // Rounding can make a link forget its level after it has fixed a flow.
-            if let Some(link) = self.links.get_mut(flow.bottleneck as usize) {
-                link.level = flow.level;
-            }
-            report(id, flow.level);
-        }
-    }
-}
-
-impl Flow {
-    /// The shortcut for a new flow that has its links to itself.
-    fn settle_alone(&mut self, links: &mut [Link]) {
-        self.level = self.cap_level;
-        for hop in &self.hops {
-            let level = links[hop.link as usize].bandwidth / hop.coefficient;
-            if level <= self.level {
-                (self.level, self.bottleneck) = (level, hop.link);
-            }
-        }
-        for hop in &self.hops {
-            let link = &mut links[hop.link as usize];
-            let binds = if link.fat_pipe {
-                link.bandwidth / hop.coefficient == self.level
-            } else {
-                link.room = link.bandwidth - hop.coefficient * self.level;
-                hop.link == self.bottleneck
-            };
-            link.level = if binds { self.level } else { f64::INFINITY };
+        if self.filling.has_work() {
+            self.filling.run(self.flows.as_mut_slice(), self.contests.as_mut_slice(), report);
         }
     }
 }

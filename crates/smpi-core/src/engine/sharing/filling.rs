@@ -1,148 +1,189 @@
 //! Progressive filling, applied only to the flows that a change can affect.
 //!
 //! Picture water rising from level 0. *Rising* flows rise with it, until a link is full or they meet their
-//! cap; at first only the new flows do. The others stay *settled* at their old level, and are *lifted* to
-//! rise again only on evidence: their bottleneck is no longer full at its old level, or a link of theirs is
-//! full below their level. So a change spreads only upwards, and stops at links that come out as before.
+//! ceiling; at first only the waiting flows do. The others stay *settled* at their old level, and are
+//! *lifted* to rise again only on evidence: their bottleneck is no longer full at its old level, or a link of
+//! theirs is full below their level. So a change spreads only upwards, and stops at links that come out as
+//! before.
 //!
-//! Invariants: links are visited in order of level, so all levels below the water are final. Fixing a flow
-//! can only put off a link's visit, so the queue is corrected lazily; lifting one can bring it forward, so
-//! it touches the link. A flow is lifted at most once in a solve, which therefore ends however it rounds.
+//! Invariants: contests are visited in order of level, so all levels below the water are final. Fixing a
+//! flow can only put off a visit, so the queue is corrected lazily; lifting one can bring a visit forward, so
+//! it touches the contest. A flow is lifted at most once in a solve, which therefore ends however it rounds.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::mem;
 
-use super::link::{Link, just_above};
-use super::{Flow, FlowId, LinkSlot, NO_LINK, Sharing, State};
+use super::contest::{Contest, just_above};
+use super::{ContestId, Flow, FlowId, NO_CONTEST, State};
+use crate::engine::float::{higher, lower};
 
-/// The links that need a visit. It is empty after a solve.
+/// The state of one solve. All its lists are empty afterwards.
 #[derive(Default)]
-pub(super) struct LinkQueue {
-    /// Links whose place in the heap has yet to be worked out.
-    touched: Vec<LinkSlot>,
+pub(super) struct Filling {
+    water: f64,
+    lifted: Vec<FlowId>,
+    /// Contests whose place in the queue has yet to be worked out.
+    touched: Vec<ContestId>,
     /// Levels are not negative, so their bits sort as they do. An entry counts if it matches `queued_at`.
-    heap: BinaryHeap<Reverse<(u64, LinkSlot)>>,
+    queue: BinaryHeap<Reverse<(u64, ContestId)>>,
 }
 
-impl Sharing {
-    /// Fixes every rising flow, and every flow that has to make way for them or can use freed room.
-    pub(super) fn fill(&mut self) {
-        let mut water = 0.0;
-        while let Some((slot, queued_at)) = self.queue.pop(&mut self.links) {
-            self.visit(slot, queued_at, &mut water);
+impl Filling {
+    pub(super) fn has_work(&self) -> bool {
+        !self.touched.is_empty()
+    }
+
+    /// Has a contest looked at again.
+    pub(super) fn touch(&mut self, id: ContestId, contest: &mut Contest) {
+        if !contest.touched {
+            contest.touched = true;
+            self.touched.push(id);
         }
     }
 
-    /// Makes a settled flow rise.
-    pub(super) fn lift(&mut self, id: FlowId) {
-        let flow = &mut self.flows[id];
+    /// Makes a flow rise.
+    #[inline(always)]
+    pub(super) fn lift(&mut self, id: FlowId, flow: &mut Flow, contests: &mut [Contest]) {
         flow.state = State::Rising;
         for hop in &flow.hops {
-            let link = &mut self.links[hop.link as usize];
-            link.lift(hop.coefficient, flow.level);
-            self.queue.touch(hop.link, link);
+            if let Some(contest) = contests.get_mut(hop.contest as usize) {
+                contest.lift(hop.coefficient, flow.level);
+                self.touch(hop.contest, contest);
+            }
         }
-        self.revised.push(id);
+        self.lifted.push(id);
     }
 
-    fn visit(&mut self, slot: LinkSlot, queued_at: f64, water: &mut f64) {
-        let link = &mut self.links[slot as usize];
-        if link.binds() && !link.fat_pipe && !link.is_full_at_its_level() {
-            return self.unbind(slot);
+    /// Settles and reports the rising flows, and those that have to make way or can use freed room.
+    pub(super) fn run(
+        &mut self,
+        flows: &mut [Flow],
+        contests: &mut [Contest],
+        mut report: impl FnMut(FlowId, f64),
+    ) {
+        self.water = 0.0;
+        while let Some((id, queued_at)) = self.next_contest(contests) {
+            self.visit(id, queued_at, flows, contests);
         }
-        let survey = link.survey(&self.flows);
-        let due_at = survey.full_at.min(link.level);
+        for id in self.lifted.drain(..) {
+            let flow = &mut flows[id as usize];
+            // A flow is still rising if its only contests are fat pipes, and none of them binds.
+            if flow.state == State::Rising {
+                (flow.level, flow.bottleneck) = (flow.ceiling, NO_CONTEST);
+            }
+            flow.state = State::Settled;
+            // Rounding can make a contest give up its level after it has fixed a flow.
+            if let Some(contest) = contests.get_mut(flow.bottleneck as usize) {
+                contest.level = flow.level;
+            }
+            report(id, flow.level);
+        }
+    }
+
+    fn visit(&mut self, id: ContestId, queued_at: f64, flows: &mut [Flow], contests: &mut [Contest]) {
+        let contest = &mut contests[id as usize];
+        if contest.binds() && !contest.fat_pipe && !contest.is_full_at_its_level() {
+            return self.unbind(id, flows, contests);
+        }
+        let survey = contest.survey(flows);
+        let due_at = lower(survey.full_at, contest.level);
         if due_at > just_above(queued_at) {
-            return self.queue.push(slot, link, due_at);
+            return self.enqueue(id, contest, due_at);
         }
-        if link.binds() && survey.full_at != link.level {
-            return self.unbind(slot);
+        if contest.binds() && survey.full_at != contest.level {
+            return self.unbind(id, flows, contests);
         }
         // Rounding must not leave a flow with less than those fixed before it, or with nothing.
-        let level = if link.fat_pipe { survey.full_at } else { survey.full_at.max(*water) };
+        let level = if contest.fat_pipe { survey.full_at } else { higher(survey.full_at, self.water) };
         if survey.highest_settled_level > just_above(level) {
-            self.lift_members(slot, |flow| flow.level > just_above(level));
-        } else if survey.lowest_rising_cap < level {
-            self.queue.touch(slot, link);
-            self.fix_members(slot, |flow| (flow.cap_level < level).then_some((flow.cap_level, NO_LINK)));
+            self.lift_members(id, flows, contests, |flow| flow.level > just_above(level));
+        } else if survey.lowest_rising_ceiling < level {
+            self.touch(id, contest);
+            fix_members(id, flows, contests, |flow| {
+                (flow.ceiling < level).then_some((flow.ceiling, NO_CONTEST))
+            });
         } else {
-            self.fix_members(slot, |_| Some((level, slot)));
-            self.links[slot as usize].bind_at(level);
-            *water = level;
+            fix_members(id, flows, contests, |_| Some((level, id)));
+            contests[id as usize].bind_at(level);
+            self.water = level;
         }
     }
 
     /// Lifts the flows that a link held back at a level that no longer applies.
-    fn unbind(&mut self, slot: LinkSlot) {
-        self.links[slot as usize].level = f64::INFINITY;
-        self.lift_members(slot, |flow| flow.bottleneck == slot);
+    fn unbind(&mut self, id: ContestId, flows: &mut [Flow], contests: &mut [Contest]) {
+        contests[id as usize].level = f64::INFINITY;
+        self.lift_members(id, flows, contests, |flow| flow.bottleneck == id);
     }
 
-    fn lift_members(&mut self, slot: LinkSlot, selects: impl Fn(&Flow) -> bool) {
-        self.queue.touch(slot, &mut self.links[slot as usize]);
-        for place in 0..self.links[slot as usize].members.len() {
-            let id = self.links[slot as usize].members[place].flow;
-            let flow = &self.flows[id];
+    fn lift_members(
+        &mut self,
+        id: ContestId,
+        flows: &mut [Flow],
+        contests: &mut [Contest],
+        selects: impl Fn(&Flow) -> bool,
+    ) {
+        self.touch(id, &mut contests[id as usize]);
+        let members = mem::take(&mut contests[id as usize].members);
+        for member in &members {
+            let flow = &mut flows[member.flow as usize];
             if flow.state == State::Settled && selects(flow) {
-                self.lift(id);
+                self.lift(member.flow, flow, contests);
             }
+        }
+        contests[id as usize].members = members;
+    }
+
+    fn enqueue(&mut self, id: ContestId, contest: &mut Contest, level: f64) {
+        if level < contest.queued_at {
+            contest.queued_at = level;
+            self.queue.push(Reverse((level.to_bits(), id)));
         }
     }
 
-    /// Fixes each rising member for which `outcome` gives a level and a bottleneck.
-    fn fix_members(&mut self, slot: LinkSlot, outcome: impl Fn(&Flow) -> Option<(f64, LinkSlot)>) {
-        for place in 0..self.links[slot as usize].members.len() {
-            let flow = &mut self.flows[self.links[slot as usize].members[place].flow];
-            if flow.state == State::Rising
-                && let Some((level, bottleneck)) = outcome(flow)
-            {
-                (flow.state, flow.level, flow.bottleneck) = (State::Fixed, level, bottleneck);
-                for hop in &flow.hops {
-                    self.links[hop.link as usize].fix(hop.coefficient, level);
-                }
+    /// Takes the contest whose visit is due at the lowest level.
+    fn next_contest(&mut self, contests: &mut [Contest]) -> Option<(ContestId, f64)> {
+        while let Some(id) = self.touched.pop() {
+            let contest = &mut contests[id as usize];
+            contest.finish_lifting();
+            self.enqueue(id, contest, contest.next_visit());
+        }
+        loop {
+            let Reverse((bits, id)) = self.queue.pop()?;
+            let (contest, queued_at) = (&mut contests[id as usize], f64::from_bits(bits));
+            if contest.queued_at != queued_at {
+                continue;
             }
+            contest.queued_at = f64::INFINITY;
+            let next_visit = contest.next_visit();
+            if next_visit <= just_above(queued_at) {
+                return Some((id, queued_at));
+            }
+            self.enqueue(id, contest, next_visit);
         }
     }
 }
 
-impl LinkQueue {
-    pub(super) fn is_untouched(&self) -> bool {
-        self.touched.is_empty()
-    }
-
-    pub(super) fn touch(&mut self, slot: LinkSlot, link: &mut Link) {
-        if !link.touched {
-            link.touched = true;
-            self.touched.push(slot);
-        }
-    }
-
-    fn push(&mut self, slot: LinkSlot, link: &mut Link, level: f64) {
-        if level < link.queued_at {
-            link.queued_at = level;
-            self.heap.push(Reverse((level.to_bits(), slot)));
-        }
-    }
-
-    /// Takes the link whose visit is due at the lowest level.
-    fn pop(&mut self, links: &mut [Link]) -> Option<(LinkSlot, f64)> {
-        while let Some(slot) = self.touched.pop() {
-            let link = &mut links[slot as usize];
-            link.touched = false;
-            self.push(slot, link, link.next_visit());
-        }
-        loop {
-            let Reverse((bits, slot)) = self.heap.pop()?;
-            let (link, queued_at) = (&mut links[slot as usize], f64::from_bits(bits));
-            if link.queued_at != queued_at {
-                continue;
+/// Fixes each rising member for which `outcome` gives a level and a bottleneck.
+fn fix_members(
+    id: ContestId,
+    flows: &mut [Flow],
+    contests: &mut [Contest],
+    outcome: impl Fn(&Flow) -> Option<(f64, ContestId)>,
+) {
+    let members = mem::take(&mut contests[id as usize].members);
+    for member in &members {
+        let flow = &mut flows[member.flow as usize];
+        if flow.state == State::Rising
+            && let Some((level, bottleneck)) = outcome(flow)
+        {
+            (flow.state, flow.level, flow.bottleneck) = (State::Fixed, level, bottleneck);
+            for hop in &flow.hops {
+                if let Some(contest) = contests.get_mut(hop.contest as usize) {
+                    contest.fix(hop.coefficient, level);
+                }
             }
-            link.queued_at = f64::INFINITY;
-            let next_visit = link.next_visit();
-            if next_visit <= just_above(queued_at) {
-                return Some((slot, queued_at));
-            }
-            self.push(slot, link, next_visit);
         }
     }
+    contests[id as usize].members = members;
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 
 use super::reference::{self, Flow};
-use crate::engine::sharing::{Demand, Sharing};
+use crate::engine::sharing::Sharing;
 use crate::platform::Link;
 
 #[test]
@@ -46,7 +46,7 @@ fn check_random_histories(fat_pipe_odds: f64, bandwidth: fn(&mut Rng) -> f64, pe
             }
             for _ in 0..rng.usize(..4) {
                 let flow = random_flow(&links, penalty(rng), rng);
-                let id = sharing.add_flow(Demand::new(flow.penalty, flow.cap), &flow.crossings);
+                let id = sharing.add_flow(flow.penalty, flow.cap, &flow.crossings);
                 sharing.join(id);
                 live.push((id, flow));
             }
