@@ -12,11 +12,16 @@ const LONG_PREFIXES: [&str; 9] = ["", "kilo", "mega", "giga", "tera", "peta", "e
 
 /// A positive speed, in flops a second.
 pub(crate) fn speed(text: &str) -> Result<f64, String> {
+    above_zero(text, speed_or_zero(text)?)
+}
+
+/// The speed of a power state that is not in use, which may be a sleeping one.
+pub(crate) fn speed_or_zero(text: &str) -> Result<f64, String> {
     let scale = |unit: &str| match unit.strip_suffix("flops") {
         Some(prefix) => power(&LONG_PREFIXES, 1000.0, prefix),
         None => power(&SHORT_PREFIXES, 1000.0, unit.strip_suffix('f')?),
     };
-    above_zero(text, measure(text, "`f`, `Gf` or `megaflops`", scale)?)
+    not_below_zero(text, measure(text, "`f`, `Gf` or `megaflops`", scale)?)
 }
 
 /// A positive bandwidth, in bytes a second.
