@@ -97,8 +97,8 @@ impl Dragonfly {
 
     pub fn route(&self, from: u32, to: u32, links: &mut Vec<LinkId>) {
         let (mut here, target) = (self.router_of(from), self.router_of(to));
-        links.push(self.local.up(from));
         self.host_limiters.cross(from, links);
+        links.push(self.local.up(from));
         if here.group != target.group {
             self.take_green(&mut here, target.group, links);
             self.take_black(&mut here, 0, links);
@@ -113,8 +113,8 @@ impl Dragonfly {
         }
         self.take_black(&mut here, target.chassis, links);
         self.cross_limiter(target, links);
-        self.host_limiters.cross(to, links);
         links.push(self.local.down(to));
+        self.host_limiters.cross(to, links);
     }
 
     fn router_of(&self, host: u32) -> Router {

@@ -94,10 +94,11 @@ impl FatTree {
             root += parent * level.roots_per_subtree;
             height += 1;
         }
-        self.levels[height].limiters.cross(self.levels[height].node(to, root), links);
 
         let mut last_port = None;
-        for (level, stage) in self.levels[..height].iter().zip(&self.stages).rev() {
+        for below in (0..height).rev() {
+            let (level, stage, upper) = (&self.levels[below], &self.stages[below], &self.levels[below + 1]);
+            let switch = upper.node(to, root);
             let Fan { children, parallel, .. } = stage.fan;
             let child = level.subtree(to) % children;
             // SimGrid goes on scanning ports from where it stopped in the switch above.
@@ -109,8 +110,10 @@ impl FatTree {
             root %= level.roots_per_subtree;
             let node = level.node(to, root);
             links.push(stage.cables.down(stage.cable(node, parent, cable)));
-            level.limiters.cross(node, links);
+            // After the cable, as in SimGrid, since the order decides how a flow's penalty rounds.
+            upper.limiters.cross(switch, links);
         }
+        self.levels[0].limiters.cross(to, links);
     }
 }
 

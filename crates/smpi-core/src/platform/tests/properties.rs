@@ -62,8 +62,8 @@ fn list(numbers: impl IntoIterator<Item = u32>) -> String {
     numbers.into_iter().map(|number| number.to_string()).collect::<Vec<_>>().join(",")
 }
 
-/// Limiters stand for nodes, so a route reads node, cable, node, and so on. Checks that a link always joins
-/// the same two nodes, and that a route runs from its source's node to its destination's.
+/// Limiters stand for the nodes on a route. Checks that a cable's link always joins the same two
+/// nodes, and that a route runs from its source's node to its destination's.
 fn check_paths(topology: &str, parameters: &str) {
     let more = format!("topology='{topology}' topo_parameters='{parameters}' limiter_link='1Bps'");
     let platform = load(&cluster("0-99", &more));
@@ -72,11 +72,14 @@ fn check_paths(topology: &str, parameters: &str) {
     for (from, to) in
         (0..platform.host_count()).flat_map(|from| (0..platform.host_count()).map(move |to| (from, to)))
     {
-        let route = links(&platform, from, to);
-        assert_eq!((route[0], route[route.len() - 1]), (node_of(from), node_of(to)));
-        for step in route.windows(3).step_by(2) {
-            assert_eq!([0, 1, 2].map(|at| platform.link(step[at]).bandwidth), [1.0, 100.0, 1.0]);
-            assert_eq!(*ends_of_link.entry(step[1]).or_insert((step[0], step[2])), (step[0], step[2]));
+        let (nodes, cables): (Vec<_>, Vec<_>) =
+            links(&platform, from, to).into_iter().partition(|&link| platform.link(link).bandwidth == 1.0);
+        assert_eq!(
+            (nodes[0], nodes[cables.len()], nodes.len()),
+            (node_of(from), node_of(to), cables.len() + 1)
+        );
+        for (&cable, ends) in cables.iter().zip(nodes.windows(2)) {
+            assert_eq!(*ends_of_link.entry(cable).or_insert((ends[0], ends[1])), (ends[0], ends[1]));
         }
     }
 }

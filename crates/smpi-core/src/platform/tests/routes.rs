@@ -103,7 +103,7 @@ fn a_dragonfly_route_goes_green_black_blue_and_resumes_from_chassis_zero() {
     assert_eq!(cables(1, 6), [100, 400, 100]);
     assert_eq!(cables(3, 4), [100, 200, 300, 100]);
     assert_eq!(cables(3, 1), [100, 200, 100]);
-    assert_eq!(bandwidths(&fly, 0, 1), [100, 1, 1, 200, 1, 1, 100]);
+    assert_eq!(bandwidths(&fly, 0, 1), [1, 100, 1, 200, 1, 100, 1]);
 }
 
 #[test]
