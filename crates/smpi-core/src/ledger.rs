@@ -1,0 +1,256 @@
+//! The one store of objects and of the references that keep them alive.
+//!
+//! A reference is an entry of its own, with a holder and the place that took it, and a handle names a
+//! reference rather than an object. So one holder can never release another's share: a second release finds
+//! a stale handle, and a missing one leaves an entry that says who took it.
+
+mod audit;
+mod faults;
+mod origin;
+mod release_sites;
+mod tally;
+
+use std::collections::VecDeque;
+use std::panic::Location;
+
+pub(crate) use faults::{Fault, Faults};
+pub(crate) use origin::{CallName, Origin, Site};
+pub(crate) use release_sites::ReleaseSites;
+pub use tally::{Counts, Tally};
+
+use crate::slab::{Key, Slab};
+use crate::{Check, Kind, Owner};
+
+/// How many freed handles are remembered, to say where a stale one was created and freed.
+const REMEMBERED_FREES: usize = 64;
+
+pub(crate) struct Ledger<T> {
+    objects: Slab<Entry<T>>,
+    references: Slab<Reference>,
+    /// By task, the references that its current MPI call holds.
+    held_by_calls: Vec<u32>,
+    recent_frees: VecDeque<FreedHandle>,
+    /// The call being executed, which is stamped on all that is created, acquired or reported.
+    pub(crate) origin: Origin,
+    pub(crate) faults: Faults,
+    pub(crate) tally: Tally,
+    pub(crate) release_sites: Option<ReleaseSites>,
+}
+
+/// One reference. Copying it takes no new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Ref(Key);
+
+impl Ref {
+    pub(crate) const NULL: Ref = Ref(Key::NULL);
+
+    /// The `index`th reference taken in a run.
+    pub(crate) const fn nth(index: u32) -> Ref {
+        Ref(Key::nth(index))
+    }
+}
+
+/// Names an object without keeping it alive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ObjectId(Key);
+
+/// Who must release a reference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// The program, which was given it as a handle.
+    Program,
+    /// The MPI call that this task is in, before it returns.
+    Call(u32),
+    /// A collective that has returned without doing so.
+    ReturnedCall,
+    /// Another object, when it is destroyed.
+    Object(ObjectId, Kind),
+    /// A transfer, when the peer's side has come and the data has moved.
+    Transfer,
+    /// A rank's own state, at finalize.
+    Rank,
+    /// Nobody: a predefined handle.
+    Permanent,
+}
+
+struct Entry<T> {
+    value: T,
+    origin: Origin,
+    references: u32,
+    kind: Kind,
+    predefined: bool,
+}
+
+struct Reference {
+    target: ObjectId,
+    holder: Holder,
+    origin: Origin,
+}
+
+struct FreedHandle {
+    handle: Ref,
+    created: Origin,
+    freed: Origin,
+}
+
+impl<T> Ledger<T> {
+    pub(crate) fn new(origin: Origin) -> Self {
+        Self {
+            objects: Slab::default(),
+            references: Slab::default(),
+            held_by_calls: Vec::new(),
+            recent_frees: VecDeque::new(),
+            origin,
+            faults: Faults::default(),
+            tally: Tally::default(),
+            release_sites: None,
+        }
+    }
+
+    /// Names an object ahead of `create`, so that its parts can be acquired in its name.
+    #[inline]
+    pub(crate) fn reserve(&mut self) -> ObjectId {
+        ObjectId(self.objects.reserve())
+    }
+
+    #[inline]
+    pub(crate) fn create(&mut self, id: ObjectId, kind: Kind, value: T, holder: Holder) -> Ref {
+        let predefined = matches!(holder, Holder::Permanent | Holder::Rank);
+        if !predefined {
+            self.tally.created(kind);
+        }
+        self.objects.fill(id.0, Entry { value, origin: self.origin, references: 1, kind, predefined });
+        self.add_reference(id, holder, self.origin)
+    }
+
+    /// Takes one more reference to the object behind `existing`, unless that is stale.
+    #[inline]
+    pub(crate) fn acquire(
+        &mut self,
+        existing: Ref,
+        holder: Holder,
+        code: &'static Location<'static>,
+    ) -> Option<Ref> {
+        let target = self.target(existing)?;
+        let entry = self.objects.get_mut(target.0)?;
+        entry.references += 1;
+        self.tally.used(entry.kind);
+        Some(self.add_reference(target, holder, Origin { code, ..self.origin }))
+    }
+
+    #[inline]
+    fn add_reference(&mut self, target: ObjectId, holder: Holder, origin: Origin) -> Ref {
+        if let Holder::Call(task) = holder {
+            let task = task as usize;
+            if task >= self.held_by_calls.len() {
+                self.held_by_calls.resize(task + 1, 0);
+            }
+            self.held_by_calls[task] += 1;
+        }
+        Ref(self.references.insert(Reference { target, holder, origin }))
+    }
+
+    /// Gives a reference back, and returns the object if it was the last. `kind` is for the report of a stale one.
+    #[inline]
+    pub(crate) fn give_back(&mut self, held: Ref, kind: Kind, code: &'static Location<'static>) -> Option<T> {
+        if self.release_sites.as_mut().is_some_and(|sites| sites.skips(code)) {
+            return None;
+        }
+        match self.references.get(held.0).map(|reference| reference.holder) {
+            Some(Holder::Call(task)) => self.held_by_calls[task as usize] -= 1,
+            Some(Holder::ReturnedCall) => self.report_leak(held),
+            Some(Holder::Permanent) | None => {
+                self.report_release_without_use(kind, code);
+                return None;
+            }
+            Some(_) => {}
+        }
+        let target = self.references.remove(held.0)?.target;
+        let entry = self.objects.get_mut(target.0)?;
+        entry.references -= 1;
+        if entry.references > 0 {
+            self.tally.unused(entry.kind);
+            return None;
+        }
+        if !entry.predefined {
+            self.tally.freed(entry.kind);
+        }
+        self.objects.remove(target.0).map(|entry| entry.value)
+    }
+
+    #[inline]
+    pub(crate) fn target(&self, reference: Ref) -> Option<ObjectId> {
+        self.references.get(reference.0).map(|reference| reference.target)
+    }
+
+    pub(crate) fn holder(&self, reference: Ref) -> Option<Holder> {
+        self.references.get(reference.0).map(|reference| reference.holder)
+    }
+
+    #[inline]
+    pub(crate) fn object(&self, id: ObjectId) -> Option<&T> {
+        self.objects.get(id.0).map(|entry| &entry.value)
+    }
+
+    #[inline]
+    pub(crate) fn object_mut(&mut self, id: ObjectId) -> Option<&mut T> {
+        self.objects.get_mut(id.0).map(|entry| &mut entry.value)
+    }
+
+    #[inline]
+    pub(crate) fn origin_of(&self, id: ObjectId) -> Option<Origin> {
+        self.objects.get(id.0).map(|entry| entry.origin)
+    }
+
+    pub(crate) fn objects(&self) -> impl Iterator<Item = (&T, &Origin)> {
+        self.objects.iter().map(|(_, entry)| (&entry.value, &entry.origin))
+    }
+
+    /// Marks what the collective that `task` is leaving still holds: a leak even if someone releases it later.
+    #[inline]
+    pub(crate) fn collective_returned(&mut self, task: u32) {
+        if self.held_by_calls.get_mut(task as usize).map_or(0, std::mem::take) == 0 {
+            return;
+        }
+        for reference in self.references.values_mut().filter(|entry| entry.holder == Holder::Call(task)) {
+            reference.holder = Holder::ReturnedCall;
+        }
+    }
+
+    /// Notes that the current call frees `handle`, for `report_stale`.
+    pub(crate) fn remember_free(&mut self, handle: Ref) {
+        let Some(reference) = self.references.get(handle.0) else { return };
+        // Full size at once, or the first frees would read as growth.
+        self.recent_frees.reserve(REMEMBERED_FREES - self.recent_frees.len());
+        self.recent_frees.truncate(REMEMBERED_FREES - 1);
+        self.recent_frees.push_front(FreedHandle { handle, created: reference.origin, freed: self.origin });
+    }
+
+    /// Reports that the current call was given a handle that is no longer live.
+    #[cold]
+    pub(crate) fn report_stale(&mut self, handle: Ref, kind: Kind, message: &str) {
+        let mut fault = Fault::new(Check::Misuse, kind, self.origin, message);
+        if let Some(free) = self.recent_frees.iter().find(|free| free.handle == handle) {
+            fault = fault.with_call("created", free.created).with_call("freed", free.freed);
+        }
+        self.faults.add(fault);
+    }
+
+    /// Reports a misuse by the current call.
+    #[cold]
+    pub(crate) fn report_misuse(&mut self, kind: Kind, message: impl Into<String>) {
+        self.faults.add(Fault::new(Check::Misuse, kind, self.origin, message));
+    }
+
+    #[cold]
+    fn report_release_without_use(&mut self, kind: Kind, code: &'static Location<'static>) {
+        let origin = Origin { code, ..self.origin };
+        let message = "release without use: the reference was released before, or never taken";
+        self.faults.add(Fault { owner: Owner::Runtime, ..Fault::new(Check::Misuse, kind, origin, message) });
+    }
+
+    /// Takes every object out, so that the caller can drop them with the ledger unborrowed.
+    pub(crate) fn take_objects(&mut self) -> impl Sized + use<T> {
+        std::mem::take(&mut self.objects)
+    }
+}

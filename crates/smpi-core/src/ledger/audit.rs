@@ -1,0 +1,90 @@
+//! Turns the references that are still live into findings.
+//!
+//! A leak is a reference that nothing live will release. What its object holds is listed under it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Fault, Faults, Holder, Ledger, ObjectId, Ref, Reference};
+use crate::{Check, Kind, Owner};
+
+type Parts<'a> = FxHashMap<ObjectId, Vec<&'a Reference>>;
+
+impl<T> Ledger<T> {
+    /// Every live reference as a fault of `check`. `explain` adds what only the object's own module knows.
+    pub(crate) fn audit(&self, check: Check, explain: impl Fn(&T, Fault) -> Fault, faults: &mut Faults) {
+        let mut parts = Parts::default();
+        let mut roots = Vec::new();
+        for (_, reference) in self.references.iter() {
+            match reference.holder {
+                Holder::Permanent => {}
+                Holder::Object(holder, _) if self.object(holder).is_some() => {
+                    parts.entry(holder).or_default().push(reference);
+                }
+                _ => roots.push(reference),
+            }
+        }
+        let mut seen = FxHashSet::default();
+        let mut report = |reference: &Reference, seen: &mut FxHashSet<ObjectId>| {
+            let (Some(fault), Some(object)) = (self.leak_of(reference), self.object(reference.target)) else {
+                return;
+            };
+            let fault = self.list_parts(Fault { check, ..explain(object, fault) }, reference.target, &parts, seen);
+            faults.add(fault);
+        };
+        for root in roots {
+            report(root, &mut seen);
+        }
+        // What no root reaches is kept alive by a cycle.
+        for (_, reference) in self.references.iter() {
+            if matches!(reference.holder, Holder::Object(holder, _) if parts.contains_key(&holder) && !seen.contains(&holder))
+            {
+                report(reference, &mut seen);
+            }
+        }
+    }
+
+    /// Reports one reference now, because it is due although it will be released later.
+    #[cold]
+    pub(crate) fn report_leak(&mut self, reference: Ref) {
+        if let Some(fault) = self.references.get(reference.0).and_then(|entry| self.leak_of(entry)) {
+            self.faults.add(fault);
+        }
+    }
+
+    fn leak_of(&self, reference: &Reference) -> Option<Fault> {
+        let entry = self.objects.get(reference.target.0)?;
+        let leak = |message| Fault::new(Check::Leak, entry.kind, reference.origin, message);
+        let holder = match reference.holder {
+            Holder::Program => return Some(leak("never freed")),
+            Holder::Transfer => return Some(leak("never matched")),
+            Holder::Call(_) => "the call itself, which never released it".to_owned(),
+            Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
+            Holder::Object(id, kind) if self.object(id).is_some() => format!("a {kind}, in a reference cycle"),
+            Holder::Object(_, kind) => format!("a {kind}, which was destroyed without releasing it"),
+            Holder::Rank | Holder::Permanent => "the rank, which finalized without releasing it".to_owned(),
+        };
+        let mut fault = Fault { owner: Owner::Runtime, ..leak("never released") };
+        if !entry.predefined && entry.origin.site != reference.origin.site {
+            fault = fault.with_call("object", entry.origin);
+        }
+        Some(fault.with_note("held by", None, holder))
+    }
+
+    fn list_parts(&self, mut fault: Fault, root: ObjectId, parts: &Parts, seen: &mut FxHashSet<ObjectId>) -> Fault {
+        let mut pending = if seen.insert(root) { vec![root] } else { Vec::new() };
+        while let Some(holder) = pending.pop() {
+            for part in parts.get(&holder).into_iter().flatten() {
+                let Some(entry) = self.objects.get(part.target.0).filter(|_| seen.insert(part.target)) else {
+                    continue;
+                };
+                pending.push(part.target);
+                // A part made by the same call, such as a communicator's group, is the same leak.
+                if !entry.predefined && entry.origin.site != fault.origin.site && entry.kind != Kind::Buffer {
+                    let text = format!("{}, a {} held by this leak", entry.origin.call, entry.kind);
+                    fault = fault.with_note("holds", Some(entry.origin.site), text);
+                }
+            }
+        }
+        fault
+    }
+}

@@ -1,0 +1,43 @@
+//! Where an object was created or a reference taken.
+
+use std::panic::Location;
+
+use crate::Place;
+
+/// The name of an MPI call, behind a thin pointer because every ledger entry carries one.
+pub(crate) type CallName = &'static &'static str;
+
+/// A place in the user's code or trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Site {
+    Rust(&'static Location<'static>),
+    Trace { file: u32, line: u32 },
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    /// The world rank that made the call.
+    pub(crate) rank: u32,
+    pub(crate) call: CallName,
+    pub(crate) site: Site,
+    /// The line that acted on behalf of the call: in an algorithm, in the runtime, or `site` itself.
+    pub(crate) code: &'static Location<'static>,
+}
+
+impl Origin {
+    #[track_caller]
+    pub(crate) fn here(rank: u32, call: CallName) -> Self {
+        let code = Location::caller();
+        Self { rank, call, site: Site::Rust(code), code }
+    }
+}
+
+impl Site {
+    /// `trace_file` gives the name of a trace's file by its number.
+    pub(crate) fn place(self, trace_file: &dyn Fn(u32) -> String) -> Place {
+        match self {
+            Site::Rust(location) => location.into(),
+            Site::Trace { file, line } => Place::new(trace_file(file), line),
+        }
+    }
+}

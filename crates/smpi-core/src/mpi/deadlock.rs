@@ -1,0 +1,40 @@
+//! Says who waits for what, and where, when a run cannot end.
+
+use rustc_hash::FxHashMap;
+
+use super::ownership::Object;
+use super::task::Phase;
+use super::{Halt, World};
+use crate::ledger::{Fault, Origin};
+use crate::{Check, Kind};
+
+impl World {
+    /// Reports every task that has not finished. Returns whether there was one.
+    pub(crate) fn report_deadlock(&mut self) -> bool {
+        if self.tasks.all.iter().all(|task| task.phase == Phase::Finished) {
+            return false;
+        }
+        let mut awaited: FxHashMap<u32, Vec<(Origin, String)>> = FxHashMap::default();
+        for (object, origin) in self.ledger.objects() {
+            if let Object::Request(request) = object
+                && let Some(task) = request.blocked_task()
+            {
+                awaited.entry(task).or_default().push((*origin, request.describe()));
+            }
+        }
+        for (id, task) in (0..).zip(&self.tasks.all).filter(|(_, task)| task.phase != Phase::Finished) {
+            let requests = awaited.remove(&id).unwrap_or_default();
+            let message = match self.halt {
+                Some(Halt::StepLimit) => "still running at the step limit",
+                Some(Halt::Stalled) if requests.is_empty() => "polling for something that will never come",
+                _ => "blocked for ever",
+            };
+            let mut fault = Fault::new(Check::Deadlock, Kind::Request, task.origin, message);
+            for (origin, what) in requests {
+                fault = fault.with_note("waits", Some(origin.site), format!("rank {} {what}", origin.rank));
+            }
+            self.ledger.faults.add(fault);
+        }
+        true
+    }
+}

@@ -1,0 +1,244 @@
+//! Messages on their way: posting, the three protocols, delivery and cancellation.
+//!
+//! | Protocol | The transfer starts | The send is complete |
+//! |---|---|---|
+//! | eager | when the send is posted | when it is posted |
+//! | detached | when both sides are posted | when it is posted |
+//! | rendezvous | when both sides are posted | on delivery |
+//!
+//! Whatever the protocol, the data is packed when the send is posted, into a staging buffer that the message
+//! alone holds. So a message needs neither its sender's request nor its datatype.
+
+use super::matching::Envelope;
+use super::memory::Block;
+use super::request::{Completion, Phase};
+use super::world::Event;
+use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
+use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
+use crate::{Check, Kind, Owner};
+
+pub(crate) struct MessageState {
+    pub(super) staging: Option<Ref>,
+    /// The transfer's reference, which delivery releases.
+    own: Ref,
+    envelope: Envelope,
+    /// The world rank that sent it.
+    sender: u32,
+    bytes: u64,
+    signature: Option<u8>,
+    delivery: Delivery,
+    /// The send that completes on delivery. A detached message has none.
+    send: Option<ObjectId>,
+    receive: Option<ObjectId>,
+    travel: Travel,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Travel {
+    NotStarted,
+    UnderWay,
+    Arrived,
+}
+
+impl MessageState {
+    /// What a probe or a receive learns of it.
+    #[inline]
+    pub(super) fn completion(&self) -> Completion {
+        Completion { bytes: self.bytes, source: self.envelope.source, tag: self.envelope.tag, ..Completion::EMPTY }
+    }
+
+    pub(super) fn explain(&self, fault: Fault) -> Fault {
+        let Envelope { destination, tag, context, .. } = self.envelope;
+        let mut fault = Fault { bytes: self.bytes, ..fault };
+        if fault.owner == Owner::Runtime {
+            return fault;
+        }
+        fault.message = "never received".to_owned();
+        if Channel::of(context) == Channel::Program {
+            return fault.with_note("sent to", None, format!("rank {destination} with tag {tag}"));
+        }
+        // A trace that leaves a collective's message over has mismatched collectives; elsewhere, suspect the algorithm.
+        if let Site::Rust(_) = fault.origin.site {
+            fault.owner = Owner::Runtime;
+        }
+        fault.with_note("sent to", None, format!("rank {destination}, inside the collective"))
+    }
+}
+
+impl World {
+    #[inline]
+    pub(super) fn is_detached(&self, delivery: Delivery, bytes: u64) -> bool {
+        match delivery {
+            Delivery::BySize | Delivery::Ready => bytes < self.settings.detached_below,
+            Delivery::OnReceipt => false,
+            Delivery::Buffered | Delivery::Detached => true,
+        }
+    }
+
+    /// Shows a started request to the other side.
+    pub(super) fn post(&mut self, id: ObjectId) {
+        self.polling.note_progress();
+        let Ok(&mut RequestState { operation, envelope: Some(envelope), .. }) = self.request(id) else { return };
+        match operation {
+            Operation::Send(delivery) => {
+                if let Err(error) = self.post_send(id, envelope, delivery) {
+                    self.complete_with(id, Err(error));
+                }
+            }
+            _ => {
+                if let Some(message) = self.mailboxes.offer_receive(envelope, id, self.schedule.as_mut()) {
+                    self.matched(message, id);
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn post_send(&mut self, id: ObjectId, envelope: Envelope, delivery: Delivery) -> Result<()> {
+        let buf = self.request(id)?.buf;
+        let bytes = buf.bytes() as u64;
+        let signature = self.committed(buf.datatype())?.signature.filter(|_| bytes > 0);
+        let packed = if self.has_payloads && bytes > 0 { Some(self.pack(buf)?) } else { None };
+        let is_detached = self.is_detached(delivery, bytes);
+        let (own, message) = self.create_holding(Holder::Transfer, |world, message| {
+            Ok(MessageState {
+                staging: packed.map(|packed| world.stage(packed, message)),
+                own: Ref::NULL,
+                envelope,
+                sender: world.caller(),
+                bytes,
+                signature,
+                delivery,
+                send: (!is_detached).then_some(id),
+                receive: None,
+                travel: Travel::NotStarted,
+            })
+        })?;
+        self.state_mut::<MessageState>(message).ok_or(Error::Other)?.own = own;
+        self.request(id)?.message = Some(message);
+        self.traffic.messages += 1;
+        self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes);
+
+        match self.mailboxes.offer_message(envelope, message) {
+            Some(receive) => self.matched(message, receive),
+            None if delivery == Delivery::Ready => {
+                self.ledger.report_misuse(Kind::Message, "a ready send comes before its receive is posted");
+            }
+            None if is_detached && bytes < self.settings.eager_below => self.start_transfer(message),
+            None => {}
+        }
+        if is_detached {
+            self.complete(id, Completion::EMPTY);
+        }
+        Ok(())
+    }
+
+    fn stage(&mut self, packed: Vec<u8>, holder: Holder) -> Ref {
+        self.traffic.staged_bytes += packed.len() as u64;
+        self.create_block(Kind::Buffer, packed, holder)
+    }
+
+    #[inline]
+    fn matched(&mut self, id: ObjectId, receive: ObjectId) {
+        let Some(message) = self.state_mut::<MessageState>(id) else { return };
+        message.receive = Some(receive);
+        match message.travel {
+            Travel::NotStarted => self.start_transfer(id),
+            Travel::UnderWay => {}
+            Travel::Arrived => self.message_arrived(id),
+        }
+    }
+
+    #[inline]
+    fn start_transfer(&mut self, id: ObjectId) {
+        let Some(message) = self.state_mut::<MessageState>(id) else { return };
+        message.travel = Travel::UnderWay;
+        let (ends, bytes) = ([message.sender, message.envelope.destination], message.bytes);
+        let [from, to] = ends.map(|rank| self.ranks[rank as usize].host);
+        if self.engine.transfer(from, to, bytes, Event::Arrived(id)).is_err() {
+            let [from, to] = [from, to].map(|host| self.platform.host_name(host));
+            let origin = self.ledger.origin_of(id).unwrap_or(self.ledger.origin);
+            self.halt = Some(Halt::Impossible(origin, format!("the platform has no route from {from} to {to}")));
+        }
+    }
+
+    /// Delivers the message, if it has been matched.
+    pub(super) fn message_arrived(&mut self, id: ObjectId) {
+        // An eager message may have been cancelled on the way.
+        let Some(message) = self.state_mut::<MessageState>(id) else { return };
+        message.travel = Travel::Arrived;
+        let Some(receive) = message.receive else { return };
+        let result = Completion { owes_overhead: message.send.is_none(), ..message.completion() };
+        let &mut MessageState { send, staging, signature, .. } = message;
+
+        let received = self.fill_receive(receive, staging, signature, result);
+        self.complete(receive, received.unwrap_or_else(|error| Completion { error: Some(error), ..result }));
+        if let Some(send) = send {
+            self.complete(send, Completion::EMPTY);
+        }
+        self.end_message(id);
+    }
+
+    #[inline]
+    fn fill_receive(
+        &mut self,
+        receive: ObjectId,
+        staging: Option<Ref>,
+        signature: Option<u8>,
+        result: Completion,
+    ) -> Result<Completion> {
+        let &mut RequestState { buf, envelope, .. } = self.request(receive)?;
+        if let Some(staging) = staging {
+            let packed = std::mem::take(&mut self.get::<Block>(staging)?.bytes);
+            let receiver = self.ledger.origin_of(receive).unwrap_or(self.ledger.origin);
+            let outer = std::mem::replace(&mut self.ledger.origin, receiver);
+            let unpacked = self.unpack(&packed, buf);
+            self.ledger.origin = outer;
+            unpacked?;
+        }
+        if result.bytes > buf.bytes() as u64 {
+            return Ok(Completion { bytes: buf.bytes() as u64, error: Some(Error::Truncate), ..result });
+        }
+        let is_checked = signature.is_some() && envelope.is_some_and(|e| Channel::of(e.context) == Channel::Program);
+        if is_checked && self.committed(buf.datatype())?.signature.is_some_and(|ours| Some(ours) != signature) {
+            return Err(Error::Type);
+        }
+        Ok(result)
+    }
+
+    #[inline]
+    fn end_message(&mut self, id: ObjectId) {
+        let Some(&MessageState { own, sender, bytes, delivery, .. }) = self.state(id) else { return };
+        if delivery == Delivery::Buffered {
+            self.return_attached_room(sender, bytes);
+        }
+        self.release(Kind::Message, own);
+    }
+
+    /// Completes the request as cancelled if its other side has not come yet.
+    pub(super) fn cancel(&mut self, request: Request) -> Result<()> {
+        let id = self.resolve::<RequestState>(request.0)?;
+        let &mut RequestState { operation, envelope, phase, message, buf, .. } = self.request(id)?;
+        if operation == Operation::Collective || phase == Phase::Inactive {
+            return Err(Error::Request);
+        }
+        let Some(envelope) = envelope else { return Ok(()) };
+        if self.tasks.withdraw(self.caller(), id) {
+            if operation == Operation::Send(Delivery::Buffered) {
+                self.return_attached_room(self.caller(), buf.bytes() as u64);
+            }
+        } else if let Some(message) = message.filter(|&message| self.mailboxes.withdraw_message(envelope, message)) {
+            self.end_message(message);
+        } else if !self.mailboxes.withdraw_receive(envelope, id) {
+            return Ok(());
+        }
+        self.complete(id, Completion { is_cancelled: true, ..Completion::EMPTY });
+        Ok(())
+    }
+
+    /// Reports that the receive behind `origin` ended in `error`, for a caller that has nobody to return it to.
+    #[cold]
+    pub(crate) fn report_failed_receive(&mut self, origin: crate::ledger::Origin, error: Error) {
+        self.ledger.faults.add(Fault::new(Check::Misuse, Kind::Message, origin, error.to_string()));
+    }
+}

@@ -1,0 +1,99 @@
+//! What a test or a probe costs, and how polling that will never succeed is noticed.
+
+use super::{Halt, World};
+
+/// After this many failed polls with no progress anywhere, a loop is taken to be endless.
+const PATIENCE: u32 = 100_000;
+/// After this many, pauses grow with the clock, so that waiting out a very long computation still ends.
+const IMPATIENCE: u32 = 10_000_000;
+/// The least that a failed poll takes, times the failures so far, when the settings make polls free.
+const LEAST_PAUSE: f64 = 1e-6;
+
+#[derive(Default)]
+pub(crate) struct Polling {
+    /// Failures in a row of tests and of probes. As in SimGrid, all ranks share them.
+    failed_tests: u64,
+    failed_probes: u64,
+    progress: u64,
+    /// Tasks whose polling has been endless since the last progress.
+    stuck_tasks: usize,
+}
+
+/// Who repeats a failed poll.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Poller {
+    /// A trace, which has only so many lines.
+    Trace,
+    /// A program or algorithm, which may or may not give up.
+    Program,
+    /// A blocking probe, which never does.
+    BlockingCall,
+}
+
+impl Polling {
+    /// Something happened that could make a poll succeed, or a task stopped polling.
+    #[inline]
+    pub(super) fn note_progress(&mut self) {
+        self.progress += 1;
+        self.stuck_tasks = 0;
+    }
+}
+
+impl World {
+    /// Queues the pause that comes before a test looks.
+    pub(crate) fn pause_for_test(&mut self) {
+        self.sleep(self.settings.test_seconds * self.backoff(self.polling.failed_tests));
+    }
+
+    /// Queues the computation that comes before a probe looks.
+    pub(crate) fn pause_for_probe(&mut self) {
+        let speed = self.platform.host(self.ranks[self.caller() as usize].host).speed;
+        let usage = self.settings.probe_cpu_usage;
+        self.compute(self.backoff(self.polling.failed_probes) * self.settings.probe_seconds * speed * usage, usage);
+    }
+
+    fn backoff(&self, failures: u64) -> f64 {
+        if self.settings.grow_poll_times { (failures + 1) as f64 } else { 1.0 }
+    }
+
+    pub(crate) fn test_ended(&mut self, succeeded: bool, poller: Poller) {
+        self.polling.failed_tests = if succeeded { 0 } else { self.polling.failed_tests + 1 };
+        self.poll_ended(succeeded, poller, self.settings.test_seconds);
+    }
+
+    pub(crate) fn probe_ended(&mut self, succeeded: bool, poller: Poller) {
+        self.polling.failed_probes = if succeeded { 0 } else { self.polling.failed_probes + 1 };
+        self.poll_ended(succeeded, poller, self.settings.probe_seconds * self.settings.probe_cpu_usage);
+    }
+
+    fn poll_ended(&mut self, succeeded: bool, poller: Poller, cost: f64) {
+        if succeeded && poller == Poller::BlockingCall {
+            return self.polling.note_progress();
+        }
+        if succeeded || poller == Poller::Trace {
+            return;
+        }
+        let progress = self.polling.progress;
+        let failed_polls = &mut self.tasks.running().failed_polls;
+        let earlier = if failed_polls.1 == progress { failed_polls.0 } else { 0 };
+        let failures = match poller {
+            Poller::BlockingCall => earlier.saturating_add(1).max(PATIENCE),
+            _ => earlier.saturating_add(1),
+        };
+        *failed_polls = (failures, progress);
+        if failures >= PATIENCE {
+            self.polling.stuck_tasks += usize::from(earlier < PATIENCE);
+            // Each of the other stuck tasks is either pausing or ready; anything beyond them could still help.
+            if self.engine.pending() + self.tasks.ready.len() < self.polling.stuck_tasks {
+                self.halt = Some(Halt::Stalled);
+                self.block();
+                return;
+            }
+        }
+        if failures >= IMPATIENCE {
+            self.sleep(self.engine.now() / 1000.0);
+        } else if cost == 0.0 {
+            self.sleep(LEAST_PAUSE * f64::from(failures % PATIENCE + 1));
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! The arithmetic of the predefined ops, on packed elements.
+
+use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+
+use super::layout::Primitive;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Predefined {
+    Max,
+    Min,
+    Sum,
+    Product,
+    LogicalAnd,
+    LogicalOr,
+    LogicalXor,
+    BitAnd,
+    BitOr,
+    BitXor,
+    MaxLocation,
+    MinLocation,
+}
+
+impl Predefined {
+    /// Stores `left ∘ right` in `right`. `None` if MPI does not define the op on the primitive.
+    pub(super) fn apply(self, primitive: Primitive, left: &[u8], right: &mut [u8]) -> Option<()> {
+        use Predefined::*;
+        macro_rules! integer {
+            ($type:ty) => {
+                match self {
+                    Max => each(left, right, <$type>::max),
+                    Min => each(left, right, <$type>::min),
+                    Sum => each(left, right, <$type>::wrapping_add),
+                    Product => each(left, right, <$type>::wrapping_mul),
+                    LogicalAnd => each(left, right, |a: $type, b| (a != 0 && b != 0).into()),
+                    LogicalOr => each(left, right, |a: $type, b| (a != 0 || b != 0).into()),
+                    LogicalXor => each(left, right, |a: $type, b| ((a != 0) != (b != 0)).into()),
+                    BitAnd => each(left, right, |a: u8, b| a & b),
+                    BitOr => each(left, right, |a: u8, b| a | b),
+                    BitXor => each(left, right, |a: u8, b| a ^ b),
+                    _ => None,
+                }
+            };
+        }
+        macro_rules! real {
+            ($type:ty) => {
+                match self {
+                    Max => each(left, right, <$type>::max),
+                    Min => each(left, right, <$type>::min),
+                    Sum => each(left, right, |a: $type, b| a + b),
+                    Product => each(left, right, |a: $type, b| a * b),
+                    _ => None,
+                }
+            };
+        }
+        macro_rules! complex {
+            ($type:ty) => {
+                match self {
+                    Sum => each(left, right, |a: $type, b| a + b),
+                    Product => each(left, right, |[a, b]: [$type; 2], [c, d]| [a * c - b * d, a * d + b * c]),
+                    _ => None,
+                }
+            };
+        }
+        match primitive {
+            Primitive::I8 => integer!(i8),
+            Primitive::I16 => integer!(i16),
+            Primitive::I32 => integer!(i32),
+            Primitive::I64 => integer!(i64),
+            Primitive::U8 => integer!(u8),
+            Primitive::U16 => integer!(u16),
+            Primitive::U32 => integer!(u32),
+            Primitive::U64 => integer!(u64),
+            Primitive::F32 => real!(f32),
+            Primitive::F64 => real!(f64),
+            Primitive::ComplexF32 => complex!(f32),
+            Primitive::ComplexF64 => complex!(f64),
+            Primitive::Bool if matches!(self, LogicalAnd | LogicalOr | LogicalXor) => self.apply(Primitive::U8, left, right),
+            Primitive::Byte if matches!(self, BitAnd | BitOr | BitXor) => self.apply(Primitive::U8, left, right),
+            Primitive::FloatInt => self.locate::<f32>(left, right),
+            Primitive::DoubleInt => self.locate::<f64>(left, right),
+            Primitive::LongInt => self.locate::<i64>(left, right),
+            Primitive::ShortInt => self.locate::<i16>(left, right),
+            Primitive::TwoInt => self.locate::<i32>(left, right),
+            Primitive::Bool | Primitive::Byte | Primitive::Opaque => None,
+        }
+    }
+
+    /// On pairs of a value and an `i32` index. Among equal values the lowest index wins.
+    fn locate<T: Pod + PartialOrd>(self, left: &[u8], right: &mut [u8]) -> Option<()> {
+        let beats: fn(&T, &T) -> bool = match self {
+            Predefined::MaxLocation => T::gt,
+            Predefined::MinLocation => T::lt,
+            _ => return None,
+        };
+        let read = |pair: &[u8]| {
+            let (value, index) = pair.split_at(size_of::<T>());
+            (pod_read_unaligned::<T>(value), pod_read_unaligned::<i32>(index))
+        };
+        let size = size_of::<T>() + size_of::<i32>();
+        for (left, right) in left.chunks_exact(size).zip(right.chunks_exact_mut(size)) {
+            let (ours, theirs) = (read(left), read(right));
+            if beats(&ours.0, &theirs.0) || (ours.0 == theirs.0 && ours.1 < theirs.1) {
+                right.copy_from_slice(left);
+            }
+        }
+        Some(())
+    }
+}
+
+fn each<T: Pod>(left: &[u8], right: &mut [u8], combine: impl Fn(T, T) -> T) -> Option<()> {
+    for (left, right) in left.chunks_exact(size_of::<T>()).zip(right.chunks_exact_mut(size_of::<T>())) {
+        let result = combine(pod_read_unaligned(left), pod_read_unaligned(right));
+        right.copy_from_slice(bytes_of(&result));
+    }
+    Some(())
+}

@@ -1,0 +1,302 @@
+//! The life of a request: built, started, completed, collected and destroyed.
+//!
+//! A request acquires its communicator and datatype once, when it is built, and releases them once, when it is
+//! destroyed. It packs at each start, so a persistent send carries fresh data.
+
+use super::matching::Envelope;
+use super::memory::Access;
+use super::task::Step;
+use super::{ANY_SOURCE, ANY_TAG, Buf, Channel, Comm, CommState, Error, PROC_NULL, Result, Status, World};
+use crate::Kind;
+use crate::ledger::{Holder, ObjectId, Ref};
+
+/// `MPI_Request`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use = "a request leaks unless it is waited for, tested to completion or freed"]
+pub struct Request(pub(crate) Ref);
+
+impl Request {
+    /// `MPI_REQUEST_NULL`.
+    pub const NULL: Request = Request(Ref::NULL);
+}
+
+pub(crate) struct RequestState {
+    pub(super) comm: Ref,
+    pub(super) operation: Operation,
+    /// With the request's own reference to its datatype.
+    pub(super) buf: Buf,
+    /// `None` where no message is involved, as with `PROC_NULL`.
+    pub(super) envelope: Option<Envelope>,
+    pub(super) phase: Phase,
+    pub(super) is_persistent: bool,
+    pub(super) result: Completion,
+    /// The message of the latest start of a send, which may be gone.
+    pub(super) message: Option<ObjectId>,
+    waiter: Option<Waiter>,
+    /// Stands in for the handle of a request that was freed while active.
+    self_reference: Option<Ref>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Operation {
+    Send(Delivery),
+    Receive,
+    /// A non-blocking collective, which a task of its own completes.
+    Collective,
+}
+
+/// When a send is complete.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Delivery {
+    /// At once below the detached threshold, else on delivery.
+    BySize,
+    /// As `BySize`, and the receive must have been posted.
+    Ready,
+    OnReceipt,
+    /// At once, with room taken in the attached buffer.
+    Buffered,
+    /// At once.
+    Detached,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Inactive,
+    Active,
+    Complete,
+}
+
+/// How an operation ended: a [`Status`] in fewer bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Completion {
+    pub(super) bytes: u64,
+    pub(super) source: u32,
+    pub(super) tag: i32,
+    pub(super) error: Option<Error>,
+    pub(super) is_cancelled: bool,
+    /// Whether the receiver has yet to pay the overhead of a detached message.
+    pub(super) owes_overhead: bool,
+}
+
+impl Completion {
+    pub(super) const EMPTY: Completion = Completion {
+        bytes: 0,
+        source: Envelope::ANY_SOURCE,
+        tag: ANY_TAG,
+        error: None,
+        is_cancelled: false,
+        owes_overhead: false,
+    };
+    pub(super) const FROM_NOBODY: Completion = Completion { source: Envelope::ANY_SOURCE - 1, ..Completion::EMPTY };
+
+    pub(super) fn status(self, index: usize) -> Status {
+        let source = match Envelope::ANY_SOURCE - self.source {
+            0 => ANY_SOURCE,
+            1 => PROC_NULL,
+            _ => self.source as usize,
+        };
+        let Completion { tag, error, is_cancelled, .. } = self;
+        Status { index, source, tag, bytes: self.bytes as usize, is_cancelled, error }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Waiter {
+    task: u32,
+    /// Whether the task is sure to collect this request, and so pays its overhead as soon as it completes.
+    collects: bool,
+}
+
+impl RequestState {
+    pub(super) fn datatype(&self) -> Option<Ref> {
+        (self.operation != Operation::Collective).then_some(self.buf.datatype().reference)
+    }
+
+    pub(super) fn blocked_task(&self) -> Option<u32> {
+        self.waiter.map(|waiter| waiter.task)
+    }
+
+    /// What a rank does while it waits for this request.
+    pub(super) fn describe(&self) -> String {
+        let Some(Envelope { destination, source, tag, context }) = self.envelope else {
+            return "for a non-blocking collective".to_owned();
+        };
+        let tag = match (Channel::of(context), tag) {
+            (Channel::Collective, _) => "inside the collective".to_owned(),
+            (_, ANY_TAG) => "with any tag".to_owned(),
+            _ => format!("with tag {tag}"),
+        };
+        match (self.operation, source) {
+            (Operation::Send(_), _) => format!("to send {} bytes to rank {destination} {tag}", self.buf.bytes()),
+            (_, Envelope::ANY_SOURCE) => format!("to receive from any rank {tag}"),
+            _ => format!("to receive from rank {source} {tag}"),
+        }
+    }
+}
+
+impl World {
+    /// Builds an inactive request. The caller has checked the arguments.
+    #[inline]
+    pub(crate) fn create_request(
+        &mut self,
+        operation: Operation,
+        buf: Buf,
+        envelope: Option<Envelope>,
+        comm: Comm,
+        holder: Holder,
+    ) -> Result<(Request, ObjectId)> {
+        let (handle, id) = self.create_holding(holder, |world, request| {
+            let comm = world.acquire::<CommState>(comm.0, request)?;
+            let buf = match operation {
+                Operation::Collective => buf,
+                _ => buf.typed(buf.count(), world.use_datatype(buf.datatype(), request)?),
+            };
+            Ok(RequestState {
+                comm,
+                operation,
+                buf,
+                envelope,
+                phase: if operation == Operation::Collective { Phase::Active } else { Phase::Inactive },
+                is_persistent: false,
+                result: Completion::EMPTY,
+                message: None,
+                waiter: None,
+                self_reference: None,
+            })
+        })?;
+        Ok((Request(handle), id))
+    }
+
+    #[inline]
+    pub(super) fn request(&mut self, id: ObjectId) -> Result<&mut RequestState> {
+        self.state_mut(id).ok_or(Error::Request)
+    }
+
+    /// Starts an inactive request: at once, or after the overhead that the calling rank pays first.
+    #[inline]
+    pub(super) fn start(&mut self, id: ObjectId, is_blocking: bool) -> Result<()> {
+        let &mut RequestState { operation, buf, envelope, .. } = self.request(id)?;
+        if envelope.is_none() {
+            let result = if operation == Operation::Receive { Completion::FROM_NOBODY } else { Completion::EMPTY };
+            self.complete(id, result);
+            return Ok(());
+        }
+        if self.has_payloads {
+            self.lend(buf, if operation == Operation::Receive { Access::Write } else { Access::Read }, id)?;
+        }
+        if let Operation::Send(delivery) = operation {
+            let bytes = buf.bytes() as u64;
+            if delivery == Delivery::Buffered {
+                self.take_attached_room(bytes).inspect_err(|_| self.end_loan(buf, id))?;
+            }
+            let overheads = self.overheads(self.caller());
+            match is_blocking {
+                false => self.sleep(overheads.isend.seconds(bytes)),
+                true if self.is_detached(delivery, bytes) => self.sleep(overheads.send.seconds(bytes)),
+                true => {}
+            }
+        }
+        self.request(id)?.phase = Phase::Active;
+        self.add_step(self.tasks.current, Step::Post(id));
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn complete(&mut self, id: ObjectId, result: Completion) {
+        let Ok(request) = self.request(id) else { return };
+        request.phase = Phase::Complete;
+        request.result = result;
+        let (waiter, self_reference) = (request.waiter.take(), request.self_reference.take());
+        self.release(Kind::Request, self_reference);
+        if let Some(Waiter { task, collects }) = waiter {
+            if collects {
+                self.charge_overhead(id, task);
+            }
+            self.unblock(task);
+        }
+        self.polling.note_progress();
+    }
+
+    /// Ends a request that a task has carried out.
+    pub(crate) fn complete_with(&mut self, id: ObjectId, result: Result<()>) {
+        self.complete(id, Completion { error: result.err(), ..Completion::EMPTY });
+    }
+
+    /// Makes the current task wait for `request` as well, with a view to collecting it.
+    #[inline]
+    pub(crate) fn await_request(&mut self, request: Request) -> Result<()> {
+        let Some(id) = self.resolve_request(request)? else { return Ok(()) };
+        let task = self.tasks.current;
+        let state = self.request(id)?;
+        match state.phase {
+            Phase::Active if state.waiter.is_none() => {
+                state.waiter = Some(Waiter { task, collects: true });
+                self.block();
+            }
+            Phase::Complete => self.charge_overhead(id, task),
+            Phase::Active | Phase::Inactive => {}
+        }
+        Ok(())
+    }
+
+    /// Sets or clears the task that is woken when an active request completes, and may not collect it.
+    pub(super) fn watch(&mut self, request: Request, task: Option<u32>) {
+        if let Some(state) = self.ledger.target(request.0).and_then(|id| self.state_mut::<RequestState>(id)) {
+            state.waiter = task.filter(|_| state.phase == Phase::Active).map(|task| Waiter { task, collects: false });
+        }
+    }
+
+    #[inline]
+    fn charge_overhead(&mut self, id: ObjectId, task: u32) {
+        let Ok(request) = self.request(id) else { return };
+        if let Some(envelope) = request.envelope.filter(|_| std::mem::take(&mut request.result.owes_overhead)) {
+            let bytes = request.result.bytes;
+            self.delay(task, self.overheads(envelope.destination).receive.seconds(bytes));
+        }
+    }
+
+    /// The phase of `request`. A null request is inactive.
+    #[inline]
+    pub(super) fn phase(&mut self, request: Request) -> Result<Phase> {
+        self.resolve_request(request)?.map_or(Ok(Phase::Inactive), |id| Ok(self.request(id)?.phase))
+    }
+
+    pub(crate) fn is_complete(&mut self, request: Request) -> bool {
+        self.phase(request) == Ok(Phase::Complete)
+    }
+
+    #[inline]
+    pub(super) fn resolve_request(&mut self, request: Request) -> Result<Option<ObjectId>> {
+        if request == Request::NULL { Ok(None) } else { self.resolve::<RequestState>(request.0).map(Some) }
+    }
+
+    /// Takes the status of a request that is not active. A plain request ends here, and its handle becomes null.
+    #[inline]
+    pub(crate) fn collect(&mut self, request: &mut Request, index: usize) -> Result<Status> {
+        let Some(id) = self.resolve_request(*request)? else { return Ok(Completion::EMPTY.status(index)) };
+        self.charge_overhead(id, self.tasks.current);
+        let state = self.request(id)?;
+        let result = std::mem::replace(&mut state.result, Completion::EMPTY);
+        state.phase = Phase::Inactive;
+        let (buf, is_persistent) = (state.buf, state.is_persistent);
+        self.end_loan(buf, id);
+        if !is_persistent {
+            self.release(Kind::Request, std::mem::replace(request, Request::NULL).0);
+        }
+        Ok(result.status(index))
+    }
+
+    /// Gives up the handle. An active request lives on until its transfer ends.
+    pub(crate) fn free_request(&mut self, request: Request) -> Result<()> {
+        self.check_free::<RequestState>(request.0)?;
+        let id = self.resolve::<RequestState>(request.0)?;
+        let &mut RequestState { phase, buf, .. } = self.request(id)?;
+        if phase == Phase::Active {
+            self.request(id)?.self_reference = Some(self.acquire::<RequestState>(request.0, Holder::Transfer)?);
+        }
+        // The program may reuse the buffer once it knows by other means that the transfer is over.
+        self.end_loan(buf, id);
+        self.release(Kind::Request, request.0);
+        Ok(())
+    }
+}

@@ -1,0 +1,163 @@
+//! The whole state of one simulation.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::attached_buffer::AttachedBuffer;
+use super::matching::Mailboxes;
+use super::ownership::Object;
+use super::polling::Polling;
+use super::task::Tasks;
+use super::{Comm, Schedule};
+use crate::engine::Engine;
+use crate::ledger::{Fault, Faults, Ledger, ObjectId, Origin};
+use crate::platform::HostId;
+use crate::settings::Overheads;
+use crate::{Check, InputError, Platform, Settings};
+
+pub(crate) struct World {
+    pub(crate) ledger: Ledger<Object>,
+    pub(crate) engine: Engine<Event>,
+    pub(crate) platform: Arc<Platform>,
+    pub(crate) settings: Settings,
+    pub(crate) ranks: Vec<RankState>,
+    pub(crate) tasks: Tasks,
+    pub(crate) traffic: Traffic,
+    /// Whether buffers hold bytes. In a replay they only have sizes.
+    pub(crate) has_payloads: bool,
+    pub(crate) schedule: Option<Schedule>,
+    /// Set when the run cannot go on.
+    pub(crate) halt: Option<Halt>,
+    pub(crate) polling: Polling,
+    /// The latest call that returned an error, which is where a rank that gives up has failed.
+    pub(crate) last_failed_call: Option<Origin>,
+    pub(super) mailboxes: Mailboxes,
+    pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
+    pub(super) next_context: u32,
+    host_overheads: FxHashMap<HostId, Overheads>,
+    /// Users' closures, whose destructors may call back into the world.
+    retired: Vec<Box<dyn Any>>,
+}
+
+pub(crate) struct RankState {
+    pub(crate) host: HostId,
+    pub(crate) world: Comm,
+    /// Made on first use, since most ranks of a large run never need it.
+    pub(super) comm_self: Option<Comm>,
+    pub(super) scratch_bytes: u64,
+}
+
+/// What the engine tells the world.
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    /// A task's sleep or computation has ended.
+    StepEnded(u32),
+    /// A message's bytes have reached their host.
+    Arrived(ObjectId),
+}
+
+pub(crate) enum Halt {
+    /// Every task that is not blocked polls for something that will never come.
+    Stalled,
+    StepLimit,
+    /// The call at this origin cannot be simulated, for this reason.
+    Impossible(Origin, String),
+    Input(InputError),
+}
+
+/// The messages and temporary memory of a run. The same in debug and release builds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Messages sent, those inside collectives included.
+    pub messages: u64,
+    /// Their payload bytes.
+    pub message_bytes: u64,
+    /// The bytes packed into staging buffers. A replay packs none.
+    pub staged_bytes: u64,
+    /// The most scratch memory that collectives held at once on any one rank. A replay only counts it.
+    pub peak_scratch_bytes: u64,
+}
+
+impl World {
+    /// A world with one rank on each of `hosts`, none of them started.
+    pub(crate) fn new(
+        platform: Arc<Platform>,
+        settings: Settings,
+        hosts: impl ExactSizeIterator<Item = HostId>,
+        origin: Origin,
+    ) -> World {
+        let mut world = World {
+            ledger: Ledger::new(origin),
+            engine: Engine::new(Arc::clone(&platform), settings.network.clone()),
+            platform,
+            settings,
+            ranks: Vec::with_capacity(hosts.len()),
+            tasks: Tasks::for_ranks(hosts.len(), origin),
+            traffic: Traffic::default(),
+            has_payloads: true,
+            schedule: None,
+            halt: None,
+            last_failed_call: None,
+            polling: Polling::default(),
+            mailboxes: Mailboxes::new(hosts.len()),
+            attached_buffers: FxHashMap::default(),
+            next_context: 0,
+            host_overheads: FxHashMap::default(),
+            retired: Vec::new(),
+        };
+        // In this order, which the constants for predefined handles rely on.
+        world.predefine_datatypes();
+        world.predefine_ops();
+        world.predefine_empty_group();
+        let comms = world.predefine_world_comms(hosts.len());
+        for (host, comm) in hosts.zip(comms) {
+            if let Some(overheads) = world.settings.overheads_on(&world.platform, host) {
+                world.host_overheads.insert(host, overheads);
+            }
+            world.ranks.push(RankState { host, world: comm, comm_self: None, scratch_bytes: 0 });
+        }
+        world
+    }
+
+    /// The world rank that is making the current call.
+    #[inline]
+    pub(crate) fn caller(&self) -> u32 {
+        self.ledger.origin.rank
+    }
+
+    #[inline]
+    pub(super) fn overheads(&self, rank: u32) -> &Overheads {
+        self.host_overheads.get(&self.ranks[rank as usize].host).unwrap_or(&self.settings.overheads)
+    }
+
+    #[inline]
+    pub(crate) fn handle(&mut self, event: Event) {
+        match event {
+            Event::StepEnded(task) => self.step_ended(task),
+            Event::Arrived(message) => self.message_arrived(message),
+        }
+    }
+
+    /// Keeps a value that holds a user's closure until the world is no longer borrowed.
+    pub(super) fn drop_later(&mut self, value: impl Any) {
+        self.retired.push(Box::new(value));
+    }
+
+    #[inline]
+    pub(crate) fn take_retired(&mut self) -> Option<Box<dyn Any>> {
+        self.retired.pop()
+    }
+
+    /// Adds every live reference to `faults`, as a fault of `check`.
+    pub(crate) fn audit(&self, check: Check, faults: &mut Faults) {
+        let explain = |object: &Object, fault: Fault| match object {
+            Object::Message(message) => message.explain(fault),
+            Object::Block(block) => Fault { bytes: block.length, ..fault },
+            _ => fault,
+        };
+        self.ledger.audit(check, explain, faults);
+    }
+}
