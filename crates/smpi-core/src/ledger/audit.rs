@@ -28,7 +28,8 @@ impl<T> Ledger<T> {
             let (Some(fault), Some(object)) = (self.leak_of(reference), self.object(reference.target)) else {
                 return;
             };
-            let fault = self.list_parts(Fault { check, ..explain(object, fault) }, reference.target, &parts, seen);
+            let fault =
+                self.list_parts(Fault { check, ..explain(object, fault) }, reference.target, &parts, seen);
             faults.add(fault);
         };
         for root in roots {
@@ -59,7 +60,9 @@ impl<T> Ledger<T> {
             Holder::Transfer => return Some(leak("never matched")),
             Holder::Call(_) => "the call itself, which never released it".to_owned(),
             Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
-            Holder::Object(id, kind) if self.object(id).is_some() => format!("a {kind}, in a reference cycle"),
+            Holder::Object(id, kind) if self.object(id).is_some() => {
+                format!("a {kind}, in a reference cycle")
+            }
             Holder::Object(_, kind) => format!("a {kind}, which was destroyed without releasing it"),
             Holder::Rank | Holder::Permanent => "the rank, which finalized without releasing it".to_owned(),
         };
@@ -70,7 +73,13 @@ impl<T> Ledger<T> {
         Some(fault.with_note("held by", None, holder))
     }
 
-    fn list_parts(&self, mut fault: Fault, root: ObjectId, parts: &Parts, seen: &mut FxHashSet<ObjectId>) -> Fault {
+    fn list_parts(
+        &self,
+        mut fault: Fault,
+        root: ObjectId,
+        parts: &Parts,
+        seen: &mut FxHashSet<ObjectId>,
+    ) -> Fault {
         let mut pending = if seen.insert(root) { vec![root] } else { Vec::new() };
         while let Some(holder) = pending.pop() {
             for part in parts.get(&holder).into_iter().flatten() {

@@ -35,7 +35,12 @@ impl Fault {
         Self { check, kind, origin, owner: Owner::Program, bytes: 0, message, notes: Vec::new() }
     }
 
-    pub(crate) fn with_note(mut self, label: &'static str, site: Option<Site>, text: impl Into<String>) -> Self {
+    pub(crate) fn with_note(
+        mut self,
+        label: &'static str,
+        site: Option<Site>,
+        text: impl Into<String>,
+    ) -> Self {
         self.notes.push(SiteNote { label, site, text: text.into() });
         self
     }

@@ -26,7 +26,12 @@ impl Rank {
         let block = self.call(&"array", ErrorsTo::World, |world| {
             Ok(world.create_block(Kind::Memory, bytes, Holder::Program))
         });
-        Array { rank: self.clone(), block: block.unwrap_or(Ref::NULL), length: values.len(), element: PhantomData }
+        Array {
+            rank: self.clone(),
+            block: block.unwrap_or(Ref::NULL),
+            length: values.len(),
+            element: PhantomData,
+        }
     }
 }
 
@@ -51,7 +56,9 @@ impl<T: Element> Array<T> {
     }
 
     fn with_bytes<R>(&self, access: impl FnOnce(&mut [u8]) -> R) -> R {
-        access(&mut self.rank.state().get::<Block>(self.block).expect("an array is used during its run").bytes)
+        access(
+            &mut self.rank.state().get::<Block>(self.block).expect("an array is used during its run").bytes,
+        )
     }
 }
 

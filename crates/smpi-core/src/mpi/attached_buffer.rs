@@ -29,7 +29,9 @@ impl Rank {
     /// `MPI_Buffer_detach`: waits until every buffered message has left, and returns the size that was attached.
     #[track_caller]
     pub fn buffer_detach(&self) -> impl Future<Output = Result<usize>> {
-        self.blocking_call(&"MPI_Buffer_detach", ErrorsTo::World, async { Ok(self.drain_attached_buffer().await) })
+        self.blocking_call(&"MPI_Buffer_detach", ErrorsTo::World, async {
+            Ok(self.drain_attached_buffer().await)
+        })
     }
 
     pub(super) async fn drain_attached_buffer(&self) -> usize {

@@ -138,7 +138,13 @@ impl World {
     }
 
     /// One side of a new communicator, which shares an existing group.
-    pub(crate) fn create_comm_on(&mut self, context: u32, group: Group, rank: u32, holder: Holder) -> Result<Comm> {
+    pub(crate) fn create_comm_on(
+        &mut self,
+        context: u32,
+        group: Group,
+        rank: u32,
+        holder: Holder,
+    ) -> Result<Comm> {
         let peers = self.members(group)?;
         let (handle, _) = self.create_holding(holder, |world, comm| {
             let group = world.acquire::<GroupState>(group.0, comm)?;

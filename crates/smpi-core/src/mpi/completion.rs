@@ -25,7 +25,9 @@ pub struct Status {
 impl Status {
     /// `MPI_Get_count`: the elements received, unless the bytes do not make whole ones.
     pub fn count(&self, datatype: Datatype) -> Option<usize> {
-        self.bytes.is_multiple_of(datatype.size()).then(|| self.bytes.checked_div(datatype.size()).unwrap_or(0))
+        self.bytes
+            .is_multiple_of(datatype.size())
+            .then(|| self.bytes.checked_div(datatype.size()).unwrap_or(0))
     }
 }
 
@@ -110,13 +112,19 @@ impl Rank {
 
     /// `MPI_Testall`. `None`, with nothing collected, if any request is still active.
     #[track_caller]
-    pub fn test_all(&self, requests: &mut [Request]) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
+    pub fn test_all(
+        &self,
+        requests: &mut [Request],
+    ) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
         self.blocking_call(&"MPI_Testall", ErrorsTo::World, self.poll(requests, Take::All))
     }
 
     /// `MPI_Testany`. `None` if none is complete yet, and `Some(None)` if none is active.
     #[track_caller]
-    pub fn test_any(&self, requests: &mut [Request]) -> impl Future<Output = Result<Option<Option<Status>>, Failed>> {
+    pub fn test_any(
+        &self,
+        requests: &mut [Request],
+    ) -> impl Future<Output = Result<Option<Option<Status>>, Failed>> {
         self.blocking_call(&"MPI_Testany", ErrorsTo::World, async {
             Ok(self.poll(requests, Take::First).await?.map(|mut statuses| statuses.pop()))
         })
@@ -124,7 +132,10 @@ impl Rank {
 
     /// `MPI_Testsome`. `None` if none is complete yet, and an empty list if none is active.
     #[track_caller]
-    pub fn test_some(&self, requests: &mut [Request]) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
+    pub fn test_some(
+        &self,
+        requests: &mut [Request],
+    ) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
         self.blocking_call(&"MPI_Testsome", ErrorsTo::World, self.poll(requests, Take::Complete))
     }
 
@@ -182,7 +193,11 @@ impl Rank {
     }
 
     async fn poll(&self, requests: &mut [Request], take: Take) -> Result<Option<Vec<Status>>, Failed> {
-        if self.is_ready(requests, take).await? { self.collect_some(requests, take).await.map(Some) } else { Ok(None) }
+        if self.is_ready(requests, take).await? {
+            self.collect_some(requests, take).await.map(Some)
+        } else {
+            Ok(None)
+        }
     }
 
     /// Pays for one test, and says whether there is something to take.
@@ -222,8 +237,9 @@ impl World {
 
     /// The positions of the requests to collect.
     fn choose(&mut self, requests: &[Request], take: Take) -> Vec<usize> {
-        let chosen: Vec<_> =
-            (0..requests.len()).filter(|&index| take == Take::All || self.is_complete(requests[index])).collect();
+        let chosen: Vec<_> = (0..requests.len())
+            .filter(|&index| take == Take::All || self.is_complete(requests[index]))
+            .collect();
         if take != Take::First || chosen.is_empty() {
             return chosen;
         }

@@ -149,7 +149,8 @@ impl World {
 
     fn predefine_datatype(&mut self, layout: Layout, signature: Option<u8>) -> Datatype {
         let layout = Rc::new(layout);
-        let state = DatatypeState { layout: Rc::clone(&layout), children: Vec::new(), is_committed: true, signature };
+        let state =
+            DatatypeState { layout: Rc::clone(&layout), children: Vec::new(), is_committed: true, signature };
         Datatype::new(self.create(state, Holder::Permanent), &layout)
     }
 
@@ -175,8 +176,14 @@ impl World {
 fn predefined_layout(datatype: Datatype, primitive: Primitive) -> Layout {
     let plain = |size: usize| Layout::primitive(primitive, size, size as i64);
     match primitive {
-        Primitive::ComplexF32 | Primitive::ComplexF64 => Layout::primitive(primitive, datatype.size, datatype.extent / 2),
-        Primitive::FloatInt | Primitive::DoubleInt | Primitive::LongInt | Primitive::ShortInt | Primitive::TwoInt => {
+        Primitive::ComplexF32 | Primitive::ComplexF64 => {
+            Layout::primitive(primitive, datatype.size, datatype.extent / 2)
+        }
+        Primitive::FloatInt
+        | Primitive::DoubleInt
+        | Primitive::LongInt
+        | Primitive::ShortInt
+        | Primitive::TwoInt => {
             let value = Part::block(0, 1, &Rc::new(plain(datatype.size - 4)));
             let index = Part::block(datatype.extent / 2, 1, &Rc::new(plain(4)));
             Layout::composite(vec![value, index]).expect("a pair is small").aligned()

@@ -12,18 +12,28 @@ impl Rank {
     /// `MPI_Type_contiguous`.
     #[track_caller]
     pub fn type_contiguous(&self, count: usize, old: Datatype) -> Result<Datatype> {
-        self.derive(&"MPI_Type_contiguous", &[old], |old| Layout::composite(vec![Part::block(0, count, &old[0])]))
+        self.derive(&"MPI_Type_contiguous", &[old], |old| {
+            Layout::composite(vec![Part::block(0, count, &old[0])])
+        })
     }
 
     /// `MPI_Type_vector`: `count` blocks of `length` elements, `stride` elements apart.
     #[track_caller]
     pub fn type_vector(&self, count: usize, length: usize, stride: i64, old: Datatype) -> Result<Datatype> {
-        self.derive(&"MPI_Type_vector", &[old], |layouts| strided(count, length, in_bytes(stride, old)?, &layouts[0]))
+        self.derive(&"MPI_Type_vector", &[old], |layouts| {
+            strided(count, length, in_bytes(stride, old)?, &layouts[0])
+        })
     }
 
     /// `MPI_Type_create_hvector`: as [`Rank::type_vector`], with the stride in bytes.
     #[track_caller]
-    pub fn type_create_hvector(&self, count: usize, length: usize, stride: i64, old: Datatype) -> Result<Datatype> {
+    pub fn type_create_hvector(
+        &self,
+        count: usize,
+        length: usize,
+        stride: i64,
+        old: Datatype,
+    ) -> Result<Datatype> {
         self.derive(&"MPI_Type_create_hvector", &[old], |old| strided(count, length, stride, &old[0]))
     }
 
@@ -31,7 +41,8 @@ impl Rank {
     #[track_caller]
     pub fn type_indexed(&self, blocks: &[(usize, i64)], old: Datatype) -> Result<Datatype> {
         self.derive(&"MPI_Type_indexed", &[old], |layouts| {
-            let part = |&(length, at): &(usize, i64)| Ok(Part::block(in_bytes(at, old)?, length, &layouts[0]));
+            let part =
+                |&(length, at): &(usize, i64)| Ok(Part::block(in_bytes(at, old)?, length, &layouts[0]));
             Layout::composite(blocks.iter().map(part).collect::<Result<_>>()?)
         })
     }
@@ -41,7 +52,8 @@ impl Rank {
     pub fn type_create_struct(&self, fields: &[(usize, i64, Datatype)]) -> Result<Datatype> {
         let children: Vec<_> = fields.iter().map(|field| field.2).collect();
         self.derive(&"MPI_Type_create_struct", &children, |layouts| {
-            let parts = fields.iter().zip(layouts).map(|(field, layout)| Part::block(field.1, field.0, layout));
+            let parts =
+                fields.iter().zip(layouts).map(|(field, layout)| Part::block(field.1, field.0, layout));
             Ok(Layout::composite(parts.collect())?.aligned())
         })
     }

@@ -91,7 +91,8 @@ impl Members {
 
     /// The members at `ranks`, which must be distinct.
     fn select(&self, ranks: &[usize]) -> Result<Members> {
-        let selected: Members = ranks.iter().map(|&rank| self.get(rank)).collect::<Option<_>>().ok_or(Error::Rank)?;
+        let selected: Members =
+            ranks.iter().map(|&rank| self.get(rank)).collect::<Option<_>>().ok_or(Error::Rank)?;
         if selected.set().len() == ranks.len() { Ok(selected) } else { Err(Error::Rank) }
     }
 
@@ -117,12 +118,19 @@ impl Rank {
     /// `MPI_Group_rank`: this process's rank in `group`, if it is a member.
     #[track_caller]
     pub fn group_rank(&self, group: Group) -> Result<Option<usize>> {
-        self.call(&"MPI_Group_rank", ErrorsTo::World, |world| Ok(world.members(group)?.rank_of(world.caller())))
+        self.call(&"MPI_Group_rank", ErrorsTo::World, |world| {
+            Ok(world.members(group)?.rank_of(world.caller()))
+        })
     }
 
     /// `MPI_Group_translate_ranks`: where the given `ranks` of `from` stand in `to`.
     #[track_caller]
-    pub fn group_translate_ranks(&self, from: Group, ranks: &[usize], to: Group) -> Result<Vec<Option<usize>>> {
+    pub fn group_translate_ranks(
+        &self,
+        from: Group,
+        ranks: &[usize],
+        to: Group,
+    ) -> Result<Vec<Option<usize>>> {
         self.call(&"MPI_Group_translate_ranks", ErrorsTo::World, |world| {
             let from = world.members(from)?;
             let positions: FxHashMap<u32, usize> = world.members(to)?.iter().zip(0..).collect();
@@ -137,7 +145,9 @@ impl Rank {
     /// `MPI_Group_compare`.
     #[track_caller]
     pub fn group_compare(&self, a: Group, b: Group) -> Result<Comparison> {
-        self.call(&"MPI_Group_compare", ErrorsTo::World, |world| Ok(world.members(a)?.compare(&world.members(b)?)))
+        self.call(&"MPI_Group_compare", ErrorsTo::World, |world| {
+            Ok(world.members(a)?.compare(&world.members(b)?))
+        })
     }
 
     /// `MPI_Group_incl`.
@@ -155,7 +165,9 @@ impl Rank {
     /// `MPI_Group_union`.
     #[track_caller]
     pub fn group_union(&self, a: Group, b: Group) -> Result<Group> {
-        self.derive_group(&"MPI_Group_union", [a, b], |[a, b]| Ok(a.iter().chain(b.without(&a).iter()).collect()))
+        self.derive_group(&"MPI_Group_union", [a, b], |[a, b]| {
+            Ok(a.iter().chain(b.without(&a).iter()).collect())
+        })
     }
 
     /// `MPI_Group_intersection`.
@@ -193,7 +205,11 @@ impl Rank {
             let operands = groups.iter().map(|&group| world.members(group)).collect::<Result<Vec<_>>>()?;
             let members = combine(operands.try_into().map_err(|_| Error::Group)?)?;
             let is_empty = members.len() == 0;
-            Ok(if is_empty { Group::EMPTY } else { Group(world.create(GroupState { members }, Holder::Program)) })
+            Ok(if is_empty {
+                Group::EMPTY
+            } else {
+                Group(world.create(GroupState { members }, Holder::Program))
+            })
         })
     }
 }

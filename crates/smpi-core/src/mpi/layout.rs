@@ -119,7 +119,9 @@ impl Layout {
         })?;
         i64::try_from(size).ok()?;
         let is_resized = parts.iter().any(|part| part.layout.is_resized);
-        let bounding = parts.iter().filter(|part| if is_resized { part.layout.is_resized } else { part.layout.size > 0 });
+        let bounding = parts
+            .iter()
+            .filter(|part| if is_resized { part.layout.is_resized } else { part.layout.size > 0 });
         let bounds = hull(bounding.map(|part| part.spread(part.layout.bounds)))?;
         bounds.1.checked_sub(bounds.0)?;
         let runs = || filled().map(|part| part.spread(part.layout.true_bounds));

@@ -89,13 +89,22 @@ impl Mailboxes {
     }
 
     #[inline]
-    pub(super) fn take_message(&mut self, pattern: Envelope, schedule: Option<&mut Schedule>) -> Option<ObjectId> {
-        let exact = if pattern.has_wildcard() { self.find_message(pattern, schedule)?.envelope } else { pattern };
+    pub(super) fn take_message(
+        &mut self,
+        pattern: Envelope,
+        schedule: Option<&mut Schedule>,
+    ) -> Option<ObjectId> {
+        let exact =
+            if pattern.has_wildcard() { self.find_message(pattern, schedule)?.envelope } else { pattern };
         self.messages.pop(exact)
     }
 
     /// The message that a receive with `pattern` would take.
-    pub(super) fn peek_message(&self, pattern: Envelope, schedule: Option<&mut Schedule>) -> Option<ObjectId> {
+    pub(super) fn peek_message(
+        &self,
+        pattern: Envelope,
+        schedule: Option<&mut Schedule>,
+    ) -> Option<ObjectId> {
         self.find_message(pattern, schedule).map(|node| node.object)
     }
 
@@ -154,14 +163,21 @@ struct Node {
 impl Queues {
     fn new(ranks: usize) -> Queues {
         let by_rank = vec![Ends { first: NONE, last: NONE }; ranks];
-        Queues { nodes: Vec::new(), vacant: Vec::new(), by_envelope: FxHashMap::default(), by_rank, pushes: 0 }
+        Queues {
+            nodes: Vec::new(),
+            vacant: Vec::new(),
+            by_envelope: FxHashMap::default(),
+            by_rank,
+            pushes: 0,
+        }
     }
 
     #[inline]
     fn push(&mut self, envelope: Envelope, object: ObjectId) {
         let ends = &mut self.by_rank[envelope.destination as usize];
         self.pushes += 1;
-        let node = Node { envelope, object, age: self.pushes, next_alike: NONE, previous: ends.last, next: NONE };
+        let node =
+            Node { envelope, object, age: self.pushes, next_alike: NONE, previous: ends.last, next: NONE };
         let index = self.vacant.pop().unwrap_or(self.nodes.len() as u32);
         match self.nodes.get_mut(index as usize) {
             Some(slot) => *slot = node,
@@ -173,7 +189,9 @@ impl Queues {
         }
         self.by_envelope
             .entry(envelope.key())
-            .and_modify(|alike| self.nodes[std::mem::replace(&mut alike.last, index) as usize].next_alike = index)
+            .and_modify(|alike| {
+                self.nodes[std::mem::replace(&mut alike.last, index) as usize].next_alike = index
+            })
             .or_insert(Ends { first: index, last: index });
     }
 

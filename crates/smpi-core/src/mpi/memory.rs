@@ -50,7 +50,9 @@ struct Region {
 impl Region {
     fn runs(&self) -> Vec<(i64, i64)> {
         let mut runs = Vec::new();
-        self.layout.for_each_run(self.offset, self.count, &mut |start, length| runs.push((start, start + length as i64)));
+        self.layout.for_each_run(self.offset, self.count, &mut |start, length| {
+            runs.push((start, start + length as i64))
+        });
         runs.sort_unstable();
         runs
     }
@@ -100,14 +102,16 @@ impl World {
         let held = &mut self.ranks[rank as usize].scratch_bytes;
         *held = held.saturating_add(length);
         self.traffic.peak_scratch_bytes = self.traffic.peak_scratch_bytes.max(*held);
-        let block = self.create(Block { bytes, length, scratch_of: Some(rank), loans: Vec::new() }, self.this_call());
+        let block =
+            self.create(Block { bytes, length, scratch_of: Some(rank), loans: Vec::new() }, self.this_call());
         Ok(Buf::in_block(block, low.saturating_neg(), shape.count(), shape.datatype()))
     }
 
-    /// Checks that the current call may free the block of `buf`, which it then releases.
-    pub(crate) fn check_block_free(&mut self, buf: Buf) -> Result<Ref> {
-        let block = buf.block().ok_or(Error::Buffer)?;
-        self.check_free::<Block>(block).map(|()| block)
+    pub(crate) fn free_scratch(&mut self, scratch: Buf) -> Result<()> {
+        let block = scratch.block().ok_or(Error::Buffer)?;
+        self.check_free::<Block>(block)?;
+        self.release(Kind::Buffer, block);
+        Ok(())
     }
 
     pub(super) fn block_destroyed(&mut self, block: &Block) {
@@ -206,7 +210,9 @@ impl World {
         if buf.bytes() == 0 || !self.has_payloads {
             return Ok(None);
         }
-        let Base::Block(block) = buf.base else { return Err(self.buffer_misuse("a null buffer is accessed")) };
+        let Base::Block(block) = buf.base else {
+            return Err(self.buffer_misuse("a null buffer is accessed"));
+        };
         let layout = self.layout(buf.datatype())?;
         let block = self.resolve::<Block>(block)?;
         let length = self.state::<Block>(block).ok_or(Error::Buffer)?.length;

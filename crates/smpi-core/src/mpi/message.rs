@@ -44,7 +44,12 @@ impl MessageState {
     /// What a probe or a receive learns of it.
     #[inline]
     pub(super) fn completion(&self) -> Completion {
-        Completion { bytes: self.bytes, source: self.envelope.source, tag: self.envelope.tag, ..Completion::EMPTY }
+        Completion {
+            bytes: self.bytes,
+            source: self.envelope.source,
+            tag: self.envelope.tag,
+            ..Completion::EMPTY
+        }
     }
 
     pub(super) fn explain(&self, fault: Fault) -> Fault {
@@ -78,7 +83,9 @@ impl World {
     /// Shows a started request to the other side.
     pub(super) fn post(&mut self, id: ObjectId) {
         self.polling.note_progress();
-        let Ok(&mut RequestState { operation, envelope: Some(envelope), .. }) = self.request(id) else { return };
+        let Ok(&mut RequestState { operation, envelope: Some(envelope), .. }) = self.request(id) else {
+            return;
+        };
         match operation {
             Operation::Send(delivery) => {
                 if let Err(error) = self.post_send(id, envelope, delivery) {
@@ -158,7 +165,8 @@ impl World {
         if self.engine.transfer(from, to, bytes, Event::Arrived(id)).is_err() {
             let [from, to] = [from, to].map(|host| self.platform.host_name(host));
             let origin = self.ledger.origin_of(id).unwrap_or(self.ledger.origin);
-            self.halt = Some(Halt::Impossible(origin, format!("the platform has no route from {from} to {to}")));
+            self.halt =
+                Some(Halt::Impossible(origin, format!("the platform has no route from {from} to {to}")));
         }
     }
 
@@ -199,8 +207,10 @@ impl World {
         if result.bytes > buf.bytes() as u64 {
             return Ok(Completion { bytes: buf.bytes() as u64, error: Some(Error::Truncate), ..result });
         }
-        let is_checked = signature.is_some() && envelope.is_some_and(|e| Channel::of(e.context) == Channel::Program);
-        if is_checked && self.committed(buf.datatype())?.signature.is_some_and(|ours| Some(ours) != signature) {
+        let is_checked =
+            signature.is_some() && envelope.is_some_and(|e| Channel::of(e.context) == Channel::Program);
+        if is_checked && self.committed(buf.datatype())?.signature.is_some_and(|ours| Some(ours) != signature)
+        {
             return Err(Error::Type);
         }
         Ok(result)
@@ -227,7 +237,9 @@ impl World {
             if operation == Operation::Send(Delivery::Buffered) {
                 self.return_attached_room(self.caller(), buf.bytes() as u64);
             }
-        } else if let Some(message) = message.filter(|&message| self.mailboxes.withdraw_message(envelope, message)) {
+        } else if let Some(message) =
+            message.filter(|&message| self.mailboxes.withdraw_message(envelope, message))
+        {
             self.end_message(message);
         } else if !self.mailboxes.withdraw_receive(envelope, id) {
             return Ok(());

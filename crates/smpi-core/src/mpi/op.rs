@@ -68,7 +68,11 @@ impl Rank {
     ///
     /// It is given whole elements of the reduction's datatype, packed: the holes are left out.
     #[track_caller]
-    pub fn op_create<T: Element>(&self, is_commutative: bool, function: impl Fn(&[T], &mut [T]) + 'static) -> Result<Op> {
+    pub fn op_create<T: Element>(
+        &self,
+        is_commutative: bool,
+        function: impl Fn(&[T], &mut [T]) + 'static,
+    ) -> Result<Op> {
         let on_bytes = move |left: &[u8], right: &mut [u8]| {
             let mut result: Vec<T> = bytemuck::pod_collect_to_vec(right);
             function(&bytemuck::pod_collect_to_vec(left), &mut result);
@@ -117,7 +121,9 @@ impl Rank {
         match state {
             _ if right.is_empty() => {}
             OpState::User { function, .. } => function(&left, &mut right),
-            OpState::Predefined(op) => primitive.and_then(|on| op.apply(on, &left, &mut right)).ok_or(Error::Op)?,
+            OpState::Predefined(op) => {
+                primitive.and_then(|on| op.apply(on, &left, &mut right)).ok_or(Error::Op)?
+            }
         }
         self.state().unpack(&right, result)
     }

@@ -5,7 +5,10 @@ use super::memory::Access;
 use super::message::MessageState;
 use super::rank::ErrorsTo;
 use super::request::{Completion, Phase};
-use super::{Buf, Channel, Comm, Delivery, Error, Operation, Poller, Rank, Request, RequestState, Result, Status, World};
+use super::{
+    Buf, Channel, Comm, Delivery, Error, Operation, Poller, Rank, Request, RequestState, Result, Status,
+    World,
+};
 use crate::Kind;
 use crate::ledger::{CallName, Holder, ObjectId};
 
@@ -67,15 +70,28 @@ impl Rank {
 
     /// `MPI_Send`, `MPI_Ssend`, `MPI_Bsend` or `MPI_Rsend`.
     #[track_caller]
-    pub fn send_with(&self, mode: SendMode, buf: Buf, to: usize, tag: i32, comm: Comm) -> impl Future<Output = Result<()>> {
+    pub fn send_with(
+        &self,
+        mode: SendMode,
+        buf: Buf,
+        to: usize,
+        tag: i32,
+        comm: Comm,
+    ) -> impl Future<Output = Result<()>> {
         let (operation, [name, ..]) = mode.describe();
-        self.blocking_call(name, comm, async move { self.transfer(operation, buf, Target::new(to, tag, comm)).await.map(drop) })
+        self.blocking_call(name, comm, async move {
+            self.transfer(operation, buf, Target::new(to, tag, comm)).await.map(drop)
+        })
     }
 
     /// `MPI_Recv`.
     #[track_caller]
     pub fn recv(&self, buf: Buf, from: usize, tag: i32, comm: Comm) -> impl Future<Output = Result<Status>> {
-        self.blocking_call(&"MPI_Recv", comm, self.transfer(Operation::Receive, buf, Target::new(from, tag, comm)))
+        self.blocking_call(
+            &"MPI_Recv",
+            comm,
+            self.transfer(Operation::Receive, buf, Target::new(from, tag, comm)),
+        )
     }
 
     /// `MPI_Sendrecv`. Each side is a buffer, a peer and a tag.
@@ -104,14 +120,18 @@ impl Rank {
     #[track_caller]
     pub fn isend_with(&self, mode: SendMode, buf: Buf, to: usize, tag: i32, comm: Comm) -> Result<Request> {
         let (operation, [_, name, _]) = mode.describe();
-        self.call(name, comm, |world| world.begin(operation, buf, Target::new(to, tag, comm), Holder::Program, false))
+        self.call(name, comm, |world| {
+            world.begin(operation, buf, Target::new(to, tag, comm), Holder::Program, false)
+        })
     }
 
     /// `MPI_Irecv`.
     #[track_caller]
     pub fn irecv(&self, buf: Buf, from: usize, tag: i32, comm: Comm) -> Result<Request> {
         let from = Target::new(from, tag, comm);
-        self.call(&"MPI_Irecv", comm, |world| world.begin(Operation::Receive, buf, from, Holder::Program, false))
+        self.call(&"MPI_Irecv", comm, |world| {
+            world.begin(Operation::Receive, buf, from, Holder::Program, false)
+        })
     }
 
     /// `MPI_Send_init` and its kin: a persistent request, for [`Rank::start`] and [`Rank::request_free`].
@@ -124,7 +144,9 @@ impl Rank {
     /// `MPI_Recv_init`: a persistent request, for [`Rank::start`] and [`Rank::request_free`].
     #[track_caller]
     pub fn recv_init(&self, buf: Buf, from: usize, tag: i32, comm: Comm) -> Result<Request> {
-        self.call(&"MPI_Recv_init", comm, |world| world.persist(Operation::Receive, buf, Target::new(from, tag, comm)))
+        self.call(&"MPI_Recv_init", comm, |world| {
+            world.persist(Operation::Receive, buf, Target::new(from, tag, comm))
+        })
     }
 
     /// `MPI_Start`.
@@ -136,13 +158,19 @@ impl Rank {
     /// `MPI_Startall`.
     #[track_caller]
     pub fn start_all(&self, requests: &[Request]) -> Result<()> {
-        self.call(&"MPI_Startall", ErrorsTo::World, |world| requests.iter().try_for_each(|&request| world.restart(request)))
+        self.call(&"MPI_Startall", ErrorsTo::World, |world| {
+            requests.iter().try_for_each(|&request| world.restart(request))
+        })
     }
 
     /// `MPI_Iprobe`. It takes simulated time, so that a loop of probes lets the other ranks run.
     #[track_caller]
     pub fn iprobe(&self, from: usize, tag: i32, comm: Comm) -> impl Future<Output = Result<Option<Status>>> {
-        self.blocking_call(&"MPI_Iprobe", comm, self.probe_once(Target::new(from, tag, comm), Poller::Program))
+        self.blocking_call(
+            &"MPI_Iprobe",
+            comm,
+            self.probe_once(Target::new(from, tag, comm), Poller::Program),
+        )
     }
 
     /// `MPI_Probe`.
@@ -195,12 +223,24 @@ impl World {
 
     /// As `begin`, for a request that the current call collects itself.
     #[inline]
-    pub(crate) fn begin_for_call(&mut self, operation: Operation, buf: Buf, target: Target, is_blocking: bool) -> Result<Request> {
+    pub(crate) fn begin_for_call(
+        &mut self,
+        operation: Operation,
+        buf: Buf,
+        target: Target,
+        is_blocking: bool,
+    ) -> Result<Request> {
         self.begin(operation, buf, target, self.this_call(), is_blocking)
     }
 
     /// Starts a send, then a receive, and has the current task wait for both. Starts neither if either is invalid.
-    pub(crate) fn begin_exchange(&mut self, outgoing: Buf, to: Target, incoming: Buf, from: Target) -> Result<[Request; 2]> {
+    pub(crate) fn begin_exchange(
+        &mut self,
+        outgoing: Buf,
+        to: Target,
+        incoming: Buf,
+        from: Target,
+    ) -> Result<[Request; 2]> {
         if self.envelope(Operation::Receive, from)?.is_some() {
             self.check_buf(incoming, Access::Write)?;
             if to.peer != PROC_NULL {
@@ -216,7 +256,13 @@ impl World {
     }
 
     #[inline]
-    fn build(&mut self, operation: Operation, buf: Buf, target: Target, holder: Holder) -> Result<(Request, ObjectId)> {
+    fn build(
+        &mut self,
+        operation: Operation,
+        buf: Buf,
+        target: Target,
+        holder: Holder,
+    ) -> Result<(Request, ObjectId)> {
         let envelope = self.envelope(operation, target)?;
         self.check_shape(buf)?;
         self.create_request(operation, buf, envelope, target.comm, holder)
@@ -231,7 +277,11 @@ impl World {
     fn restart(&mut self, request: Request) -> Result<()> {
         let id = self.resolve::<RequestState>(request.0)?;
         let state = self.request(id)?;
-        if state.is_persistent && state.phase == Phase::Inactive { self.start(id, false) } else { Err(Error::Request) }
+        if state.is_persistent && state.phase == Phase::Inactive {
+            self.start(id, false)
+        } else {
+            Err(Error::Request)
+        }
     }
 
     /// Checks the target. `None` for `PROC_NULL`.

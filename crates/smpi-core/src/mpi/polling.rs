@@ -49,7 +49,10 @@ impl World {
     pub(crate) fn pause_for_probe(&mut self) {
         let speed = self.platform.host(self.ranks[self.caller() as usize].host).speed;
         let usage = self.settings.probe_cpu_usage;
-        self.compute(self.backoff(self.polling.failed_probes) * self.settings.probe_seconds * speed * usage, usage);
+        self.compute(
+            self.backoff(self.polling.failed_probes) * self.settings.probe_seconds * speed * usage,
+            usage,
+        );
     }
 
     fn backoff(&self, failures: u64) -> f64 {

@@ -74,8 +74,12 @@ impl Predefined {
             Primitive::F64 => real!(f64),
             Primitive::ComplexF32 => complex!(f32),
             Primitive::ComplexF64 => complex!(f64),
-            Primitive::Bool if matches!(self, LogicalAnd | LogicalOr | LogicalXor) => self.apply(Primitive::U8, left, right),
-            Primitive::Byte if matches!(self, BitAnd | BitOr | BitXor) => self.apply(Primitive::U8, left, right),
+            Primitive::Bool if matches!(self, LogicalAnd | LogicalOr | LogicalXor) => {
+                self.apply(Primitive::U8, left, right)
+            }
+            Primitive::Byte if matches!(self, BitAnd | BitOr | BitXor) => {
+                self.apply(Primitive::U8, left, right)
+            }
             Primitive::FloatInt => self.locate::<f32>(left, right),
             Primitive::DoubleInt => self.locate::<f64>(left, right),
             Primitive::LongInt => self.locate::<i64>(left, right),

@@ -8,7 +8,6 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use super::{Comm, Error, Result, World};
-use crate::Kind;
 use crate::ledger::{CallName, Origin, Site};
 
 /// One MPI process. Its methods are MPI's calls, and handles are plain `Copy` values, as in C.
@@ -157,24 +156,6 @@ impl Rank {
             world.last_failed_call = Some(world.ledger.origin);
         }
         world.ledger.origin = outer;
-    }
-
-    /// `MPI_Finalize`, which follows every rank's body.
-    pub(crate) async fn finalize(&self) {
-        self.state().ledger.origin.call = &"MPI_Finalize";
-        self.drain_attached_buffer().await;
-        let mut world = self.state();
-        let state = &world.ranks[self.index()];
-        let (comm_self, comm_world) = (state.comm_self, state.world);
-        world.release(Kind::Comm, comm_self.map(|comm| comm.0));
-        world.release(Kind::Comm, comm_world.0);
-    }
-}
-
-impl World {
-    pub(crate) fn wait_at_checkpoint(&mut self) {
-        let task = self.block();
-        self.tasks.at_checkpoint.push(task);
     }
 }
 

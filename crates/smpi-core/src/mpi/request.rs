@@ -87,7 +87,8 @@ impl Completion {
         is_cancelled: false,
         owes_overhead: false,
     };
-    pub(super) const FROM_NOBODY: Completion = Completion { source: Envelope::ANY_SOURCE - 1, ..Completion::EMPTY };
+    pub(super) const FROM_NOBODY: Completion =
+        Completion { source: Envelope::ANY_SOURCE - 1, ..Completion::EMPTY };
 
     pub(super) fn status(self, index: usize) -> Status {
         let source = match Envelope::ANY_SOURCE - self.source {
@@ -127,7 +128,9 @@ impl RequestState {
             _ => format!("with tag {tag}"),
         };
         match (self.operation, source) {
-            (Operation::Send(_), _) => format!("to send {} bytes to rank {destination} {tag}", self.buf.bytes()),
+            (Operation::Send(_), _) => {
+                format!("to send {} bytes to rank {destination} {tag}", self.buf.bytes())
+            }
             (_, Envelope::ANY_SOURCE) => format!("to receive from any rank {tag}"),
             _ => format!("to receive from rank {source} {tag}"),
         }
@@ -177,7 +180,8 @@ impl World {
     pub(super) fn start(&mut self, id: ObjectId, is_blocking: bool) -> Result<()> {
         let &mut RequestState { operation, buf, envelope, .. } = self.request(id)?;
         if envelope.is_none() {
-            let result = if operation == Operation::Receive { Completion::FROM_NOBODY } else { Completion::EMPTY };
+            let result =
+                if operation == Operation::Receive { Completion::FROM_NOBODY } else { Completion::EMPTY };
             self.complete(id, result);
             return Ok(());
         }
@@ -242,14 +246,16 @@ impl World {
     /// Sets or clears the task that is woken when an active request completes, and may not collect it.
     pub(super) fn watch(&mut self, request: Request, task: Option<u32>) {
         if let Some(state) = self.ledger.target(request.0).and_then(|id| self.state_mut::<RequestState>(id)) {
-            state.waiter = task.filter(|_| state.phase == Phase::Active).map(|task| Waiter { task, collects: false });
+            state.waiter =
+                task.filter(|_| state.phase == Phase::Active).map(|task| Waiter { task, collects: false });
         }
     }
 
     #[inline]
     fn charge_overhead(&mut self, id: ObjectId, task: u32) {
         let Ok(request) = self.request(id) else { return };
-        if let Some(envelope) = request.envelope.filter(|_| std::mem::take(&mut request.result.owes_overhead)) {
+        if let Some(envelope) = request.envelope.filter(|_| std::mem::take(&mut request.result.owes_overhead))
+        {
             let bytes = request.result.bytes;
             self.delay(task, self.overheads(envelope.destination).receive.seconds(bytes));
         }
@@ -292,7 +298,8 @@ impl World {
         let id = self.resolve::<RequestState>(request.0)?;
         let &mut RequestState { phase, buf, .. } = self.request(id)?;
         if phase == Phase::Active {
-            self.request(id)?.self_reference = Some(self.acquire::<RequestState>(request.0, Holder::Transfer)?);
+            self.request(id)?.self_reference =
+                Some(self.acquire::<RequestState>(request.0, Holder::Transfer)?);
         }
         // The program may reuse the buffer once it knows by other means that the transfer is over.
         self.end_loan(buf, id);

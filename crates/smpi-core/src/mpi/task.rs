@@ -52,7 +52,14 @@ pub(super) enum Step {
 impl Task {
     fn new(origin: Origin) -> Task {
         let later_steps = VecDeque::new();
-        Task { origin, phase: Phase::Runnable, blockers: 0, is_busy: false, later_steps, failed_polls: (0, 0) }
+        Task {
+            origin,
+            phase: Phase::Runnable,
+            blockers: 0,
+            is_busy: false,
+            later_steps,
+            failed_polls: (0, 0),
+        }
     }
 }
 
@@ -74,7 +81,7 @@ impl Tasks {
         &mut self.all[self.current as usize]
     }
 
-    /// Drops the posting of `request` if some task still has it queued.
+    /// Drops the posting of `request` if the rank still has it queued.
     pub(super) fn withdraw(&mut self, rank: u32, request: ObjectId) -> bool {
         let steps = &mut self.all[rank as usize].later_steps;
         let position = steps.iter().position(|&step| step == Step::Post(request));
@@ -159,6 +166,18 @@ impl World {
         self.wake_if_ready(task);
     }
 
+    pub(crate) fn wait_at_checkpoint(&mut self) {
+        let task = self.block();
+        self.tasks.at_checkpoint.push(task);
+    }
+
+    pub(crate) fn leave_checkpoint(&mut self) {
+        self.tasks.at_checkpoint.sort_unstable_by(|a, b| b.cmp(a));
+        while let Some(task) = self.tasks.at_checkpoint.pop() {
+            self.unblock(task);
+        }
+    }
+
     #[inline]
     pub(crate) fn sleep(&mut self, seconds: f64) {
         self.delay(self.tasks.current, seconds);
@@ -215,7 +234,10 @@ impl World {
     #[inline]
     fn wake_if_ready(&mut self, task: u32) {
         let state = &mut self.tasks.all[task as usize];
-        if state.phase == Phase::Suspended && state.blockers == 0 && !state.is_busy && state.later_steps.is_empty()
+        if state.phase == Phase::Suspended
+            && state.blockers == 0
+            && !state.is_busy
+            && state.later_steps.is_empty()
         {
             state.phase = Phase::Runnable;
             self.tasks.ready.push_back(task);

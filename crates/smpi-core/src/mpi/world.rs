@@ -1,6 +1,7 @@
 //! The whole state of one simulation.
 
 use std::any::Any;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use super::matching::Mailboxes;
 use super::ownership::Object;
 use super::polling::Polling;
 use super::task::Tasks;
-use super::{Comm, Schedule};
+use super::{Comm, Error, Schedule};
 use crate::engine::Engine;
 use crate::ledger::{Fault, Faults, Ledger, ObjectId, Origin};
 use crate::platform::HostId;
@@ -32,7 +33,11 @@ pub(crate) struct World {
     pub(crate) halt: Option<Halt>,
     pub(crate) polling: Polling,
     /// The latest call that returned an error, which is where a rank that gives up has failed.
-    pub(crate) last_failed_call: Option<Origin>,
+    pub(super) last_failed_call: Option<Origin>,
+    /// The first rank to give up.
+    pub(crate) failure: Option<(Origin, Error)>,
+    pub(crate) last_rank_ended: f64,
+    pub(crate) notes: BTreeSet<String>,
     pub(super) mailboxes: Mailboxes,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
     pub(super) next_context: u32,
@@ -101,6 +106,9 @@ impl World {
             schedule: None,
             halt: None,
             last_failed_call: None,
+            failure: None,
+            last_rank_ended: 0.0,
+            notes: BTreeSet::new(),
             polling: Polling::default(),
             mailboxes: Mailboxes::new(hosts.len()),
             attached_buffers: FxHashMap::default(),

@@ -1,0 +1,3 @@
+//! The message patterns that algorithms are composed of.
+
+pub(super) mod trees;

@@ -1,0 +1,130 @@
+//! What a simulation returns.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::Faults;
+use crate::mpi::{Halt, World};
+use crate::{Check, Finding, InputError, Kind, Place, SettingError, Tally, Traffic};
+
+/// The result of a run that could be carried out, whatever it found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+#[must_use = "an outcome holds the run's findings"]
+pub struct Outcome {
+    /// The clock when the last rank ended, or when the run could not go on, less `smpi/init`.
+    pub simulated_seconds: f64,
+    /// Leaks, misuses and deadlocks. A run that cannot end is not checked for leaks.
+    pub findings: Vec<Finding>,
+    /// The first rank that gave up with an error, if one did.
+    pub failure: Option<Failure>,
+    /// What a user should know that is no fault, such as an algorithm that had to fall back to another.
+    pub notes: Vec<String>,
+    /// Objects and references.
+    pub tally: Tally,
+    /// Messages and temporary memory.
+    pub traffic: Traffic,
+    /// The release sites that were reached, if [`Sim::probe_release_sites`](crate::Sim::probe_release_sites) asked.
+    pub release_sites: Vec<Place>,
+}
+
+/// A rank that gave up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// Its world rank.
+    pub rank: u32,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Place,
+    /// Why.
+    pub message: String,
+}
+
+impl Failure {
+    /// A failure of `rank` at `place`.
+    pub fn new(rank: u32, place: Place, message: impl Into<String>) -> Self {
+        Failure { rank, place, message: message.into() }
+    }
+}
+
+/// Why a run could not be carried out.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum SimError {
+    /// The ranks, hosts or settings are invalid.
+    #[error(transparent)]
+    Setting(#[from] SettingError),
+    /// A trace is malformed, or asks for something that the platform cannot do.
+    #[error(transparent)]
+    Input(#[from] InputError),
+}
+
+impl Outcome {
+    /// Whether every rank ran to its end with no finding.
+    pub fn is_clean(&self) -> bool {
+        self.findings.is_empty() && self.failure.is_none()
+    }
+
+    /// Reads the ledger before teardown, which would free leaked objects along with the rest.
+    pub(super) fn of(world: &mut World, trace_file: &dyn Fn(u32) -> String) -> Result<Outcome, SimError> {
+        match &world.halt {
+            Some(Halt::Input(error)) => return Err(error.clone().into()),
+            Some(Halt::Impossible(origin, cause)) => {
+                let Place { file, line } = origin.site.place(trace_file);
+                return Err(InputError::new(file, Some(line.into()), cause.as_str()).into());
+            }
+            Some(Halt::Stalled | Halt::StepLimit) | None => {}
+        }
+        let is_stuck = world.report_deadlock();
+        let mut faults = std::mem::take(&mut world.ledger.faults);
+        if !is_stuck {
+            world.audit(Check::Leak, &mut faults);
+        }
+        let end = if is_stuck { world.engine.now() } else { world.last_rank_ended };
+        Ok(Outcome {
+            simulated_seconds: (end - world.settings.init_seconds).max(0.0),
+            findings: faults.into_findings(trace_file),
+            failure: world.failure.map(|(origin, error)| {
+                Failure::new(
+                    origin.rank,
+                    origin.site.place(trace_file),
+                    format!("{} failed with {error}", origin.call),
+                )
+            }),
+            notes: std::mem::take(&mut world.notes).into_iter().collect(),
+            tally: world.ledger.tally.clone(),
+            traffic: world.traffic,
+            release_sites: world
+                .ledger
+                .release_sites
+                .as_ref()
+                .map(|sites| sites.reached())
+                .unwrap_or_default(),
+        })
+    }
+}
+
+/// What is live at a checkpoint.
+pub struct Census<'a> {
+    world: &'a World,
+    trace_file: &'a dyn Fn(u32) -> String,
+}
+
+impl<'a> Census<'a> {
+    pub(super) fn new(world: &'a World, trace_file: &'a dyn Fn(u32) -> String) -> Self {
+        Census { world, trace_file }
+    }
+
+    /// The number of live objects and further references to them. It allocates nothing.
+    pub fn live_count(&self) -> u64 {
+        let counts = Kind::ALL.iter().map(|&kind| self.world.ledger.tally.of(kind));
+        counts.map(|counts| (counts.created + counts.uses).saturating_sub(counts.freed + counts.unuses)).sum()
+    }
+
+    /// What is live, by kind and creating place, as findings of the `growth` check.
+    pub fn by_place(&self) -> Vec<Finding> {
+        let mut faults = Faults::default();
+        self.world.audit(Check::Growth, &mut faults);
+        faults.into_findings(self.trace_file)
+    }
+}
