@@ -32,7 +32,7 @@ pub(super) const KEYS: &[Key] = &[
     key(&["smpi/ois"], |to, text| store(&mut to.overheads.isend, Overhead::parse(text))),
     key(&["smpi/or"], |to, text| store(&mut to.overheads.receive, Overhead::parse(text))),
     key(&["smpi/test"], |to, text| store(&mut to.test_seconds, duration(text))),
-    key(&["smpi/iprobe"], |to, text| store(&mut to.probe_seconds, positive_duration(text))),
+    key(&["smpi/iprobe"], |to, text| store(&mut to.probe_seconds, duration(text))),
     key(&["smpi/iprobe-cpu-usage"], |to, text| store(&mut to.probe_cpu_usage, positive(text))),
     key(&["smpi/grow-injected-times"], |to, text| store(&mut to.grow_poll_times, boolean(text))),
     // The run
