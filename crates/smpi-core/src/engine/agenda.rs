@@ -85,7 +85,9 @@ impl<E: Copy> Agenda<E> {
     pub(super) fn advance(&mut self, precision: f64, fired: &mut Vec<Timer>) {
         self.now = earliest(&self.tiers[self.tiers.len() - 1][0]);
         assert!(self.now != UNSET, "a pending activity has no timer set");
-        self.horizon = higher((self.now + precision).next_down(), self.now);
+        // Round times are often exactly one precision apart, so the comparison must be exact.
+        let limit = self.now + precision;
+        self.horizon = if limit - self.now < precision { limit } else { higher(limit.next_down(), self.now) };
         fire(&mut self.tiers, 0, self.horizon, fired);
     }
 
