@@ -59,11 +59,11 @@ struct Ticket<T> {
 impl<T: Copy> Engine<T> {
     pub(crate) fn new(platform: Arc<Platform>, model: NetworkModel) -> Self {
         Self {
-            platform,
             time_precision: model.time_precision,
             agenda: Agenda::new(),
             cpus: Cpus::new(),
-            flows: Flows::new(model),
+            flows: Flows::new(&platform, model),
+platform,
             started: 0,
             pending: 0,
             fired: Vec::new(),

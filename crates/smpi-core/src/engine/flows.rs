@@ -35,12 +35,12 @@ struct Flow<T> {
 const ENVELOPE_BYTES: f64 = 16.0;
 
 impl<T: Copy> Flows<T> {
-    pub(super) fn new(model: NetworkModel) -> Self {
+    pub(super) fn new(platform: &Platform, model: NetworkModel) -> Self {
         Self {
             model,
             last_wire_bytes: 0.0,
             last_factors: (1.0, 1.0),
-            paths: Paths::new(),
+            paths: Paths::new(platform),
             sharing: Sharing::new(),
             flows: Vec::new(),
         }
@@ -55,7 +55,8 @@ impl<T: Copy> Flows<T> {
         ticket: Ticket<T>,
         agenda: &mut Agenda<Event<T>>,
     ) -> Result<(), NoRoute> {
-        let (id, path) = self.paths.add_flow(platform, &self.model, from, to, &mut self.sharing)?;
+        let path = self.paths.between((from, to), platform, &self.model, &mut self.sharing)?;
+ let id = self.sharing.add_flow(path.demand);
         let wire_bytes = payload_bytes as f64 + ENVELOPE_BYTES;
         if wire_bytes != self.last_wire_bytes {
             (self.last_wire_bytes, self.last_factors) = (wire_bytes, self.model.factors(wire_bytes));

@@ -2,66 +2,101 @@
 
 use super::NoRoute;
 use super::float::lower;
-use super::sharing::{FlowId, LinkSlot, Sharing, within_range};
+use super::sharing::{Demand, LinkSlot, Sharing, within_range};
 use crate::platform::{HostId, Link, LinkId, Platform, Route};
 use crate::settings::NetworkModel;
 
-/// Turns pairs of hosts into flows of the solver.
+/// Works out paths, and remembers recent ones because programs talk to the same peers again and again.
 pub(super) struct Paths {
     /// Reaches as far as the last link used. A link gets its slot in the solver on first use.
     slot_of_link: Vec<LinkSlot>,
+    /// A pair of hosts has one place here. The size is fixed, so that memory does not grow with history.
+    remembered: Vec<Option<RememberedPath>>,
     // Scratch, kept for its capacity.
     route: Vec<LinkId>,
     crossings: Vec<(LinkSlot, f64)>,
 }
 
 /// The properties of a route that do not depend on other traffic.
-#[derive(Clone, Copy)]
-pub(super) struct Path {
+pub(super) struct Path<'a> {
     /// The sum of the links' latencies, without the model's factor.
     pub(super) latency: f64,
     pub(super) penalty: f64,
-    cap: f64,
+    pub(super) demand: Demand<'a>,
 }
 
+#[derive(Clone)]
+struct RememberedPath {
+    hosts: (HostId, HostId),
+    latency: f64,
+    penalty: f64,
+    ceiling: f64,
+    hop_count: u8,
+    hops: [(LinkSlot, f64); MOST_REMEMBERED_HOPS],
+}
+
+const MOST_REMEMBERED_PATHS: usize = 4096;
+const MOST_REMEMBERED_HOPS: usize = 8;
 const UNUSED: LinkSlot = LinkSlot::MAX;
 /// The weight of a flow's acknowledgements on the reverse route.
 const CROSS_TRAFFIC_WEIGHT: f64 = 0.05;
 
 impl Paths {
-    pub(super) fn new() -> Self {
-        Self { slot_of_link: Vec::new(), route: Vec::new(), crossings: Vec::new() }
+    pub(super) fn new(platform: &Platform) -> Self {
+        let pairs = (platform.host_count() as usize).saturating_pow(2);
+        let remembered = vec![None; pairs.min(MOST_REMEMBERED_PATHS).next_power_of_two()];
+        Self { slot_of_link: Vec::new(), remembered, route: Vec::new(), crossings: Vec::new() }
     }
 
-    /// Adds to `sharing` a flow that has yet to join its links.
-    pub(super) fn add_flow(
+    pub(super) fn between(
         &mut self,
+        hosts: (HostId, HostId),
         platform: &Platform,
         model: &NetworkModel,
-        from: HostId,
-        to: HostId,
         sharing: &mut Sharing,
-    ) -> Result<(FlowId, Path), NoRoute> {
-        self.crossings.clear();
-        let path = match platform.route(from, to, &mut self.route) {
-            Route::Missing => return Err(NoRoute),
-            // All flows on this fat pipe have one penalty, so none slows another and the cap says it all.
-            Route::Loopback => Path::over([model.loopback].into_iter(), model),
-            Route::Links => {
-                let path = Path::over(self.route.iter().map(|&link| platform.link(link)), model);
-                self.cross_route(1.0, platform, sharing);
-                if model.cross_traffic && matches!(platform.route(to, from, &mut self.route), Route::Links) {
-                    self.cross_route(CROSS_TRAFFIC_WEIGHT, platform, sharing);
-                }
-                path
-            }
-        };
-        Ok((sharing.add_flow(path.penalty, path.cap, &self.crossings), path))
+    ) -> Result<Path<'_>, NoRoute> {
+        // The paths out of one host are side by side, from a scattered start.
+        let place = ((hosts.0.wrapping_mul(0x9e37_79b9) >> 20).wrapping_add(hosts.1)) as usize & (self.remembered.len() - 1);
+        if self.remembered[place].as_ref().is_some_and(|path| path.hosts == hosts) {
+            return self.remembered[place].as_ref().map(RememberedPath::path).ok_or(NoRoute);
+        }
+        let (latency, penalty, cap) = self.find_crossings(hosts, platform, model, sharing)?;
+        let demand = sharing.demand(penalty, cap, &mut self.crossings);
+        if demand.hops.len() <= MOST_REMEMBERED_HOPS {
+            let hops = std::array::from_fn(|hop| demand.hops.get(hop).copied().unwrap_or_default());
+            let (ceiling, hop_count) = (demand.ceiling, demand.hops.len() as u8);
+            self.remembered[place] = Some(RememberedPath { hosts, latency, penalty, ceiling, hop_count, hops });
+        }
+        Ok(Path { latency, penalty, demand })
     }
 
-    /// Moves the links of `route` to `crossings`.
+    /// Fills `crossings`, and returns the latency, penalty and cap.
+    fn find_crossings(
+        &mut self,
+        (from, to): (HostId, HostId),
+        platform: &Platform,
+        model: &NetworkModel,
+        sharing: &mut Sharing,
+    ) -> Result<(f64, f64, f64), NoRoute> {
+        self.crossings.clear();
+        match platform.route(from, to, &mut self.route) {
+            Route::Missing => Err(NoRoute),
+            // All flows on this fat pipe have one penalty, so none slows another and the cap says it all.
+            Route::Loopback => Ok(latency_penalty_and_cap([model.loopback].into_iter(), model)),
+            Route::Links => {
+                let figures = latency_penalty_and_cap(self.route.iter().map(|&link| platform.link(link)), model);
+                self.cross_route(1.0, platform, sharing);
+                if model.cross_traffic && platform.route(to, from, &mut self.route) == Route::Links {
+                    self.cross_route(CROSS_TRAFFIC_WEIGHT, platform, sharing);
+                }
+                Ok(figures)
+            }
+        }
+    }
+
+    /// Adds the links of `route` to `crossings`.
     fn cross_route(&mut self, weight: f64, platform: &Platform, sharing: &mut Sharing) {
-        for id in self.route.drain(..) {
+        for &id in &self.route {
             if self.slot_of_link.len() <= id as usize {
                 self.slot_of_link.resize(id as usize + 1, UNUSED);
             }
@@ -75,17 +110,22 @@ impl Paths {
     }
 }
 
-impl Path {
-    fn over(links: impl Iterator<Item = Link> + Clone, model: &NetworkModel) -> Self {
-        let latency = links.clone().fold(0.0, |sum, link| sum + link.latency);
-        let mut cap = links.clone().fold(f64::INFINITY, |cap, link| lower(cap, link.bandwidth));
-        if latency == 0.0 {
-            return Self { latency, penalty: 1.0, cap };
-        }
-        cap = lower(cap, model.tcp_gamma / (2.0 * latency));
-        // The order of this sum matters: its last bit can decide whether a fat pipe binds.
-        let weight_s = model.weight_s();
-        let penalty = links.fold(latency, |sum, link| sum + weight_s / link.bandwidth);
-        Self { latency, penalty: within_range(penalty), cap }
+impl RememberedPath {
+    fn path(&self) -> Path<'_> {
+        let demand = Demand { ceiling: self.ceiling, hops: &self.hops[..usize::from(self.hop_count)] };
+        Path { latency: self.latency, penalty: self.penalty, demand }
     }
+}
+
+fn latency_penalty_and_cap(links: impl Iterator<Item = Link> + Clone, model: &NetworkModel) -> (f64, f64, f64) {
+    let (latency, narrowest) = links.clone().fold((0.0, f64::INFINITY), |(latency, narrowest), link| {
+        (latency + link.latency, lower(narrowest, link.bandwidth))
+    });
+    if latency == 0.0 {
+        return (latency, 1.0, narrowest);
+    }
+    // The order of this sum matters: its last bit can decide whether a fat pipe binds.
+    let weight_s = model.weight_s();
+    let penalty = links.fold(latency, |sum, link| sum + weight_s / link.bandwidth);
+    (latency, within_range(penalty), lower(model.tcp_gamma / (2.0 * latency), narrowest))
 }

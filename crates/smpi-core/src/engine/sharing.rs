@@ -15,8 +15,6 @@
 mod contest;
 mod filling;
 
-use smallvec::SmallVec;
-
 use self::contest::{Contest, Member};
 use self::filling::Filling;
 use super::float::{higher, lower};
@@ -37,11 +35,19 @@ pub(super) type LinkSlot = u32;
 type ContestId = u32;
 const NO_CONTEST: ContestId = ContestId::MAX;
 
+/// What a flow asks of the links, whatever else crosses them.
+#[derive(Clone, Copy)]
+pub(super) struct Demand<'a> {
+    pub(super) ceiling: f64,
+    /// Distinct links, each with the flow's coefficient.
+    pub(super) hops: &'a [(LinkSlot, f64)],
+}
+
 struct Link {
     bandwidth: f64,
     fat_pipe: bool,
     users: Users,
-    /// Where the flow being added has its hop on this link, if it has one.
+    /// Where the demand being worked out has its hop on this link, if it has one.
     last_hop: u32,
 }
 
@@ -58,7 +64,7 @@ struct Flow {
     /// `NO_CONTEST` for a flow at its ceiling.
     bottleneck: ContestId,
     state: State,
-    hops: SmallVec<[Hop; 4]>,
+    hops: Vec<Hop>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -107,47 +113,52 @@ impl Sharing {
         (self.links.len() - 1) as LinkSlot
     }
 
-    /// Adds a flow that takes no bandwidth until it joins. `crossings` gives links with their weights, and
-    /// may name a link more than once. Ids count up from 0, and those of removed flows are reused.
-    pub(super) fn add_flow(&mut self, penalty: f64, cap: f64, crossings: &[(LinkSlot, f64)]) -> FlowId {
+    /// Works out a demand from `crossings`, which gives links with their weights and may name a link more
+    /// than once. It is rewritten in place to hold the hops.
+    pub(super) fn demand<'a>(&mut self, penalty: f64, cap: f64, crossings: &'a mut [(LinkSlot, f64)]) -> Demand<'a> {
+        let mut hop_count = 0;
+        for index in 0..crossings.len() {
+            let (slot, weight) = crossings[index];
+            let link = &mut self.links[slot as usize];
+            match crossings[..hop_count].get_mut(link.last_hop as usize).filter(|hop| hop.0 == slot) {
+                Some((_, total)) if link.fat_pipe => *total = higher(*total, weight),
+                Some((_, total)) => *total += weight,
+                None => {
+                    link.last_hop = hop_count as u32;
+                    crossings[hop_count] = (slot, weight);
+                    hop_count += 1;
+                }
+            }
+        }
+        let hops = &mut crossings[..hop_count];
+        let mut ceiling = within_range(cap) * penalty;
+        for (slot, coefficient) in &mut *hops {
+            *coefficient /= penalty;
+            ceiling = lower(ceiling, self.links[*slot as usize].bandwidth / *coefficient);
+        }
+        // A flow that cannot fill a fat pipe can be slowed by it, but never makes it bind.
+        for (slot, coefficient) in &mut *hops {
+            let link = &self.links[*slot as usize];
+            if link.fat_pipe && ceiling < link.bandwidth / *coefficient {
+                *coefficient = 0.0;
+            }
+        }
+        Demand { ceiling, hops }
+    }
+
+    /// Adds a flow that takes no bandwidth until it joins. Ids count up from 0, and are reused.
+    pub(super) fn add_flow(&mut self, demand: Demand) -> FlowId {
         let id = self.flows.reuse_or(|| Flow {
             level: 0.0,
             ceiling: 0.0,
             bottleneck: NO_CONTEST,
             state: State::Absent,
-            hops: SmallVec::new(),
+            hops: Vec::new(),
         });
-        let (flow, links) = (&mut self.flows[id], &mut self.links[..]);
+        let flow = &mut self.flows[id];
+        (flow.level, flow.ceiling, flow.bottleneck) = (0.0, demand.ceiling, NO_CONTEST);
         flow.hops.clear();
-        let mut crosses_fat_pipe = false;
-        // Until the next loop, a coefficient is only the weight.
-        for &(slot, weight) in crossings {
-            let link = &mut links[slot as usize];
-            crosses_fat_pipe |= link.fat_pipe;
-            match flow.hops.get_mut(link.last_hop as usize).filter(|hop| hop.link == slot) {
-                Some(hop) if link.fat_pipe => hop.coefficient = higher(hop.coefficient, weight),
-                Some(hop) => hop.coefficient += weight,
-                None => {
-                    link.last_hop = flow.hops.len() as u32;
-                    flow.hops.push(Hop { coefficient: weight, link: slot, contest: NO_CONTEST, place: 0 });
-                }
-            }
-        }
-        let mut ceiling = within_range(cap) * penalty;
-        for hop in &mut flow.hops {
-            hop.coefficient /= penalty;
-            ceiling = lower(ceiling, links[hop.link as usize].bandwidth / hop.coefficient);
-        }
-        (flow.level, flow.ceiling, flow.bottleneck) = (0.0, ceiling, NO_CONTEST);
-        if crosses_fat_pipe {
-            // A flow that cannot fill a fat pipe can be slowed by it, but never makes it bind.
-            for hop in &mut flow.hops {
-                let link = &links[hop.link as usize];
-                if link.fat_pipe && ceiling < link.bandwidth / hop.coefficient {
-                    hop.coefficient = 0.0;
-                }
-            }
-        }
+        flow.hops.extend(demand.hops.iter().map(|&(link, coefficient)| Hop { coefficient, link, contest: NO_CONTEST, place: 0 }));
         id
     }
 

@@ -142,8 +142,13 @@ impl Contest {
         }
     }
 
+    /// Whether the running sums show that a shared link's level no longer applies.
+    pub(super) fn has_lost_its_level(&self) -> bool {
+        self.binds() && !self.fat_pipe && !self.is_full_at_its_level()
+    }
+
     /// Whether a shared link binds, and is exactly full once its rising flows reach its level.
-    pub(super) fn is_full_at_its_level(&self) -> bool {
+    fn is_full_at_its_level(&self) -> bool {
         (self.room - higher(self.load, self.least_load) * self.level).abs() <= TOLERANCE * self.bandwidth
     }
 

@@ -25,8 +25,8 @@ pub(super) struct Filling {
     lifted: Vec<FlowId>,
     /// Contests whose place in the queue has yet to be worked out.
     touched: Vec<ContestId>,
-    /// Levels are not negative, so their bits sort as they do. An entry counts if it matches `queued_at`.
-    queue: BinaryHeap<Reverse<(u64, ContestId)>>,
+    /// The bits of a level, which sort as it does, above a contest. An entry counts if it matches `queued_at`.
+    queue: BinaryHeap<Reverse<u128>>,
 }
 
 impl Filling {
@@ -63,6 +63,13 @@ impl Filling {
         mut report: impl FnMut(FlowId, f64),
     ) {
         self.water = 0.0;
+        // A link that has gained or lost a flow is all but sure to change its level, so spare it the queue.
+        for index in 0..self.touched.len() {
+            let id = self.touched[index];
+            if contests[id as usize].has_lost_its_level() {
+                self.unbind(id, flows, contests);
+            }
+        }
         while let Some((id, queued_at)) = self.next_contest(contests) {
             self.visit(id, queued_at, flows, contests);
         }
@@ -83,7 +90,7 @@ impl Filling {
 
     fn visit(&mut self, id: ContestId, queued_at: f64, flows: &mut [Flow], contests: &mut [Contest]) {
         let contest = &mut contests[id as usize];
-        if contest.binds() && !contest.fat_pipe && !contest.is_full_at_its_level() {
+        if contest.has_lost_its_level() {
             return self.unbind(id, flows, contests);
         }
         let survey = contest.survey(flows);
@@ -137,7 +144,7 @@ impl Filling {
     fn enqueue(&mut self, id: ContestId, contest: &mut Contest, level: f64) {
         if level < contest.queued_at {
             contest.queued_at = level;
-            self.queue.push(Reverse((level.to_bits(), id)));
+            self.queue.push(Reverse(u128::from(level.to_bits()) << 64 | u128::from(id)));
         }
     }
 
@@ -149,7 +156,8 @@ impl Filling {
             self.enqueue(id, contest, contest.next_visit());
         }
         loop {
-            let Reverse((bits, id)) = self.queue.pop()?;
+            let Reverse(entry) = self.queue.pop()?;
+ let (bits, id) = ((entry >> 64) as u64, entry as ContestId);
             let (contest, queued_at) = (&mut contests[id as usize], f64::from_bits(bits));
             if contest.queued_at != queued_at {
                 continue;

@@ -46,7 +46,9 @@ fn check_random_histories(fat_pipe_odds: f64, bandwidth: fn(&mut Rng) -> f64, pe
             }
             for _ in 0..rng.usize(..4) {
                 let flow = random_flow(&links, penalty(rng), rng);
-                let id = sharing.add_flow(flow.penalty, flow.cap, &flow.crossings);
+                let mut crossings = flow.crossings.clone();
+let demand = sharing.demand(flow.penalty, flow.cap, &mut crossings);
+let id = sharing.add_flow(demand);
                 sharing.join(id);
                 live.push((id, flow));
             }
