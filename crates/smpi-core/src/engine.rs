@@ -63,7 +63,7 @@ impl<T: Copy> Engine<T> {
             agenda: Agenda::new(),
             cpus: Cpus::new(),
             flows: Flows::new(&platform, model),
-platform,
+            platform,
             started: 0,
             pending: 0,
             fired: Vec::new(),

@@ -19,9 +19,12 @@ pub(super) struct Agenda<E> {
 
 pub(super) type Timer = u32;
 
-type Block = [f64; WIDTH];
+/// The bits of a time, which sort as it does. Integers keep the compiler from reading a block with vector
+/// loads, which stall on an entry that has just been written.
+type Time = u64;
+type Block = [Time; WIDTH];
 const WIDTH: usize = 8;
-const UNSET: f64 = f64::INFINITY;
+const UNSET: Time = Time::MAX;
 
 impl<E: Copy> Agenda<E> {
     pub(super) fn new() -> Self {
@@ -57,7 +60,7 @@ impl<E: Copy> Agenda<E> {
 
     /// The time until a timer fires.
     pub(super) fn delay(&self, timer: Timer) -> f64 {
-        self.tiers[0][timer as usize / WIDTH][timer as usize % WIDTH] - self.now
+        f64::from_bits(self.tiers[0][timer as usize / WIDTH][timer as usize % WIDTH]) - self.now
     }
 
     /// Removes a timer that has fired and has not been set again.
@@ -67,28 +70,40 @@ impl<E: Copy> Agenda<E> {
 
     /// Sets or moves a timer to fire `delay` seconds from now, or at `f64::MAX` if that overflows.
     pub(super) fn set(&mut self, timer: Timer, delay: f64) {
-        let mut time = lower(self.now + higher(0.0, delay), f64::MAX);
+        let mut time = lower(self.now + higher(0.0, delay), f64::MAX).to_bits();
         let mut index = timer as usize;
-        for tier in &mut self.tiers {
-            let block = &mut tier[index / WIDTH];
-            if block[index % WIDTH] == time {
-                return;
-            }
-            block[index % WIDTH] = time;
-            time = earliest(block);
+        let Some((leaves, tiers)) = self.tiers.split_first_mut() else { return };
+        let mut block = &mut leaves[index / WIDTH];
+        let old_time = std::mem::replace(&mut block[index % WIDTH], time);
+        for tier in tiers {
             index /= WIDTH;
+            let parent = &mut tier[index / WIDTH];
+            let entry = &mut parent[index % WIDTH];
+            // The block's earliest time gets later only if this timer had it.
+            if time >= *entry {
+                if old_time != *entry {
+                    return;
+                }
+                time = earliest(block);
+                if time == *entry {
+                    return;
+                }
+            }
+            *entry = time;
+            block = parent;
         }
     }
 
     /// Moves the clock to the earliest timer, then unsets and appends to `fired` all that are less than
     /// `precision` later.
     pub(super) fn advance(&mut self, precision: f64, fired: &mut Vec<Timer>) {
-        self.now = earliest(&self.tiers[self.tiers.len() - 1][0]);
-        assert!(self.now != UNSET, "a pending activity has no timer set");
+        let first = earliest(&self.tiers[self.tiers.len() - 1][0]);
+        assert!(first != UNSET, "a pending activity has no timer set");
+        self.now = f64::from_bits(first);
         // Round times are often exactly one precision apart, so the comparison must be exact.
         let limit = self.now + precision;
         self.horizon = if limit - self.now < precision { limit } else { higher(limit.next_down(), self.now) };
-        fire(&mut self.tiers, 0, self.horizon, fired);
+        fire(&mut self.tiers, 0, self.horizon.to_bits(), fired);
     }
 
     #[cold]
@@ -107,7 +122,7 @@ impl<E: Copy> Agenda<E> {
 }
 
 /// Fires the timers up to `horizon` under one block of the last tier, and returns the earliest time left.
-fn fire(tiers: &mut [Vec<Block>], block_index: usize, horizon: f64, fired: &mut Vec<Timer>) -> f64 {
+fn fire(tiers: &mut [Vec<Block>], block_index: usize, horizon: Time, fired: &mut Vec<Timer>) -> Time {
     let Some((tier, below)) = tiers.split_last_mut() else { return UNSET };
     let block = &mut tier[block_index];
     // A mask costs no mispredicted branch per entry.
@@ -126,6 +141,6 @@ fn fire(tiers: &mut [Vec<Block>], block_index: usize, horizon: f64, fired: &mut 
     earliest(block)
 }
 
-fn earliest(&[a, b, c, d, e, f, g, h]: &Block) -> f64 {
-    lower(lower(lower(a, b), lower(c, d)), lower(lower(e, f), lower(g, h)))
+fn earliest(&[a, b, c, d, e, f, g, h]: &Block) -> Time {
+    a.min(b).min(c.min(d)).min(e.min(f).min(g.min(h)))
 }

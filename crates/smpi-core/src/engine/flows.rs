@@ -56,7 +56,7 @@ impl<T: Copy> Flows<T> {
         agenda: &mut Agenda<Event<T>>,
     ) -> Result<(), NoRoute> {
         let path = self.paths.between((from, to), platform, &self.model, &mut self.sharing)?;
- let id = self.sharing.add_flow(path.demand);
+        let id = self.sharing.add_flow(path.demand);
         let wire_bytes = payload_bytes as f64 + ENVELOPE_BYTES;
         if wire_bytes != self.last_wire_bytes {
             (self.last_wire_bytes, self.last_factors) = (wire_bytes, self.model.factors(wire_bytes));

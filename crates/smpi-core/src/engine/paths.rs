@@ -35,6 +35,7 @@ struct RememberedPath {
     hops: [(LinkSlot, f64); MOST_REMEMBERED_HOPS],
 }
 
+const REMEMBERED_PATHS_PER_HOST: usize = 16;
 const MOST_REMEMBERED_PATHS: usize = 4096;
 const MOST_REMEMBERED_HOPS: usize = 8;
 const UNUSED: LinkSlot = LinkSlot::MAX;
@@ -43,7 +44,8 @@ const CROSS_TRAFFIC_WEIGHT: f64 = 0.05;
 
 impl Paths {
     pub(super) fn new(platform: &Platform) -> Self {
-        let pairs = (platform.host_count() as usize).saturating_pow(2);
+        let hosts = platform.host_count() as usize;
+        let pairs = hosts.saturating_mul(hosts.min(REMEMBERED_PATHS_PER_HOST));
         let remembered = vec![None; pairs.min(MOST_REMEMBERED_PATHS).next_power_of_two()];
         Self { slot_of_link: Vec::new(), remembered, route: Vec::new(), crossings: Vec::new() }
     }
@@ -56,7 +58,8 @@ impl Paths {
         sharing: &mut Sharing,
     ) -> Result<Path<'_>, NoRoute> {
         // The paths out of one host are side by side, from a scattered start.
-        let place = ((hosts.0.wrapping_mul(0x9e37_79b9) >> 20).wrapping_add(hosts.1)) as usize & (self.remembered.len() - 1);
+        let place = ((hosts.0.wrapping_mul(0x9e37_79b9) >> 20).wrapping_add(hosts.1)) as usize
+            & (self.remembered.len() - 1);
         if self.remembered[place].as_ref().is_some_and(|path| path.hosts == hosts) {
             return self.remembered[place].as_ref().map(RememberedPath::path).ok_or(NoRoute);
         }
@@ -65,7 +68,8 @@ impl Paths {
         if demand.hops.len() <= MOST_REMEMBERED_HOPS {
             let hops = std::array::from_fn(|hop| demand.hops.get(hop).copied().unwrap_or_default());
             let (ceiling, hop_count) = (demand.ceiling, demand.hops.len() as u8);
-            self.remembered[place] = Some(RememberedPath { hosts, latency, penalty, ceiling, hop_count, hops });
+            self.remembered[place] =
+                Some(RememberedPath { hosts, latency, penalty, ceiling, hop_count, hops });
         }
         Ok(Path { latency, penalty, demand })
     }
@@ -84,7 +88,8 @@ impl Paths {
             // All flows on this fat pipe have one penalty, so none slows another and the cap says it all.
             Route::Loopback => Ok(latency_penalty_and_cap([model.loopback].into_iter(), model)),
             Route::Links => {
-                let figures = latency_penalty_and_cap(self.route.iter().map(|&link| platform.link(link)), model);
+                let figures =
+                    latency_penalty_and_cap(self.route.iter().map(|&link| platform.link(link)), model);
                 self.cross_route(1.0, platform, sharing);
                 if model.cross_traffic && platform.route(to, from, &mut self.route) == Route::Links {
                     self.cross_route(CROSS_TRAFFIC_WEIGHT, platform, sharing);
@@ -117,7 +122,10 @@ impl RememberedPath {
     }
 }
 
-fn latency_penalty_and_cap(links: impl Iterator<Item = Link> + Clone, model: &NetworkModel) -> (f64, f64, f64) {
+fn latency_penalty_and_cap(
+    links: impl Iterator<Item = Link> + Clone,
+    model: &NetworkModel,
+) -> (f64, f64, f64) {
     let (latency, narrowest) = links.clone().fold((0.0, f64::INFINITY), |(latency, narrowest), link| {
         (latency + link.latency, lower(narrowest, link.bandwidth))
     });

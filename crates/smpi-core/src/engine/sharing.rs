@@ -115,7 +115,12 @@ impl Sharing {
 
     /// Works out a demand from `crossings`, which gives links with their weights and may name a link more
     /// than once. It is rewritten in place to hold the hops.
-    pub(super) fn demand<'a>(&mut self, penalty: f64, cap: f64, crossings: &'a mut [(LinkSlot, f64)]) -> Demand<'a> {
+    pub(super) fn demand<'a>(
+        &mut self,
+        penalty: f64,
+        cap: f64,
+        crossings: &'a mut [(LinkSlot, f64)],
+    ) -> Demand<'a> {
         let mut hop_count = 0;
         for index in 0..crossings.len() {
             let (slot, weight) = crossings[index];
@@ -158,7 +163,12 @@ impl Sharing {
         let flow = &mut self.flows[id];
         (flow.level, flow.ceiling, flow.bottleneck) = (0.0, demand.ceiling, NO_CONTEST);
         flow.hops.clear();
-        flow.hops.extend(demand.hops.iter().map(|&(link, coefficient)| Hop { coefficient, link, contest: NO_CONTEST, place: 0 }));
+        flow.hops.extend(demand.hops.iter().map(|&(link, coefficient)| Hop {
+            coefficient,
+            link,
+            contest: NO_CONTEST,
+            place: 0,
+        }));
         id
     }
 

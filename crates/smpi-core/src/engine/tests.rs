@@ -1,5 +1,6 @@
 //! The engine against times worked out by hand.
 
+mod platforms;
 mod random_sharing;
 mod random_traffic;
 mod reference;

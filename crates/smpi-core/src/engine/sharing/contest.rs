@@ -37,6 +37,7 @@ pub(super) struct Survey {
     pub(super) lowest_rising_ceiling: f64,
 }
 
+const KEPT_CAPACITY: usize = 8;
 /// Relative differences below this are taken for rounding, so that ties do not spread a change.
 const TOLERANCE: f64 = 1e-12;
 /// The part of a sum that can be left after subtractions with enough digits intact.
@@ -76,6 +77,8 @@ impl Contest {
 
     pub(super) fn close(&mut self) {
         self.members.clear();
+        // Closed contests are reused for any link, so in time each would keep the largest list of all.
+        self.members.shrink_to(KEPT_CAPACITY);
         self.level = f64::INFINITY;
     }
 

@@ -157,7 +157,7 @@ impl Filling {
         }
         loop {
             let Reverse(entry) = self.queue.pop()?;
- let (bits, id) = ((entry >> 64) as u64, entry as ContestId);
+            let (bits, id) = ((entry >> 64) as u64, entry as ContestId);
             let (contest, queued_at) = (&mut contests[id as usize], f64::from_bits(bits));
             if contest.queued_at != queued_at {
                 continue;

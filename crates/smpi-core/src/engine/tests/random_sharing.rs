@@ -47,8 +47,8 @@ fn check_random_histories(fat_pipe_odds: f64, bandwidth: fn(&mut Rng) -> f64, pe
             for _ in 0..rng.usize(..4) {
                 let flow = random_flow(&links, penalty(rng), rng);
                 let mut crossings = flow.crossings.clone();
-let demand = sharing.demand(flow.penalty, flow.cap, &mut crossings);
-let id = sharing.add_flow(demand);
+                let demand = sharing.demand(flow.penalty, flow.cap, &mut crossings);
+                let id = sharing.add_flow(demand);
                 sharing.join(id);
                 live.push((id, flow));
             }
@@ -74,4 +74,35 @@ fn random_flow(links: &[Link], penalty: f64, rng: &mut Rng) -> Flow {
     let cap = if rng.u8(..4) == 0 { narrowest * (0.01 + 0.9 * rng.f64()) } else { narrowest };
     crossings.extend((0..rng.usize(..4)).map(|_| (rng.u32(..link_count), 0.05)));
     Flow { penalty, cap, crossings }
+}
+
+#[test]
+fn a_flow_with_no_links_runs_at_its_cap() {
+    let mut sharing = Sharing::new();
+    let demand = sharing.demand(1.0, 5.0, &mut []);
+    let id = sharing.add_flow(demand);
+    sharing.join(id);
+    let mut reports = Vec::new();
+    sharing.solve(|id, level| reports.push((id, level)));
+    assert_eq!(reports, [(id, 5.0)]);
+}
+
+#[test]
+fn a_change_does_not_reach_flows_that_are_held_back_elsewhere() {
+    let mut sharing = Sharing::new();
+    let [narrow, wide] = [2.0, 10.0].map(|bandwidth| sharing.add_link(bandwidth, false));
+    let mut join_and_solve = |links: &[u32]| {
+        let mut crossings: Vec<_> = links.iter().map(|&link| (link, 1.0)).collect();
+        let demand = sharing.demand(1.0, 10.0, &mut crossings);
+        let id = sharing.add_flow(demand);
+        sharing.join(id);
+        let mut reports = Vec::new();
+        sharing.solve(|id, level| reports.push((id, level)));
+        reports.sort_by_key(|&(id, _)| id);
+        reports
+    };
+    assert_eq!(join_and_solve(&[narrow, wide]), [(0, 2.0)]);
+    assert_eq!(join_and_solve(&[narrow, wide]), [(0, 1.0), (1, 1.0)]);
+    assert_eq!(join_and_solve(&[wide]), [(2, 8.0)]);
+    assert_eq!(join_and_solve(&[wide]), [(2, 4.0), (3, 4.0)]);
 }
