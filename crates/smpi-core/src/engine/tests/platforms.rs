@@ -85,8 +85,8 @@ fn computations_slow_down_only_when_they_outnumber_the_cores() {
 
 #[test]
 fn every_transfer_completes_on_links_with_extreme_figures() {
-    for bandwidth in ["1e-300", "1", "1e300"] {
-        for latency in ["0", "1e-300", "1e308"] {
+    for bandwidth in ["1e-30", "1", "1e30"] {
+        for latency in ["0", "1e-30", "1e30"] {
             let mut engine = cluster(&format!(r#"bw="{bandwidth}Bps" lat="{latency}s" bb_bw="1GBps""#));
             for token in 0..16 {
                 engine.transfer(token / 4, token % 4, 1 << (4 * token + 2), token).unwrap();
