@@ -40,13 +40,13 @@ pub(crate) struct Engine<T: Copy> {
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct NoRoute;
 
-/// What a timer stands for.
+/// What ends when a timer fires.
 #[derive(Clone, Copy)]
 enum Event<T> {
-    SleepEnds(Ticket<T>),
-    SoleComputationEnds(HostId, Ticket<T>),
-    SharedComputationEnds(CpuId),
-    FlowPhaseEnds(FlowId),
+    Sleep(Ticket<T>),
+    SoleComputation(HostId, Ticket<T>),
+    SharedComputation(CpuId),
+    FlowPhase(FlowId),
 }
 
 /// An activity's token, and its place in the order of starting.
@@ -83,7 +83,7 @@ impl<T: Copy> Engine<T> {
 
     /// Starts a sleep, which lasts at least the time precision.
     pub(crate) fn sleep(&mut self, seconds: f64, token: T) {
-        let timer = self.agenda.add(Event::SleepEnds(self.ticket(token)));
+        let timer = self.agenda.add(Event::Sleep(self.ticket(token)));
         self.agenda.set(timer, seconds.max(self.time_precision));
         self.count_start();
     }
@@ -128,21 +128,19 @@ impl<T: Copy> Engine<T> {
         self.agenda.advance(self.time_precision, &mut self.fired);
         for timer in self.fired.drain(..) {
             match self.agenda.event(timer) {
-                Event::SleepEnds(ticket) => {
+                Event::Sleep(ticket) => {
                     self.agenda.remove(timer);
                     self.completed.push(ticket);
                 }
-                Event::SoleComputationEnds(host, ticket) => {
+                Event::SoleComputation(host, ticket) => {
                     self.cpus.finish_sole(host);
                     self.agenda.remove(timer);
                     self.completed.push(ticket);
                 }
-                Event::SharedComputationEnds(cpu) => {
+                Event::SharedComputation(cpu) => {
                     self.cpus.finish_shared(cpu, &mut self.agenda, &mut self.completed)
                 }
-                Event::FlowPhaseEnds(flow) => {
-                    self.completed.extend(self.flows.end_phase(flow, &mut self.agenda))
-                }
+                Event::FlowPhase(flow) => self.completed.extend(self.flows.end_phase(flow, &mut self.agenda)),
             }
         }
     }

@@ -76,20 +76,20 @@ impl<T: Copy> Cpus<T> {
         let hardware = platform.host(host);
         let id = match self.hosts[host as usize] {
             Usage::Idle if core_fraction == 1.0 => {
-                let timer = agenda.add(Event::SoleComputationEnds(host, ticket));
+                let timer = agenda.add(Event::SoleComputation(host, ticket));
                 self.hosts[host as usize] = Usage::Sole(timer);
                 return agenda.set(timer, flops / hardware.speed);
             }
             Usage::Idle => {
                 let id = self.open_cpu(host, hardware, agenda.now());
-                self.cpus[id].timer = agenda.add(Event::SharedComputationEnds(id));
+                self.cpus[id].timer = agenda.add(Event::SharedComputation(id));
                 id
             }
             Usage::Sole(timer) => {
                 let id = self.open_cpu(host, hardware, agenda.now());
                 self.cpus[id].timer = timer;
-                if let Event::SoleComputationEnds(_, first) =
-                    agenda.replace_event(timer, Event::SharedComputationEnds(id))
+                if let Event::SoleComputation(_, first) =
+                    agenda.replace_event(timer, Event::SharedComputation(id))
                 {
                     self.enqueue(id, agenda.delay(timer) * hardware.speed, hardware.speed, first);
                 }

@@ -67,7 +67,7 @@ impl<T: Copy> Flows<T> {
             remaining: wire_bytes * path.penalty / bandwidth_factor,
             counted_at: agenda.now(),
             level: 0.0,
-            timer: agenda.add(Event::FlowPhaseEnds(id)),
+            timer: agenda.add(Event::FlowPhase(id)),
             draining: latency == 0.0,
             ticket,
         };
