@@ -31,6 +31,7 @@ mod platform;
 mod settings;
 mod sim;
 mod slab;
+mod trace;
 
 pub use finding::{Check, Finding, Kind, Note, Owner, Place};
 pub use input::InputError;
@@ -42,5 +43,6 @@ pub use mpi::{
 pub use platform::Platform;
 pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};
 pub use sim::{Census, Failure, Outcome, Sim, SimError};
+pub use trace::{Dialect, Trace, TraceFiles, action_names, action_usage, recorded_action_names};
 
 const _: () = assert!(usize::BITS >= 64, "counts and byte sizes are `usize`, and need 64 bits");

@@ -1,0 +1,199 @@
+//! What a trace line asks for. Ranks and roots are in range, amounts are finite and not negative, and
+//! every size in bytes, summed over peers, fits an `i64`.
+
+use super::TypeCode;
+
+/// An action and where it was written.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Line {
+    /// For [`Trace::file_name`](super::Trace::file_name).
+    pub file: u32,
+    pub number: u32,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
+    Init,
+    Finalize,
+    /// `comm_size`, `comm_split`, `comm_dup` and `location`.
+    Nothing,
+    Compute {
+        flops: f64,
+    },
+    Sleep {
+        seconds: f64,
+    },
+    /// `peer` is never `Any`.
+    Send {
+        mode: SendMode,
+        blocking: bool,
+        peer: Peer,
+        tag: u32,
+        count: u64,
+        datatype: TypeCode,
+    },
+    Receive {
+        blocking: bool,
+        peer: Peer,
+        tag: Tag,
+        /// `None` asks for a blocking probe to learn the size.
+        count: Option<u64>,
+        datatype: TypeCode,
+        /// `peer` is `Any`, but the recorder writes an `irecv` from `MPI_PROC_NULL` the same way.
+        maybe_null: bool,
+    },
+    /// Both tags are 0.
+    SendReceive {
+        destination: Peer,
+        send_count: u64,
+        send_type: TypeCode,
+        source: Peer,
+        receive_count: u64,
+        receive_type: TypeCode,
+    },
+    Wait(RequestKey),
+    Test(RequestKey),
+    // These five act on all open requests of the rank, since the line does not list any.
+    WaitAll,
+    WaitAny,
+    TestAll,
+    TestAny,
+    TestSome,
+    Collective {
+        blocking: bool,
+        collective: Collective,
+    },
+}
+
+const _: () = assert!(size_of::<Action>() <= 48);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SendMode {
+    Standard,
+    Synchronous,
+    Buffered,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Peer {
+    Rank(u32),
+    Any,
+    Null,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Tag {
+    Exactly(u32),
+    Any,
+}
+
+/// The open request that a `wait` or `test` means.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum RequestKey {
+    Message {
+        source: Peer,
+        destination: Peer,
+        tag: Tag,
+    },
+    /// Equal to [`Collective::request_key`] of the collective that it collects.
+    Collective(CollectiveTag),
+    /// The tagless dialect's bare `wait` and `test`.
+    Newest,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Elements {
+    pub count: u64,
+    pub datatype: TypeCode,
+}
+
+/// A count for each rank.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Counts {
+    pub counts: Vec<u64>,
+    pub datatype: TypeCode,
+}
+
+/// Counts are per peer. A side that matters only at the root is as written, and may be empty, elsewhere.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Collective {
+    Barrier,
+    Bcast { data: Elements, root: u32 },
+    Reduce { data: Elements, flops: f64, root: u32 },
+    Allreduce { data: Elements, flops: f64 },
+    Scan { data: Elements, flops: f64 },
+    Exscan { data: Elements, flops: f64 },
+    ReduceScatter { receive: Box<Counts>, flops: f64 },
+    Gather { send: Elements, receive: Elements, root: u32 },
+    Scatter { send: Elements, receive: Elements, root: u32 },
+    Allgather { send: Elements, receive: Elements },
+    Alltoall { send: Elements, receive: Elements },
+    Gatherv { send: Elements, receive: Box<Counts>, root: u32 },
+    Scatterv { send: Box<Counts>, receive: Elements, root: u32 },
+    Allgatherv { send: Elements, receive: Box<Counts> },
+    Alltoallv { send: Box<Counts>, receive: Box<Counts> },
+}
+
+impl Collective {
+    /// The key under which the non-blocking form is waited for. `iscan` and `iexscan` share one.
+    pub(crate) fn request_key(&self) -> RequestKey {
+        RequestKey::Collective(match self {
+            Collective::Barrier => CollectiveTag::Barrier,
+            Collective::Bcast { .. } => CollectiveTag::Bcast,
+            Collective::Reduce { .. } => CollectiveTag::Reduce,
+            Collective::Allreduce { .. } => CollectiveTag::Allreduce,
+            Collective::Scan { .. } | Collective::Exscan { .. } => CollectiveTag::Scan,
+            Collective::ReduceScatter { .. } => CollectiveTag::ReduceScatter,
+            Collective::Gather { .. } => CollectiveTag::Gather,
+            Collective::Scatter { .. } => CollectiveTag::Scatter,
+            Collective::Allgather { .. } => CollectiveTag::Allgather,
+            Collective::Alltoall { .. } => CollectiveTag::Alltoall,
+            Collective::Gatherv { .. } => CollectiveTag::Gatherv,
+            Collective::Scatterv { .. } => CollectiveTag::Scatterv,
+            Collective::Allgatherv { .. } => CollectiveTag::Allgatherv,
+            Collective::Alltoallv { .. } => CollectiveTag::Alltoallv,
+        })
+    }
+}
+
+/// The recorder names a non-blocking collective in a `wait` only by the tag of its messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CollectiveTag {
+    Barrier,
+    Bcast,
+    Reduce,
+    Allreduce,
+    Scan,
+    ReduceScatter,
+    Gather,
+    Scatter,
+    Allgather,
+    Alltoall,
+    Gatherv,
+    Scatterv,
+    Allgatherv,
+    Alltoallv,
+}
+
+impl CollectiveTag {
+    pub(super) fn from_recorded(tag: i64) -> Option<CollectiveTag> {
+        Some(match tag {
+            -779 => CollectiveTag::Barrier,
+            -3335 => CollectiveTag::Bcast,
+            -113 => CollectiveTag::Reduce,
+            -4446 => CollectiveTag::Allreduce,
+            -889 => CollectiveTag::Scan,
+            -890 => CollectiveTag::ReduceScatter,
+            -446 => CollectiveTag::Gather,
+            -224 => CollectiveTag::Scatter,
+            -557 => CollectiveTag::Allgather,
+            -1113 => CollectiveTag::Alltoall,
+            -2224 => CollectiveTag::Gatherv,
+            -335 => CollectiveTag::Scatterv,
+            -668 => CollectiveTag::Allgatherv,
+            -1001 => CollectiveTag::Alltoallv,
+            _ => return None,
+        })
+    }
+}

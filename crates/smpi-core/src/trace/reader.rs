@@ -1,0 +1,113 @@
+//! Hands each rank its next action, in whatever order the ranks ask.
+
+use std::cell::OnceCell;
+
+use super::adjustment::Locations;
+use super::fields::Fields;
+use super::lines::Lines;
+use super::merged::Scout;
+use super::parser::Parser;
+use super::storage::Loader;
+use super::{Line, Trace, TypeCode};
+use crate::input::InputError;
+
+/// One pass over a trace.
+pub(crate) struct Reader<'a> {
+    trace: &'a Trace,
+    ranks: u32,
+    loader: Loader<'a>,
+    /// One for each rank that the trace has.
+    cursors: Vec<Cursor>,
+    scout: Option<Scout<'a>>,
+    /// One for all ranks, as in SimGrid: the latest `init` read sets it.
+    default_type: TypeCode,
+    locations: Locations,
+    actions_read: u64,
+    sampled_bytes: OnceCell<u64>,
+}
+
+struct Cursor {
+    lines: Lines,
+    actions_read: u32,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(trace: &'a Trace, ranks: u32) -> Reader<'a> {
+        let start = if trace.merged.is_some() { Lines::default } else { Lines::whole_file };
+        Reader {
+            trace,
+            ranks,
+            loader: Loader::new(&trace.storage, trace.ranks()),
+            cursors: (0..trace.ranks()).map(|_| Cursor { lines: start(), actions_read: 0 }).collect(),
+            scout: trace.merged.as_ref().map(|survey| Scout::new(&trace.storage, survey)),
+            default_type: TypeCode::BYTE,
+            locations: Locations::default(),
+            actions_read: 0,
+            sampled_bytes: OnceCell::new(),
+        }
+    }
+
+    /// The next action of `rank`, or `None` from its end on. Ask only when the rank is about to run
+    /// it, because an `init` changes how the lines of other ranks are read.
+    pub(crate) fn next(&mut self, rank: u32) -> Result<Option<Line>, InputError> {
+        let Trace { storage, merged, dialect, adjustments, .. } = self.trace;
+        let Some(Cursor { lines, actions_read }) = self.cursors.get_mut(rank as usize) else {
+            return Ok(None);
+        };
+        if merged.as_ref().is_some_and(|survey| survey.actions[rank as usize] == *actions_read) {
+            lines.release_buffer();
+            return Ok(None);
+        }
+        let file = if merged.is_some() { 0 } else { rank };
+        loop {
+            let number = lines.number + 1;
+            let Some(text) = lines.next(&mut self.loader, file)? else {
+                let Some(scout) = &mut self.scout else {
+                    lines.release_buffer();
+                    return if *actions_read == 0 { Err(storage.empty_error(file)) } else { Ok(None) };
+                };
+                scout.lead(rank, lines)?;
+                continue;
+            };
+            let at_line = |cause| storage.error(file, number, cause);
+            let mut fields = Fields(text);
+            match fields.line_rank().map_err(at_line)? {
+                None => continue,
+                Some(owner) if owner == rank => {}
+                Some(owner) => return Err(at_line(foreign_line(owner, rank))),
+            }
+            let (ranks, default_type) = (self.ranks, self.default_type);
+            let mut parser = Parser { fields, rank, ranks, dialect: *dialect, default_type, location: None };
+            let mut action = parser.action().map_err(at_line)?;
+            self.default_type = parser.default_type;
+            if !adjustments.is_empty() {
+                self.locations.apply(adjustments, rank, parser.location, &mut action).map_err(at_line)?;
+            }
+            *actions_read += 1;
+            self.actions_read += 1;
+            return Ok(Some(Line { file, number, action }));
+        }
+    }
+
+    /// From 0 to 1, for a progress bar. With one file a rank it is estimated from a few of them,
+    /// whose sizes the first call looks up.
+    pub(crate) fn fraction_read(&self) -> f64 {
+        const SAMPLES: usize = 8;
+        if let Some(survey) = &self.trace.merged {
+            return self.actions_read as f64 / survey.total_actions as f64;
+        }
+        let samples = || (0..self.cursors.len()).step_by(self.cursors.len().div_ceil(SAMPLES));
+        let total = self
+            .sampled_bytes
+            .get_or_init(|| samples().map(|rank| self.trace.storage.size(rank as u32)).sum());
+        let read: u64 = samples().map(|rank| self.cursors[rank].lines.offset()).sum();
+        (read as f64 / (*total).max(1) as f64).min(1.0)
+    }
+}
+
+#[cold]
+fn foreign_line(owner: u32, rank: u32) -> String {
+    format!(
+        "a line for rank {owner} in the file of rank {rank}; an index lists its files in rank order, or one merged file"
+    )
+}
