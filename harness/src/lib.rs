@@ -1,1 +1,14 @@
-//! The catalogue of cases.
+//! The catalogue of smpi's own cases, and the ways to run them.
+//!
+//! It serves the `smpi` command and the project's own tasks, and has no stable interface. To check code of your
+//! own, use `smpi-leakcheck`.
+
+#![doc(hidden)]
+
+mod cases;
+mod selection;
+#[cfg(feature = "trials")]
+pub mod trials;
+
+pub use cases::cases;
+pub use selection::{Selection, progress_bar};

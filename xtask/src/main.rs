@@ -1,3 +1,42 @@
-//! Development tasks.
+//! Development tasks: `cargo xtask --help`.
 
-fn main() {}
+mod leakcheck;
+mod profile;
+mod sensitivity;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use smpi_leakcheck::TrackingAllocator;
+
+#[global_allocator]
+static ALLOCATOR: TrackingAllocator = TrackingAllocator;
+
+/// Development tasks for smpi
+#[derive(Parser)]
+#[command(name = "cargo xtask", bin_name = "cargo xtask")]
+enum Task {
+    /// Run every case under leak accounting, then compare the snapshots
+    Leakcheck(leakcheck::Arguments),
+    /// Write a dhat profile of one case, and print where it allocates most
+    Profile(profile::Arguments),
+    /// Skip each release in the core in turn, and require a case to notice
+    Sensitivity(sensitivity::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Leakcheck(arguments) => leakcheck::run(&arguments),
+        Task::Profile(arguments) => profile::run(arguments),
+        Task::Sensitivity(arguments) => sensitivity::run(&arguments),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(2)
+    })
+}
+
+fn workspace_root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")
+}

@@ -1,3 +1,33 @@
 //! The `smpi` command.
 
-fn main() {}
+mod leakcheck;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use smpi_leakcheck::TrackingAllocator;
+
+#[global_allocator]
+static ALLOCATOR: TrackingAllocator = TrackingAllocator;
+
+/// The exit status for bad arguments or input, which give no report.
+const BAD_INPUT: u8 = 2;
+
+/// A leak checker for MPI
+#[derive(Parser)]
+#[command(name = "smpi", version)]
+enum Command {
+    /// Check the simulator's own collectives, replay actions and objects for leaks
+    Leakcheck(leakcheck::Arguments),
+}
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Leakcheck(arguments) => leakcheck::run(&arguments),
+    };
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::from(BAD_INPUT)
+    })
+}

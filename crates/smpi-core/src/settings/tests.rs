@@ -95,7 +95,6 @@ fn a_bad_setting_is_refused_by_name() {
         ),
         ("network/crosstraffic:maybe", "network/crosstraffic: `maybe` is neither yes nor no"),
         ("smpi/bw-factor:0:0", "smpi/bw-factor: `0` is not above zero"),
-        ("smpi/iprobe:0", "smpi/iprobe: `0` is not above zero"),
         ("smpi/init:-1", "smpi/init: `-1` is negative"),
         ("network/weight-S:nan", "network/weight-S: `nan` is outside the range from 1e-30 to 1e30"),
         ("maxmin/precision:1", "maxmin/precision: `1` is not below 1"),

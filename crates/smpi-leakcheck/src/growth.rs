@@ -1,0 +1,67 @@
+//! The `growth` check: what is live at a checkpoint must not keep rising with the number of steps.
+
+use smpi_core::{Check, Finding, Kind, Place};
+
+/// Objects are counted exactly, so a few steps tell. The first may fill caches.
+const LEAST_STEPS_FOR_OBJECTS: usize = 4;
+/// Bytes move in jumps, as containers double.
+const LEAST_STEPS_FOR_BYTES: usize = 16;
+
+/// What was live at one checkpoint.
+#[derive(Clone, Copy)]
+pub(crate) struct Sample {
+    pub(crate) objects: i64,
+    pub(crate) heap_bytes: i64,
+}
+
+/// The checkpoints that are compared: those after a quarter, half and all of the steps.
+pub(crate) fn compared(steps: usize) -> [usize; 3] {
+    [steps / 4, steps / 2, steps].map(|step| step.saturating_sub(1))
+}
+
+/// Whether the level rose in the second quarter of the steps, and at least as much in the second half.
+fn keeps_rising(samples: &[Sample], least_steps: usize, level: fn(&Sample) -> i64) -> Option<[i64; 3]> {
+    if samples.len() < least_steps {
+        return None;
+    }
+    let levels @ [early, middle, late] = compared(samples.len()).map(|step| level(&samples[step]));
+    (early < middle && middle - early <= late - middle).then_some(levels)
+}
+
+pub(crate) fn objects_grow(samples: &[Sample]) -> bool {
+    keeps_rising(samples, LEAST_STEPS_FOR_OBJECTS, |sample| sample.objects).is_some()
+}
+
+/// The creating places that have more live at the last of `steps` checkpoints than at the middle one.
+pub(crate) fn grown_places(middle: &[Finding], late: Vec<Finding>, steps: usize) -> Vec<Finding> {
+    let grown = late.into_iter().filter_map(|mut live| {
+        let same = |earlier: &&Finding| {
+            (earlier.kind, &earlier.place, &earlier.notes) == (live.kind, &live.place, &live.notes)
+        };
+        let before = middle.iter().find(same).map_or(0, |earlier| earlier.count);
+        let Finding { kind, count, .. } = live;
+        live.message =
+            format!("{before} of kind {kind} are live after {} steps, and {count} after {steps}", steps / 2);
+        live.notes.retain(|note| note.label == "inside");
+        (count > before).then_some(live)
+    });
+    grown.collect()
+}
+
+pub(crate) fn of_bytes(samples: &[Sample]) -> Option<Finding> {
+    let [_, middle, late] = keeps_rising(samples, LEAST_STEPS_FOR_BYTES, |sample| sample.heap_bytes)?;
+    let (steps, bytes) = (samples.len(), late - middle);
+    let message = format!("the heap holds {bytes} bytes more after {steps} steps than after {}", steps / 2);
+    let mut finding = Finding::new(Check::Growth, Kind::Memory, Place::default(), message);
+    finding.bytes = bytes.unsigned_abs();
+    Some(finding)
+}
+
+/// For objects that pile up inside another, such as a communicator's attributes, and so under no place of their own.
+pub(crate) fn of_parts(samples: &[Sample]) -> Finding {
+    let [_, middle, late] = compared(samples.len()).map(|step| samples[step].objects);
+    let (steps, more) = (samples.len(), late - middle);
+    let message =
+        format!("live objects hold {more} more references after {steps} steps than after {}", steps / 2);
+    Finding::new(Check::Growth, Kind::Buffer, Place::default(), message)
+}

@@ -1,0 +1,52 @@
+//! The `heap` check: a run must give back every byte that it took.
+
+use smpi_alloc::NotInstalled;
+use smpi_core::{Check, Finding, Kind, Note, Place};
+
+/// The allocating lines that a finding lists besides the first.
+const MOST_OTHER_SITES: usize = 4;
+
+/// Runs `work`, and returns its result and the bytes that it left on the heap besides those of the result.
+pub(crate) fn net_bytes<T: Clone>(work: impl FnOnce() -> T) -> Result<(T, i64), NotInstalled> {
+    let (result, with_result) = smpi_alloc::measure(work)?;
+    let copy = result.clone();
+    let ((), of_result) = smpi_alloc::measure(|| drop(result))?;
+    Ok((copy, with_result.net_bytes + of_result.net_bytes))
+}
+
+/// The finding for `net_bytes` left by `work`, which runs again under dhat to name the allocating line.
+///
+/// The verdict never comes from that run, since dhat's own tables pass through the counters.
+pub(crate) fn finding(net_bytes: i64, work: impl FnOnce()) -> Finding {
+    let message = match net_bytes {
+        ..0 => format!("the run freed {} bytes that were allocated before it", -net_bytes),
+        _ => format!("{net_bytes} bytes were never freed"),
+    };
+    let mut finding = Finding::new(Check::Heap, Kind::Memory, Place::default(), message);
+    finding.bytes = net_bytes.unsigned_abs();
+    let mut sites = match smpi_alloc::profile(work) {
+        Ok(profile) => profile.leaked_sites().into_iter(),
+        Err(error) => {
+            finding.notes.push(Note::new("profile", None, error.to_string()));
+            return finding;
+        }
+    };
+    let Some(largest) = sites.next() else {
+        finding.notes.push(Note::new(
+            "profile",
+            None,
+            "a second run left nothing: look for a static that is filled once",
+        ));
+        return finding;
+    };
+    (finding.place, finding.call, finding.count) =
+        (Place::new(largest.file, largest.line), largest.function, largest.blocks);
+    finding.notes.extend(sites.take(MOST_OTHER_SITES).map(|site| {
+        Note::new(
+            "also",
+            Some(Place::new(site.file, site.line)),
+            format!("{} bytes in {}", site.bytes, site.function),
+        )
+    }));
+    finding
+}

@@ -1,0 +1,140 @@
+//! A buffer of a sweep, with guards around it and in its holes, and what it must hold afterwards.
+
+use smpi_core::collective::Blocks;
+use smpi_core::{Array, Buf, Datatype, Rank, Result};
+
+use super::point::Element;
+
+/// What every word holds that no block covers.
+const GUARD: u32 = 0xdead_beef;
+const GUARD_WORDS: usize = 4;
+const WORD: usize = size_of::<u32>();
+
+/// How one rank lays out the elements of a call.
+#[derive(Clone, Copy)]
+pub(super) struct Shape {
+    pub(super) datatype: Datatype,
+    /// How many of `datatype` make one element.
+    repeats: usize,
+    /// Where an element's words lie from its address, and how far apart elements are, in words.
+    words: &'static [isize],
+    stride: usize,
+}
+
+impl Element {
+    /// The bytes of data in one.
+    pub(super) fn bytes(self) -> usize {
+        match self {
+            Element::Empty => 0,
+            Element::Word | Element::Shifted => WORD,
+            Element::Holes | Element::Mixed => 2 * WORD,
+        }
+    }
+
+    /// Builds the datatype. One that is not predefined is the caller's to free.
+    pub(super) fn shape(self, rank: &Rank) -> Result<Shape> {
+        let word = Datatype::U32;
+        let (datatype, words, stride): (_, &[isize], _) = match self {
+            Element::Word => return Ok(Shape { datatype: word, repeats: 1, words: &[0], stride: 1 }),
+            Element::Mixed if rank.index().is_multiple_of(2) => {
+                return Ok(Shape { datatype: word, repeats: 2, words: &[0, 1], stride: 2 });
+            }
+            Element::Holes | Element::Mixed => (rank.type_vector(2, 1, 2, word)?, &[0, 2], 3),
+            Element::Empty => (rank.type_contiguous(0, word)?, &[], 0),
+            Element::Shifted => {
+                let before = rank.type_indexed(&[(1, -1)], word)?;
+                let spaced = rank.type_create_resized(before, -(WORD as i64), 2 * WORD as i64)?;
+                rank.type_free(before)?;
+                (spaced, &[-1], 2)
+            }
+        };
+        rank.type_commit(datatype)?;
+        Ok(Shape { datatype, repeats: 1, words, stride })
+    }
+}
+
+pub(super) struct Area {
+    shape: Shape,
+    /// Each block's count and displacement, in elements.
+    blocks: Vec<(usize, usize)>,
+    expected: Vec<u32>,
+    array: Option<Array<u32>>,
+}
+
+impl Area {
+    /// Blocks of `counts` elements that hold guards: one after the other, or in reverse order with gaps.
+    pub(super) fn new(shape: Shape, counts: Vec<usize>, is_scattered: bool) -> Area {
+        let mut blocks: Vec<_> = counts.into_iter().map(|count| (count, 0)).collect();
+        let mut end = 0;
+        for position in 0..blocks.len() {
+            let index = if is_scattered { blocks.len() - 1 - position } else { position };
+            blocks[index].1 = end + usize::from(is_scattered);
+            end = blocks[index].1 + blocks[index].0;
+        }
+        Area { shape, blocks, expected: vec![GUARD; end * shape.stride + 2 * GUARD_WORDS], array: None }
+    }
+
+    pub(super) fn block_count(&self) -> usize {
+        self.blocks.len()
+    }
+
+    /// Sets what `block` is expected to hold, from each word's position in it.
+    pub(super) fn paint(&mut self, block: usize, value: impl Fn(usize) -> u32) {
+        self.paint_at(self.blocks[block], value);
+    }
+
+    /// As `paint`, for `count` elements at `displacement`.
+    pub(super) fn paint_at(&mut self, (count, displacement): (usize, usize), value: impl Fn(usize) -> u32) {
+        let Shape { words, stride, .. } = self.shape;
+        let mut position = 0;
+        for element in displacement..displacement + count {
+            for &word in words {
+                self.expected[(GUARD_WORDS + element * stride).wrapping_add_signed(word)] = value(position);
+                position += 1;
+            }
+        }
+    }
+
+    /// Allocates the memory, with what has been painted so far.
+    pub(super) fn allocate(&mut self, rank: &Rank) {
+        self.array = Some(rank.array(&self.expected));
+    }
+
+    /// The first `count` elements.
+    pub(super) fn start(&self, count: usize) -> Buf {
+        let memory = self.array.as_ref().map_or(Buf::NULL, Array::buf);
+        memory.moved_by((GUARD_WORDS * WORD) as i64).typed(count * self.shape.repeats, self.shape.datatype)
+    }
+
+    pub(super) fn first_block(&self) -> Buf {
+        self.start(self.blocks[0].0)
+    }
+
+    pub(super) fn displaced(&self) -> Blocks {
+        let repeats = self.shape.repeats;
+        Blocks::displaced(
+            self.start(0),
+            self.blocks.iter().map(|&(count, at)| (count * repeats, (at * repeats) as i64)),
+        )
+    }
+
+    pub(super) fn separate(&self) -> Blocks {
+        let blocks = self.displaced();
+        Blocks::separate((0..self.blocks.len()).map(|block| blocks.block(block)))
+    }
+
+    /// The first word that is not as expected, in words for a person.
+    pub(super) fn difference(&self) -> Option<String> {
+        let actual = self.array.as_ref()?.to_vec();
+        if actual == self.expected {
+            return None;
+        }
+        let index = actual.iter().zip(&self.expected).position(|(actual, expected)| actual != expected)?;
+        let word = index as isize - GUARD_WORDS as isize;
+        Some(match (actual[index], self.expected[index]) {
+            (_, GUARD) => format!("word {word} must stay untouched, but was written"),
+            (GUARD, _) => format!("word {word} was never written"),
+            (actual, expected) => format!("word {word} is {actual:#x}, not {expected:#x}"),
+        })
+    }
+}

@@ -1,0 +1,207 @@
+//! A report as text: for each finding a headline, then labelled places.
+
+use std::fmt::{self, Display, Formatter};
+
+use smpi_core::{Check, Failure, Finding, Kind, Note, Owner, Place};
+
+use crate::{CaseReport, Report, Verdict};
+
+/// How much is shown in full. One fault in the core fails hundreds of cases, and one in a trace every rank's file.
+const MOST_FINDINGS: usize = 50;
+const MOST_FAILING_CASES: usize = 5;
+const MOST_NAMES: usize = 12;
+const MOST_RANK_RANGES: usize = 8;
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", Plain(note)))?;
+        write_findings(f, &self.findings, self.failure.as_ref())?;
+        if !self.cases.is_empty() {
+            return write_cases(f, &self.cases);
+        }
+        match self.verdict {
+            Verdict::Clean => writeln!(f, "smpi: clean"),
+            Verdict::Findings => writeln!(f, "smpi: {}", counted(self.findings.len(), "finding")),
+            Verdict::Failed => {
+                writeln!(f, "smpi: the program failed; {} so far", counted(self.findings.len(), "finding"))
+            }
+        }
+    }
+}
+
+impl Display for CaseReport {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let name = Plain(&self.name);
+        match &self.failing_run {
+            Some(run) => writeln!(f, "{name} fails; its smallest failing run is {}\n", Plain(run))?,
+            None if self.snapshot_changed => {
+                return writeln!(f, "{name} passes its checks, but its snapshot changed\n");
+            }
+            None if self.verdict == Verdict::Clean => {
+                return writeln!(f, "{name} is clean in {} runs", self.runs);
+            }
+            None => writeln!(f, "{name} cannot be checked\n")?,
+        }
+        write_findings(f, &self.findings, self.failure.as_ref())?;
+        self.rerun.iter().try_for_each(|command| writeln!(f, "rerun it with: {}\n", Plain(command)))
+    }
+}
+
+fn write_cases(f: &mut Formatter<'_>, cases: &[CaseReport]) -> fmt::Result {
+    let mut failing: Vec<_> = cases.iter().filter(|case| case.verdict != Verdict::Clean).collect();
+    // The simplest view of a fault is in a case that meets it at once, with little else.
+    failing.sort_by_key(|case| (case.snapshot_changed, case.findings.len(), case.runs));
+    let (mut shown, mut others) = (Vec::<&CaseReport>::new(), Vec::new());
+    for &case in &failing {
+        if shown.len() < MOST_FAILING_CASES && !shown.iter().any(|earlier| fail_alike(earlier, case)) {
+            shown.push(case);
+        } else {
+            others.push(case.name.as_str());
+        }
+    }
+    shown.iter().try_for_each(|case| case.fmt(f))?;
+    if !others.is_empty() {
+        let more = if others.len() > MOST_NAMES { ", ..." } else { "" };
+        let names = others[..others.len().min(MOST_NAMES)].join(", ");
+        writeln!(f, "{} too: {}{more}\n", counted(others.len(), "other failing case"), Plain(&names))?;
+    }
+    let runs = counted(cases.iter().map(|case| case.runs as usize).sum(), "run");
+    match failing.len() {
+        0 => writeln!(f, "smpi: clean: {}, {runs}", counted(cases.len(), "case")),
+        count => writeln!(f, "smpi: {count} of {} failed, in {runs}", counted(cases.len(), "case")),
+    }
+}
+
+/// Whether two cases point at the same line of the runtime.
+fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
+    let cause = |case: &CaseReport| {
+        let finding = case.findings.first().filter(|finding| finding.owner == Owner::Runtime)?;
+        Some((finding.check, finding.kind, finding.notes.first()?.place.clone()?))
+    };
+    cause(a).is_some() && cause(a) == cause(b)
+}
+
+fn write_findings(f: &mut Formatter<'_>, findings: &[Finding], failure: Option<&Failure>) -> fmt::Result {
+    findings.iter().take(MOST_FINDINGS).try_for_each(|finding| write_finding(f, finding))?;
+    if findings.len() > MOST_FINDINGS {
+        writeln!(f, "... and {} more; --json lists them all\n", findings.len() - MOST_FINDINGS)?;
+    }
+    if let Some(Failure { rank, place, message, .. }) = failure {
+        writeln!(f, "failed: rank {rank}: {}", Plain(message))?;
+        write_line(f, "at", Some(place), "")?;
+        writeln!(f)?;
+    }
+    Ok(())
+}
+
+fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+    writeln!(f, "{}: {}", finding.check, Plain(&headline(finding)))?;
+    let is_creation = matches!(finding.check, Check::Leak | Check::Growth | Check::Heap);
+    let label = if is_creation && finding.owner == Owner::Program { "created" } else { "at" };
+    write_line(f, label, Some(&finding.place), &finding.call)?;
+    for Note { label, place, text, .. } in &finding.notes {
+        write_line(f, label, place.as_ref(), text)?;
+    }
+    if !finding.notes.iter().any(|note| note.label == "help") {
+        write_line(f, "help", None, help(finding))?;
+    }
+    writeln!(f)
+}
+
+fn write_line(f: &mut Formatter<'_>, label: &str, place: Option<&Place>, text: &str) -> fmt::Result {
+    let place = place.filter(|place| !place.file.is_empty()).map(Place::to_string);
+    let parts: Vec<&str> =
+        place.as_deref().into_iter().chain([text]).filter(|part| !part.is_empty()).collect();
+    if parts.is_empty() { Ok(()) } else { writeln!(f, "{label:>11}  {}", Plain(&parts.join("  "))) }
+}
+
+/// What went wrong, how often and on which ranks.
+pub(crate) fn headline(finding: &Finding) -> String {
+    let Finding { kind, count, message, .. } = finding;
+    let objects = counted(*count as usize, noun(*kind));
+    let mut headline = match (finding.check, finding.owner) {
+        (Check::Leak, Owner::Runtime) if *kind != Kind::Message => {
+            format!("{} {message}", counted(*count as usize, &format!("{} reference", noun(*kind))))
+        }
+        (Check::Leak, _) => format!("{objects} {message}"),
+        (Check::Misuse, _) if *count > 1 => format!("{}: {message}, {count} times", noun(*kind)),
+        (Check::Misuse, _) => format!("{}: {message}", noun(*kind)),
+        _ => message.clone(),
+    };
+    if finding.bytes > 0 && finding.check == Check::Leak {
+        headline += &format!(", {}", counted(finding.bytes as usize, "byte"));
+    }
+    if !finding.ranks.is_empty() {
+        headline += &format!(" ({})", ranks(&finding.ranks));
+    }
+    headline
+}
+
+fn noun(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Request => "request",
+        Kind::Datatype => "datatype",
+        Kind::Comm => "communicator",
+        Kind::Group => "group",
+        Kind::Op => "op",
+        Kind::Win => "window",
+        Kind::Info => "info object",
+        Kind::Keyval => "keyval",
+        Kind::Errhandler => "error handler",
+        Kind::Message => "message",
+        Kind::File => "file",
+        Kind::Memory => "memory block",
+        _ => "buffer",
+    }
+}
+
+fn help(finding: &Finding) -> &'static str {
+    match (finding.check, finding.owner, finding.kind) {
+        (Check::Leak, _, Kind::Message) => "post a receive that matches it, or do not send it",
+        (Check::Leak, Owner::Runtime, _) => {
+            "the reference was taken at the `inside` line; its holder must release it"
+        }
+        (Check::Leak, _, Kind::Request) if finding.call.ends_with("_init") => {
+            "call MPI_Request_free after its last use"
+        }
+        (Check::Leak, _, Kind::Request) => "complete it with a wait or a successful test",
+        (Check::Leak, _, Kind::Datatype) => "call MPI_Type_free",
+        (Check::Leak, _, Kind::Comm) => "call MPI_Comm_free",
+        (Check::Leak, _, Kind::Group) => "call MPI_Group_free",
+        (Check::Leak, _, Kind::Op) => "call MPI_Op_free",
+        (Check::Leak, _, Kind::Win) => "call MPI_Win_free",
+        (Check::Leak, _, Kind::Info) => "call MPI_Info_free",
+        (Check::Leak, _, Kind::Keyval) => "call MPI_Comm_free_keyval, or its twin for datatypes or windows",
+        (Check::Leak, _, Kind::Errhandler) => "call MPI_Errhandler_free",
+        (Check::Leak, _, Kind::File) => "call MPI_File_close",
+        (Check::Leak, _, Kind::Memory) if finding.call == "MPI_Alloc_mem" => "call MPI_Free_mem",
+        (Check::Growth, ..) => "free what each step creates within that step, or bound the cache",
+        _ => "",
+    }
+}
+
+/// Such as `ranks 0-3, 7`.
+fn ranks(ranks: &[u32]) -> String {
+    let mut ranges = ranks.chunk_by(|a, b| a + 1 == *b).map(|range| match range {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => range[0].to_string(),
+    });
+    let shown: Vec<_> = ranges.by_ref().take(MOST_RANK_RANGES).collect();
+    let rest = ranges.next().map_or(String::new(), |_| format!(", ...; {} in all", ranks.len()));
+    format!("rank{} {}{rest}", if ranks.len() == 1 { "" } else { "s" }, shown.join(", "))
+}
+
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Text that may be a user's, with control characters escaped so that it cannot drive the terminal.
+struct Plain<'a>(&'a str);
+
+impl Display for Plain<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.0
+            .chars()
+            .try_for_each(|c| if c.is_control() && c != '\t' { c.escape_default().fmt(f) } else { c.fmt(f) })
+    }
+}

@@ -1,0 +1,16 @@
+//! Every case. Those of collectives and replay actions come from the core's registries.
+
+mod p2p;
+
+use smpi_core::collective::Collective;
+use smpi_leakcheck::Case;
+
+/// All cases, by name.
+pub fn cases() -> Vec<Case> {
+    let algorithms = Collective::ALL.iter().flat_map(|collective| collective.algorithms());
+    let mut cases: Vec<Case> = algorithms.copied().map(Case::for_algorithm).collect();
+    cases.extend(Case::for_bursts());
+    cases.extend(p2p::cases());
+    cases.sort_by(|a, b| a.name().cmp(b.name()));
+    cases
+}
