@@ -3,16 +3,21 @@
 //! [`World`] is a plain state machine that never waits. [`Rank`] is the thin async API over it. A chapter's
 //! file holds its object's state, the `World` methods that work on it and the `Rank` methods that users call.
 
+mod allocation;
 mod array;
 mod attached_buffer;
 mod buf;
+mod caching;
+mod callback;
 mod comm;
 mod completion;
 mod datatype;
-mod datatype_constructors;
 mod deadlock;
+mod errhandler;
 mod error;
+mod generalized;
 mod group;
+mod info;
 mod layout;
 mod lifecycle;
 mod matching;
@@ -32,14 +37,19 @@ mod world;
 pub use array::Array;
 pub use attached_buffer::BSEND_OVERHEAD;
 pub use buf::Buf;
+pub use caching::Keyval;
+pub(crate) use caching::Subject;
 pub use comm::Comm;
 pub(crate) use comm::{Channel, CommState};
 pub use completion::{Failed, Status};
-pub use datatype::{Datatype, Element};
+pub use datatype::{Combiner, Contents, Datatype, Distribution, Element, Order};
+pub use errhandler::Errhandler;
 pub use error::{Error, Result};
 pub use group::{Comparison, Group};
 pub(crate) use group::{GroupState, Members};
+pub use info::Info;
 pub(crate) use memory::Access;
+pub use message::Message;
 pub use op::Op;
 pub(crate) use point_to_point::Target;
 pub use point_to_point::{ANY_SOURCE, ANY_TAG, PROC_NULL, SendMode};

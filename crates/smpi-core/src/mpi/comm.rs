@@ -1,6 +1,8 @@
 //! Communicators: their state, queries and free. The constructors are collective, and live with the collectives.
 
-use super::{Comparison, Error, Group, GroupState, Members, Rank, Result, World};
+use super::caching::Cache;
+use super::lifecycle::Stage;
+use super::{Comparison, Error, Group, GroupState, Members, Rank, Result, Subject, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -23,6 +25,7 @@ pub(crate) struct CommState {
     pub(crate) peers: Members,
     /// Collective calls so far, which tells the messages of one from those of the next.
     pub(crate) collective_calls: u32,
+    pub(super) cache: Option<Box<Cache>>,
 }
 
 /// The two kinds of traffic on a communicator. No receive or probe of one matches a message of the other.
@@ -56,6 +59,9 @@ impl Rank {
         let mut world = self.state();
         if let Some(comm) = world.ranks[self.index()].comm_self {
             return comm;
+        }
+        if world.ranks[self.index()].stage == Stage::Finalized {
+            return Comm::NULL;
         }
         let members = Members::Consecutive { first: world.caller(), count: 1 };
         let context = world.new_context();
@@ -99,13 +105,24 @@ impl Rank {
     }
 
     /// `MPI_Comm_free`. Pending operations keep the communicator alive.
+    ///
+    /// Its attributes are deleted first. If a callback fails, or makes a call that can block, it is not freed.
     #[track_caller]
     pub fn comm_free(&self, comm: Comm) -> Result<()> {
-        self.call(&"MPI_Comm_free", comm, |world| {
-            world.check_free::<CommState>(comm.0)?;
-            world.release(Kind::Comm, comm.0);
-            Ok(())
-        })
+        self.call_unborrowed(&"MPI_Comm_free", comm, || self.at_once(self.free_comm(comm)))
+    }
+
+    /// As [`Rank::comm_free`], for a communicator whose delete callbacks may block.
+    #[track_caller]
+    pub fn comm_free_blocking(&self, comm: Comm) -> impl Future<Output = Result<()>> {
+        self.blocking_call(&"MPI_Comm_free", comm, self.free_comm(comm))
+    }
+
+    async fn free_comm(&self, comm: Comm) -> Result<()> {
+        self.state().check_free::<CommState>(comm.0)?;
+        self.delete_attributes(Subject::Comm(comm)).await?;
+        self.state().release(Kind::Comm, comm.0);
+        Ok(())
     }
 }
 
@@ -132,7 +149,7 @@ impl World {
         let rank = members.rank_of(self.caller()).ok_or(Error::Group)? as u32;
         let (handle, _) = self.create_holding(holder, |world, comm| {
             let group = world.create(GroupState { members: members.clone() }, comm);
-            Ok(CommState { context, rank, group, peers: members, collective_calls: 0 })
+            Ok(CommState { context, rank, group, peers: members, collective_calls: 0, cache: None })
         })?;
         Ok(Comm(handle))
     }
@@ -148,7 +165,7 @@ impl World {
         let peers = self.members(group)?;
         let (handle, _) = self.create_holding(holder, |world, comm| {
             let group = world.acquire::<GroupState>(group.0, comm)?;
-            Ok(CommState { context, rank, group, peers, collective_calls: 0 })
+            Ok(CommState { context, rank, group, peers, collective_calls: 0, cache: None })
         })?;
         Ok(Comm(handle))
     }

@@ -142,11 +142,12 @@ impl Rank {
     /// `MPI_Request_get_status`: as [`Rank::test`], but it collects nothing.
     #[track_caller]
     pub fn request_get_status(&self, request: Request) -> impl Future<Output = Result<Option<Status>>> {
-        self.blocking_call(&"MPI_Request_get_status", ErrorsTo::World, async move {
+        self.blocking_call(&"MPI_Request_get_status", ErrorsTo::Request(request), async move {
             if !self.is_ready(&[request], Take::All).await? {
                 return Ok(None);
             }
-            let status = self.state().status_of(request)?;
+            let stored = self.state().status_of(request)?;
+            let status = self.query(request, stored);
             status.error.map_or(Ok(Some(status)), Err)
         })
     }
@@ -154,18 +155,20 @@ impl Rank {
     /// `MPI_Cancel`. The request must still be collected or freed; its status says whether the cancel succeeded.
     #[track_caller]
     pub fn cancel(&self, request: Request) -> Result<()> {
-        self.call(&"MPI_Cancel", ErrorsTo::World, |world| world.cancel(request))
+        self.call_unborrowed(&"MPI_Cancel", ErrorsTo::Request(request), || self.cancel_any(request))
     }
 
     /// `MPI_Request_free`. An active request still completes.
     #[track_caller]
     pub fn request_free(&self, request: Request) -> Result<()> {
-        self.call(&"MPI_Request_free", ErrorsTo::World, |world| {
+        self.call_unborrowed(&"MPI_Request_free", ErrorsTo::Request(request), || {
+            let world = self.state();
             let state = world.ledger.target(request.0).and_then(|id| world.state::<RequestState>(id));
             if state.is_some_and(|state| state.operation == Operation::Collective) {
                 return Err(Error::Request);
             }
-            world.free_request(request)
+            drop(world);
+            self.free_any(request)
         })
     }
 
@@ -173,7 +176,7 @@ impl Rank {
     pub(crate) async fn finish(&self, request: &mut Request) -> Result<Status> {
         self.state().await_request(*request)?;
         self.suspend().await;
-        let status = self.state().collect(request, 0)?;
+        let status = self.collect(request, 0)?;
         status.error.map_or(Ok(status), Err)
     }
 
@@ -215,7 +218,7 @@ impl Rank {
 
     async fn collect_some(&self, requests: &mut [Request], take: Take) -> Result<Vec<Status>, Failed> {
         let chosen = self.state().choose(requests, take);
-        let collect = |index: usize| self.state().collect(&mut requests[index], index);
+        let collect = |index: usize| self.collect(&mut requests[index], index);
         let statuses = chosen.into_iter().map(collect).collect::<Result<Vec<_>>>()?;
         self.suspend().await;
         match statuses.iter().find_map(|status| status.error) {

@@ -1,10 +1,19 @@
 //! Datatype handles, the predefined datatypes, and commit and free.
 
+mod arrays;
+mod constructors;
+mod decoding;
+mod packing;
+
 use std::rc::Rc;
 
+pub use arrays::{Distribution, Order};
+pub use decoding::{Combiner, Contents};
+
+use super::caching::Cache;
 use super::layout::{Layout, Part, Primitive};
 use super::rank::ErrorsTo;
-use super::{Error, Rank, Result, World};
+use super::{Error, Rank, Result, Subject, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -24,6 +33,9 @@ pub(crate) struct DatatypeState {
     pub(super) is_committed: bool,
     /// A message and its receive must agree on this, unless one of them has none.
     pub(super) signature: Option<u8>,
+    /// How it was built, unless it is predefined.
+    contents: Option<Box<Contents>>,
+    pub(super) cache: Option<Box<Cache>>,
 }
 
 /// A Rust type that a predefined datatype describes.
@@ -107,11 +119,14 @@ impl Rank {
     }
 
     /// `MPI_Type_free`. Requests and types that use the datatype keep it alive.
+    ///
+    /// Its attributes are deleted first. If a callback fails, it is not freed.
     #[track_caller]
     pub fn type_free(&self, datatype: Datatype) -> Result<()> {
-        self.call(&"MPI_Type_free", ErrorsTo::World, |world| {
-            world.check_free::<DatatypeState>(datatype.reference)?;
-            world.release(Kind::Datatype, datatype.reference);
+        self.call_unborrowed(&"MPI_Type_free", ErrorsTo::World, || {
+            self.state().check_free::<DatatypeState>(datatype.reference)?;
+            self.at_once(self.delete_attributes(Subject::Datatype(datatype)))?;
+            self.state().release(Kind::Datatype, datatype.reference);
             Ok(())
         })
     }
@@ -149,8 +164,14 @@ impl World {
 
     fn predefine_datatype(&mut self, layout: Layout, signature: Option<u8>) -> Datatype {
         let layout = Rc::new(layout);
-        let state =
-            DatatypeState { layout: Rc::clone(&layout), children: Vec::new(), is_committed: true, signature };
+        let state = DatatypeState {
+            layout: Rc::clone(&layout),
+            children: Vec::new(),
+            is_committed: true,
+            signature,
+            contents: None,
+            cache: None,
+        };
         Datatype::new(self.create(state, Holder::Permanent), &layout)
     }
 

@@ -3,7 +3,7 @@
 /// The result of an MPI call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An MPI error class. Errors are returned, as under `MPI_ERRORS_RETURN`.
+/// An MPI error class. Errors are returned, unless an [`Errhandler`](crate::Errhandler) says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -46,6 +46,51 @@ pub enum Error {
     /// A buffer cannot be allocated.
     #[error("MPI_ERR_NO_MEM: out of memory")]
     NoMemory,
+    /// An attribute key is invalid, predefined or for another kind of object.
+    #[error("MPI_ERR_KEYVAL: invalid keyval")]
+    Keyval,
+    /// An info is null, freed or cannot be changed.
+    #[error("MPI_ERR_INFO: invalid info")]
+    Info,
+    /// An info's key is empty or too long.
+    #[error("MPI_ERR_INFO_KEY: invalid key")]
+    InfoKey,
+    /// An info's value is too long.
+    #[error("MPI_ERR_INFO_VALUE: value too long")]
+    InfoValue,
+    /// An info lacks the key.
+    #[error("MPI_ERR_INFO_NOKEY: no such key")]
+    InfoNoKey,
+    /// An address is not the start of memory that was allocated or attached.
+    #[error("MPI_ERR_BASE: invalid base address")]
+    Base,
+    /// A communicator has no topology, or one of another sort.
+    #[error("MPI_ERR_TOPOLOGY: invalid topology")]
+    Topology,
+    /// The dimensions of a grid are invalid.
+    #[error("MPI_ERR_DIMS: invalid dimensions")]
+    Dims,
+    /// A window is null or freed.
+    #[error("MPI_ERR_WIN: invalid window")]
+    Win,
+    /// A displacement or its unit is invalid.
+    #[error("MPI_ERR_DISP: invalid displacement")]
+    Disp,
+    /// A call on a window comes outside its epoch, or inside one that forbids it.
+    #[error("MPI_ERR_RMA_SYNC: wrong synchronization of one-sided calls")]
+    RmaSync,
+    /// The target memory is not part of the window.
+    #[error("MPI_ERR_RMA_RANGE: target memory outside the window")]
+    RmaRange,
+    /// The memory overlaps some that is attached already.
+    #[error("MPI_ERR_RMA_ATTACH: memory cannot be attached")]
+    RmaAttach,
+    /// The window was made by another constructor than the call needs.
+    #[error("MPI_ERR_RMA_FLAVOR: wrong flavour of window")]
+    RmaFlavor,
+    /// An error code of the program's own, for its callbacks and error handlers.
+    #[error("the program's error code {0}")]
+    Custom(u16),
     /// Any other error, such as that of a user's callback.
     #[error("MPI_ERR_OTHER: the call failed")]
     Other,

@@ -17,7 +17,10 @@ impl Group {
     /// `MPI_GROUP_NULL`.
     pub const NULL: Group = Group(Ref::NULL);
     /// `MPI_GROUP_EMPTY`. Freeing it is allowed, and does nothing.
-    pub const EMPTY: Group = Group(Ref::nth((Datatype::PREDEFINED.len() + Op::PREDEFINED.len()) as u32));
+    pub const EMPTY: Group = Group(Ref::nth(Group::EMPTY_POSITION));
+
+    /// Among the predefined handles.
+    pub(super) const EMPTY_POSITION: u32 = (Datatype::PREDEFINED.len() + Op::PREDEFINED.len()) as u32;
 }
 
 /// How two groups or communicators compare.
@@ -96,6 +99,20 @@ impl Members {
         if selected.set().len() == ranks.len() { Ok(selected) } else { Err(Error::Rank) }
     }
 
+    /// The members at each range's first rank, and at every stride from there as far as its last.
+    fn select_ranges(&self, ranges: &[(i64, i64, i64)]) -> Result<Members> {
+        let mut ranks = Vec::new();
+        for &(first, last, stride) in ranges {
+            let reach = last.checked_sub(first).filter(|reach| reach.signum() * stride.signum() >= 0);
+            for step in 0..=reach.and_then(|reach| reach.checked_div(stride)).ok_or(Error::Arg)? {
+                // More ranks than members repeat one, or lie outside.
+                let rank = usize::try_from(first + step * stride).ok().filter(|_| ranks.len() < self.len());
+                ranks.push(rank.ok_or(Error::Rank)?);
+            }
+        }
+        self.select(&ranks)
+    }
+
     fn without(&self, other: &Members) -> Members {
         let unwanted = other.set();
         self.iter().filter(|member| !unwanted.contains(member)).collect()
@@ -160,6 +177,20 @@ impl Rank {
     #[track_caller]
     pub fn group_excl(&self, group: Group, ranks: &[usize]) -> Result<Group> {
         self.derive_group(&"MPI_Group_excl", [group], |[all]| Ok(all.without(&all.select(ranks)?)))
+    }
+
+    /// `MPI_Group_range_incl`: each range is its first rank, its last and its stride.
+    #[track_caller]
+    pub fn group_range_incl(&self, group: Group, ranges: &[(i64, i64, i64)]) -> Result<Group> {
+        self.derive_group(&"MPI_Group_range_incl", [group], |[all]| all.select_ranges(ranges))
+    }
+
+    /// `MPI_Group_range_excl`: each range is its first rank, its last and its stride.
+    #[track_caller]
+    pub fn group_range_excl(&self, group: Group, ranges: &[(i64, i64, i64)]) -> Result<Group> {
+        self.derive_group(&"MPI_Group_range_excl", [group], |[all]| {
+            Ok(all.without(&all.select_ranges(ranges)?))
+        })
     }
 
     /// `MPI_Group_union`.

@@ -35,6 +35,8 @@ pub(crate) enum Primitive {
 
 pub(crate) struct Layout {
     pub(crate) size: usize,
+    /// The basic elements in it.
+    pub(crate) elements: usize,
     /// The lower and upper bound, whose difference is the extent.
     pub(crate) bounds: (i64, i64),
     /// The first byte of data, and one past the last.
@@ -96,6 +98,7 @@ impl Layout {
         let bounds = (0, size as i64);
         Layout {
             size,
+            elements: 1,
             bounds,
             true_bounds: bounds,
             primitive: Some(primitive),
@@ -130,6 +133,7 @@ impl Layout {
         let first = filled().next().or(parts.first()).and_then(|part| part.layout.primitive);
         Some(Layout {
             size,
+            elements: filled().map(|part| part.repeats * part.count * part.layout.elements).sum(),
             bounds,
             true_bounds,
             primitive: first.filter(|_| filled().all(|part| part.layout.primitive == first)),
@@ -171,6 +175,26 @@ impl Layout {
         }
         let (low, high) = spread(self.true_bounds, count, self.extent())?;
         Some((low.checked_add(offset)?, high.checked_add(offset)?))
+    }
+
+    /// The bytes and basic elements at the start of a run of these layouts, as far as `measure` stays within `limit`.
+    pub(crate) fn prefix(&self, limit: usize, measure: fn(&Layout) -> usize) -> (usize, usize) {
+        let (mut left, mut found) = (limit, (0usize, 0usize));
+        let mut take = |layout: &Layout, available: usize| {
+            let count = left.checked_div(measure(layout)).unwrap_or(available).min(available);
+            left -= count * measure(layout);
+            found.0 = found.0.saturating_add(count.saturating_mul(layout.size));
+            found.1 = found.1.saturating_add(count.saturating_mul(layout.elements));
+            count == available
+        };
+        take(self, usize::MAX);
+        let mut partial = self;
+        while let Some(part) =
+            partial.parts.iter().find(|part| !take(&part.layout, part.repeats.saturating_mul(part.count)))
+        {
+            partial = &part.layout;
+        }
+        found
     }
 
     /// Calls `visit` with the start and length of each run of bytes, in type-map order. Check `span` first.

@@ -75,7 +75,7 @@ impl Region {
     }
 }
 
-fn allocate(length: u64) -> Result<Vec<u8>> {
+pub(super) fn allocate(length: u64) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let fits = length <= LARGEST_BLOCK && bytes.try_reserve_exact(length as usize).is_ok();
     if fits { Ok(bytes) } else { Err(Error::NoMemory) }

@@ -9,6 +9,10 @@
 //! Whatever the protocol, the data is packed when the send is posted, into a staging buffer that the message
 //! alone holds. So a message needs neither its sender's request nor its datatype.
 
+mod matched;
+
+pub use matched::Message;
+
 use super::matching::Envelope;
 use super::memory::Block;
 use super::request::{Completion, Phase};
@@ -19,6 +23,8 @@ use crate::{Check, Kind, Owner};
 
 pub(crate) struct MessageState {
     pub(super) staging: Option<Ref>,
+    /// Held once a matched probe has taken the message.
+    pub(super) comm: Option<Ref>,
     /// The transfer's reference, which delivery releases.
     own: Ref,
     envelope: Envelope,
@@ -110,6 +116,7 @@ impl World {
         let (own, message) = self.create_holding(Holder::Transfer, |world, message| {
             Ok(MessageState {
                 staging: packed.map(|packed| world.stage(packed, message)),
+                comm: None,
                 own: Ref::NULL,
                 envelope,
                 sender: world.caller(),

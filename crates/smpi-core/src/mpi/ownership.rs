@@ -5,9 +5,12 @@
 
 use std::panic::Location;
 
+use super::caching::KeyvalState;
 use super::comm::CommState;
 use super::datatype::DatatypeState;
+use super::errhandler::ErrhandlerState;
 use super::group::GroupState;
+use super::info::Hints;
 use super::memory::Block;
 use super::message::MessageState;
 use super::op::OpState;
@@ -55,6 +58,9 @@ objects! {
     Comm(CommState): Comm, Comm;
     Group(GroupState): Group, Group;
     Op(OpState): Op, Op;
+    Keyval(KeyvalState): Keyval, Keyval;
+    Errhandler(ErrhandlerState): Errhandler, Arg;
+    Info(Hints): Info, Info;
     Block(Block): Buffer, Buffer;
 }
 
@@ -65,16 +71,25 @@ impl World {
                 self.release(Kind::Comm, request.comm);
                 self.release(Kind::Datatype, request.datatype());
             }
-            Object::Message(message) => self.release(Kind::Buffer, message.staging),
+            Object::Message(message) => {
+                self.release(Kind::Buffer, message.staging);
+                self.release(Kind::Comm, message.comm);
+            }
             Object::Datatype(datatype) => {
                 for child in datatype.children {
                     self.release(Kind::Datatype, child.reference);
                 }
+                self.destroy_cache(datatype.cache);
             }
-            Object::Comm(comm) => self.release(Kind::Group, comm.group),
+            Object::Comm(comm) => {
+                self.release(Kind::Group, comm.group);
+                self.destroy_cache(comm.cache);
+            }
             Object::Op(op) => self.drop_later(op),
             Object::Block(block) => self.block_destroyed(&block),
-            Object::Group(_) => {}
+            Object::Keyval(keyval) => self.drop_later(keyval),
+            Object::Errhandler(errhandler) => self.drop_later(errhandler),
+            Object::Group(_) | Object::Info(_) => {}
         }
     }
 

@@ -110,6 +110,31 @@ impl Rank {
         })
     }
 
+    /// `MPI_Sendrecv_replace`. Each side is a peer and a tag.
+    #[track_caller]
+    pub fn sendrecv_replace(
+        &self,
+        buf: Buf,
+        (to, send_tag): (usize, i32),
+        (from, receive_tag): (usize, i32),
+        comm: Comm,
+    ) -> impl Future<Output = Result<Status>> {
+        self.blocking_call(&"MPI_Sendrecv_replace", comm, async move {
+            let (to, from) = (Target::new(to, send_tag, comm), Target::new(from, receive_tag, comm));
+            self.state().check_shape(buf)?;
+            let outgoing = self.state().create_scratch(buf.typed(buf.bytes(), crate::Datatype::PACKED))?;
+            let exchange = async {
+                self.state().copy(buf, outgoing)?;
+                let [mut send, mut receive] = self.state().begin_exchange(outgoing, to, buf, from)?;
+                let (sent, received) = (self.finish(&mut send).await, self.finish(&mut receive).await);
+                sent.and(received)
+            };
+            let result = exchange.await;
+            self.state().release(Kind::Buffer, outgoing.block());
+            result
+        })
+    }
+
     /// `MPI_Isend`.
     #[track_caller]
     pub fn isend(&self, buf: Buf, to: usize, tag: i32, comm: Comm) -> Result<Request> {
@@ -152,7 +177,7 @@ impl Rank {
     /// `MPI_Start`.
     #[track_caller]
     pub fn start(&self, request: Request) -> Result<()> {
-        self.call(&"MPI_Start", ErrorsTo::World, |world| world.restart(request))
+        self.call(&"MPI_Start", ErrorsTo::Request(request), |world| world.restart(request))
     }
 
     /// `MPI_Startall`.
@@ -286,7 +311,7 @@ impl World {
 
     /// Checks the target. `None` for `PROC_NULL`.
     #[inline]
-    fn envelope(&mut self, operation: Operation, target: Target) -> Result<Option<Envelope>> {
+    pub(super) fn envelope(&mut self, operation: Operation, target: Target) -> Result<Option<Envelope>> {
         let Target { peer, tag, comm, channel } = target;
         let caller = self.caller();
         let comm = self.comm(comm)?;

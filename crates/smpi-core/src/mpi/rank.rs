@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::task::Poll;
 
-use super::{Comm, Error, Result, World};
+use super::{Comm, Error, Request, Result, World};
 use crate::ledger::{CallName, Origin, Site};
 
 /// One MPI process. Its methods are MPI's calls, and handles are plain `Copy` values, as in C.
@@ -32,6 +32,8 @@ pub(crate) enum ErrorsTo {
     /// That of the world communicator.
     World,
     Comm(Comm),
+    /// That of the request's communicator.
+    Request(Request),
 }
 
 impl From<Comm> for ErrorsTo {
@@ -127,7 +129,7 @@ impl Rank {
 
     /// Runs an MPI call that can block. Not an `async fn`, which would lose the caller's line.
     #[track_caller]
-    pub(crate) fn blocking_call<T, E: AsRef<Error>>(
+    pub(crate) fn blocking_call<T, E: AsRef<Error> + From<Error>>(
         &self,
         name: CallName,
         errors_to: impl Into<ErrorsTo>,
@@ -136,7 +138,8 @@ impl Rank {
         let (code, errors_to) = (Location::caller(), errors_to.into());
         async move {
             let outer = self.enter(name, code);
-            let result = body.await;
+            let may_block = !self.state().cannot_block;
+            let result = if may_block { body.await } else { Err(self.state().refuse_to_block().into()) };
             self.leave(outer, errors_to, result.as_ref().err().map(|error| *error.as_ref()));
             result
         }
@@ -150,12 +153,11 @@ impl Rank {
         std::mem::replace(origin, Origin { rank: self.index, call: name, site, code })
     }
 
-    fn leave(&self, outer: Origin, _errors_to: ErrorsTo, error: Option<Error>) {
-        let mut world = self.state();
-        if error.is_some() {
-            world.last_failed_call = Some(world.ledger.origin);
+    fn leave(&self, outer: Origin, errors_to: ErrorsTo, error: Option<Error>) {
+        if let Some(error) = error {
+            self.raise(errors_to, error);
         }
-        world.ledger.origin = outer;
+        self.state().ledger.origin = outer;
     }
 }
 

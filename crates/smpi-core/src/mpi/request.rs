@@ -43,6 +43,15 @@ pub(crate) enum Operation {
     Receive,
     /// A non-blocking collective, which a task of its own completes.
     Collective,
+    /// One that the program completes.
+    Generalized,
+}
+
+impl Operation {
+    #[inline]
+    fn has_buffer(self) -> bool {
+        matches!(self, Operation::Send(_) | Operation::Receive)
+    }
 }
 
 /// When a send is complete.
@@ -110,7 +119,11 @@ struct Waiter {
 
 impl RequestState {
     pub(super) fn datatype(&self) -> Option<Ref> {
-        (self.operation != Operation::Collective).then_some(self.buf.datatype().reference)
+        self.operation.has_buffer().then_some(self.buf.datatype().reference)
+    }
+
+    pub(super) fn is_unfinished_generalized(&self) -> bool {
+        self.operation == Operation::Generalized && self.phase == Phase::Active
     }
 
     pub(super) fn blocked_task(&self) -> Option<u32> {
@@ -119,6 +132,9 @@ impl RequestState {
 
     /// What a rank does while it waits for this request.
     pub(super) fn describe(&self) -> String {
+        if self.operation == Operation::Generalized {
+            return "for a generalized request to be completed".to_owned();
+        }
         let Some(Envelope { destination, source, tag, context }) = self.envelope else {
             return "for a non-blocking collective".to_owned();
         };
@@ -150,16 +166,16 @@ impl World {
     ) -> Result<(Request, ObjectId)> {
         let (handle, id) = self.create_holding(holder, |world, request| {
             let comm = world.acquire::<CommState>(comm.0, request)?;
-            let buf = match operation {
-                Operation::Collective => buf,
-                _ => buf.typed(buf.count(), world.use_datatype(buf.datatype(), request)?),
+            let buf = match operation.has_buffer() {
+                false => buf,
+                true => buf.typed(buf.count(), world.use_datatype(buf.datatype(), request)?),
             };
             Ok(RequestState {
                 comm,
                 operation,
                 buf,
                 envelope,
-                phase: if operation == Operation::Collective { Phase::Active } else { Phase::Inactive },
+                phase: if operation.has_buffer() { Phase::Inactive } else { Phase::Active },
                 is_persistent: false,
                 result: Completion::EMPTY,
                 message: None,
@@ -286,6 +302,9 @@ impl World {
         state.phase = Phase::Inactive;
         let (buf, is_persistent) = (state.buf, state.is_persistent);
         self.end_loan(buf, id);
+        if result.error.is_some() {
+            self.note_failed_request(*request);
+        }
         if !is_persistent {
             self.release(Kind::Request, std::mem::replace(request, Request::NULL).0);
         }

@@ -117,7 +117,7 @@ impl World {
     pub(crate) fn may_proceed(&mut self) -> bool {
         let origin = self.ledger.origin;
         let task = self.tasks.running();
-        if task.blockers == 0 && !task.is_busy {
+        if task.blockers == 0 && (!task.is_busy || self.cannot_block) {
             return true;
         }
         task.origin = origin;

@@ -4,19 +4,23 @@ use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::attached_buffer::AttachedBuffer;
+use super::caching::Cache;
+use super::errhandler::Handling;
+use super::generalized::Generalized;
+use super::lifecycle::Stage;
 use super::matching::Mailboxes;
 use super::ownership::Object;
 use super::polling::Polling;
 use super::task::Tasks;
-use super::{Comm, Error, Schedule};
+use super::{Comm, Error, Request, Schedule};
 use crate::engine::Engine;
-use crate::ledger::{Fault, Faults, Ledger, ObjectId, Origin};
+use crate::ledger::{Fault, Faults, Ledger, ObjectId, Origin, Ref};
 use crate::platform::HostId;
 use crate::settings::Overheads;
-use crate::{Check, InputError, Platform, Settings};
+use crate::{Check, InputError, Owner, Platform, Settings};
 
 pub(crate) struct World {
     pub(crate) ledger: Ledger<Object>,
@@ -41,6 +45,16 @@ pub(crate) struct World {
     pub(super) mailboxes: Mailboxes,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
     pub(super) next_context: u32,
+    /// By rank and datatype.
+    pub(super) predefined_caches: FxHashMap<u32, FxHashMap<Ref, Cache>>,
+    /// By rank, the handler for a failed request that its current call has collected.
+    pub(super) failed_requests: FxHashMap<u32, Handling>,
+    pub(super) generalized: FxHashMap<Request, Generalized>,
+    /// The blocks of `MPI_Alloc_mem`.
+    pub(super) allocated: FxHashSet<Ref>,
+    /// Whether a callback is running inside a plain function.
+    pub(super) cannot_block: bool,
+    pub(super) is_in_errhandler: bool,
     host_overheads: FxHashMap<HostId, Overheads>,
     /// Users' closures, whose destructors may call back into the world.
     retired: Vec<Box<dyn Any>>,
@@ -52,6 +66,7 @@ pub(crate) struct RankState {
     /// Made on first use, since most ranks of a large run never need it.
     pub(super) comm_self: Option<Comm>,
     pub(super) scratch_bytes: u64,
+    pub(super) stage: Stage,
 }
 
 /// What the engine tells the world.
@@ -67,6 +82,8 @@ pub(crate) enum Halt {
     /// Every task that is not blocked polls for something that will never come.
     Stalled,
     StepLimit,
+    /// A rank has ended the whole run, as `failure` says.
+    Aborted,
     /// The call at this origin cannot be simulated, for this reason.
     Impossible(Origin, String),
     Input(InputError),
@@ -113,6 +130,12 @@ impl World {
             mailboxes: Mailboxes::new(hosts.len()),
             attached_buffers: FxHashMap::default(),
             next_context: 0,
+            predefined_caches: FxHashMap::default(),
+            failed_requests: FxHashMap::default(),
+            generalized: FxHashMap::default(),
+            allocated: FxHashSet::default(),
+            cannot_block: false,
+            is_in_errhandler: false,
             host_overheads: FxHashMap::default(),
             retired: Vec::new(),
         };
@@ -120,12 +143,20 @@ impl World {
         world.predefine_datatypes();
         world.predefine_ops();
         world.predefine_empty_group();
+        world.predefine_errhandlers();
+        world.predefine_environment(hosts.len());
         let comms = world.predefine_world_comms(hosts.len());
         for (host, comm) in hosts.zip(comms) {
             if let Some(overheads) = world.settings.overheads_on(&world.platform, host) {
                 world.host_overheads.insert(host, overheads);
             }
-            world.ranks.push(RankState { host, world: comm, comm_self: None, scratch_bytes: 0 });
+            world.ranks.push(RankState {
+                host,
+                world: comm,
+                comm_self: None,
+                scratch_bytes: 0,
+                stage: Stage::Running,
+            });
         }
         world
     }
@@ -164,6 +195,11 @@ impl World {
         let explain = |object: &Object, fault: Fault| match object {
             Object::Message(message) => message.explain(fault),
             Object::Block(block) => Fault { bytes: block.length, ..fault },
+            Object::Request(request)
+                if request.is_unfinished_generalized() && fault.owner == Owner::Program =>
+            {
+                Fault { message: "never completed".to_owned(), ..fault }
+            }
             _ => fault,
         };
         self.ledger.audit(check, explain, faults);

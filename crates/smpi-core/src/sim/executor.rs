@@ -71,6 +71,7 @@ impl Drop for Executor<'_, '_> {
         let spawned = std::mem::take(&mut self.first.state().tasks.spawned);
         let objects = self.first.state().ledger.take_objects();
         drop((spawned, objects));
+        self.first.state().retire_generalized();
         while let Some(retired) = self.take_retired() {
             drop(retired);
         }

@@ -73,9 +73,9 @@ impl Outcome {
                 let Place { file, line } = origin.site.place(trace_file);
                 return Err(InputError::new(file, Some(line.into()), cause.as_str()).into());
             }
-            Some(Halt::Stalled | Halt::StepLimit) | None => {}
+            Some(Halt::Stalled | Halt::StepLimit | Halt::Aborted) | None => {}
         }
-        let is_stuck = world.report_deadlock();
+        let is_stuck = matches!(world.halt, Some(Halt::Aborted)) || world.report_deadlock();
         let mut faults = std::mem::take(&mut world.ledger.faults);
         if !is_stuck {
             world.audit(Check::Leak, &mut faults);
