@@ -1,6 +1,11 @@
 //! Every case. Those of collectives and replay actions come from the core's registries.
 
+mod completion;
+mod errors;
+mod ops;
 mod p2p;
+mod planted;
+mod ring;
 
 use smpi_core::collective::Collective;
 use smpi_leakcheck::Case;
@@ -10,7 +15,11 @@ pub fn cases() -> Vec<Case> {
     let algorithms = Collective::ALL.iter().flat_map(|collective| collective.algorithms());
     let mut cases: Vec<Case> = algorithms.copied().map(Case::for_algorithm).collect();
     cases.extend(Case::for_bursts());
+    cases.extend(completion::cases());
+    cases.extend(errors::cases());
+    cases.extend(ops::cases());
     cases.extend(p2p::cases());
+    cases.extend(planted::cases());
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

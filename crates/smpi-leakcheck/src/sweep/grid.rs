@@ -15,6 +15,9 @@ const FULL_RANKS: &[usize] = &[10, 11, 13, 14, 15, 18, 24, 31, 33, 64, 65];
 /// The default `smpi/send-is-detached-thresh`, which every algorithm meets.
 const DETACHED_BELOW: usize = 65536;
 
+/// Packing word by word is slow, so calls that take more than this fraction of the budget use plain words.
+const DERIVED_TYPE_SHARE: usize = 32;
+
 struct Effort {
     /// Drawn calls for each rank count and small count, besides the plain one.
     draws: usize,
@@ -110,7 +113,7 @@ fn around_thresholds(
         for side in [-1, 0, 1] {
             let mut point = if turn == 0 { Point::plain(ranks, 0) } else { draw(ranks, 0, random) };
             point.choices.calls = Calls::One;
-            if point.choices.element == Element::Empty {
+            if point.choices.element == Element::Empty || cost > effort.threshold_bytes / DERIVED_TYPE_SHARE {
                 point.choices.element = Element::Word;
             }
             point.count = (threshold / point.choices.element.bytes()).saturating_add_signed(side);

@@ -1,0 +1,112 @@
+//! Predefined ops on each sort of datatype that MPI allows, and users' ops.
+
+use std::fmt::Debug;
+
+use smpi_core::{Datatype, Element, Error, Op, Rank, Result};
+use smpi_leakcheck::{Case, Expect, Scenario};
+
+pub(super) fn cases() -> Vec<Case> {
+    vec![Scenario::new("op/predefined").ranks([2]).case(predefined), Scenario::new("op/user").case(user)]
+}
+
+/// Two ranks reduce known operands to rank 0.
+pub(super) async fn predefined(rank: &Rank, expect: &Expect) -> Result<()> {
+    let pair = Pair { rank, expect };
+    macro_rules! integers {
+        ($($type:ty),*) => {$(
+            for (op, result) in [
+                (Op::MAX, [6, 5]), (Op::MIN, [3, 0]), (Op::SUM, [9, 5]), (Op::PROD, [18, 0]),
+                (Op::LAND, [1, 0]), (Op::LOR, [1, 1]), (Op::LXOR, [0, 1]),
+                (Op::BAND, [2, 0]), (Op::BOR, [7, 5]), (Op::BXOR, [5, 5]),
+            ] {
+                pair.reduce::<$type>(<$type>::DATATYPE, op, [&[6, 0], &[3, 5]], &result).await?;
+            }
+            pair.reduce::<$type>(<$type>::DATATYPE, Op::SUM, [&[<$type>::MAX], &[1]], &[<$type>::MIN]).await?;
+        )*};
+    }
+    integers!(i8, i16, i32, i64, u8, u16, u32, u64);
+    for (op, result) in [(Op::MAX, 1.5), (Op::MIN, -4.0), (Op::SUM, -2.5), (Op::PROD, -6.0)] {
+        pair.reduce::<f64>(Datatype::F64, op, [&[1.5], &[-4.0]], &[result]).await?;
+        pair.reduce::<f32>(Datatype::F32, op, [&[1.5], &[-4.0]], &[result as f32]).await?;
+    }
+    for (op, result) in [(Op::SUM, [4.0, 6.0]), (Op::PROD, [-5.0, 10.0])] {
+        pair.reduce::<f64>(Datatype::COMPLEX_F64, op, [&[1.0, 2.0], &[3.0, 4.0]], &result).await?;
+        pair.reduce::<f32>(Datatype::COMPLEX_F32, op, [&[1.0, 2.0], &[3.0, 4.0]], &result.map(|x| x as f32))
+            .await?;
+    }
+    pair.reduce::<u8>(Datatype::BOOL, Op::LXOR, [&[1, 1], &[1, 0]], &[0, 1]).await?;
+    pair.reduce::<u8>(Datatype::BYTE, Op::BOR, [&[1], &[4]], &[5]).await?;
+
+    // A value and its index; on a tie the lower index wins. Positive floats order as their bits do.
+    for (op, result) in [(Op::MAXLOC, [9, 1, 4, 2]), (Op::MINLOC, [7, 0, 4, 2])] {
+        for datatype in [Datatype::TWO_INT, Datatype::FLOAT_INT, Datatype::SHORT_INT] {
+            pair.reduce::<i32>(datatype, op, [&[7, 0, 4, 3], &[9, 1, 4, 2]], &result).await?;
+        }
+        for datatype in [Datatype::LONG_INT, Datatype::DOUBLE_INT] {
+            pair.reduce::<i64>(datatype, op, [&[7, 0, 4, 3], &[9, 1, 4, 2]], &result.map(i64::from)).await?;
+        }
+    }
+
+    let undefined = [
+        (Datatype::F64, Op::BAND),
+        (Datatype::BYTE, Op::SUM),
+        (Datatype::COMPLEX_F32, Op::MAX),
+        (Datatype::I64, Op::MAXLOC),
+    ];
+    for (datatype, op) in undefined {
+        expect.equal(pair.reduce::<i64>(datatype, op, [&[0], &[0]], &[0]).await, Err(Error::Op));
+    }
+    Ok(())
+}
+
+struct Pair<'a> {
+    rank: &'a Rank,
+    expect: &'a Expect,
+}
+
+impl Pair<'_> {
+    async fn reduce<T: Element + PartialEq + Debug>(
+        &self,
+        datatype: Datatype,
+        op: Op,
+        operands: [&[T]; 2],
+        result: &[T],
+    ) -> Result<()> {
+        let Pair { rank, expect } = self;
+        let (input, output) =
+            (rank.array(operands[rank.index()]), rank.array(&vec![T::zeroed(); result.len()]));
+        let count = size_of_val(result) / datatype.extent() as usize;
+        let [send, receive] = [&input, &output].map(|array| array.buf().typed(count, datatype));
+        rank.reduce(send, receive, op, 0, rank.world()).await?;
+        if rank.index() == 0 {
+            expect.equal(output.to_vec(), result);
+        }
+        Ok(())
+    }
+}
+
+/// Writing digits one after another is associative but not commutative, so the result shows the order.
+pub(super) fn concatenation(rank: &Rank) -> Result<Op> {
+    rank.op_create(false, |left: &[u64], right: &mut [u64]| {
+        left.iter().zip(right).for_each(|(left, right)| *right += left * 10u64.pow(right.ilog10() + 1));
+    })
+}
+
+/// What `concatenation` makes of the numbers from 1 to `ranks`.
+pub(super) fn digits_up_to(ranks: usize) -> u64 {
+    (1..=ranks as u64).fold(0, |number, digit| 10 * number + digit)
+}
+
+async fn user(rank: &Rank, expect: &Expect) -> Result<()> {
+    let op = concatenation(rank)?;
+    let (left, right) = (rank.array(&[12u64]), rank.array(&[34u64]));
+    rank.reduce_local(left.buf(), right.buf(), op)?;
+    expect.equal(right.to_vec(), [1234]);
+
+    left.set(&[rank.index() as u64 + 1]);
+    let mut request = rank.iallreduce(left.buf(), right.buf(), op, rank.world())?;
+    rank.op_free(op)?;
+    rank.wait(&mut request).await?;
+    expect.equal(right.to_vec(), [digits_up_to(rank.size())]);
+    Ok(())
+}
