@@ -34,6 +34,8 @@ struct Site {
 pub fn run(Arguments { json }: &Arguments) -> Result<ExitCode> {
     let mut sites = sites_in_source()?;
     let mut cases = smpi_harness::cases();
+    // Their programs are faulty already, so they could fail for the wrong reason.
+    cases.retain(|case| !case.name().starts_with("planted/"));
     // Small scenarios first: they say more about a site than a sweep does, and cost less.
     cases.sort_by_cached_key(|case| case.run_names(Default::default()).len());
     let progress = progress_bar(sites.len());

@@ -65,7 +65,7 @@ impl<E: Copy> Agenda<E> {
 
     /// Removes a timer that has fired and has not been set again.
     pub(super) fn remove(&mut self, timer: Timer) {
-        self.events.release(timer);
+        self.events.recycle(timer);
     }
 
     /// Sets or moves a timer to fire `delay` seconds from now, or at `f64::MAX` if that overflows.

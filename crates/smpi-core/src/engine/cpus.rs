@@ -130,7 +130,7 @@ impl<T: Copy> Cpus<T> {
         if cpu.groups.is_empty() {
             agenda.remove(cpu.timer);
             self.hosts[cpu.host as usize] = Usage::Idle;
-            self.cpus.release(id);
+            self.cpus.recycle(id);
             return;
         }
         cpu.count_up_to(agenda.now());

@@ -24,7 +24,7 @@ impl<V> Pool<V> {
         self.released.pop().unwrap_or_else(|| self.push(create()))
     }
 
-    pub(super) fn release(&mut self, index: u32) {
+    pub(super) fn recycle(&mut self, index: u32) {
         self.released.push(index);
     }
 

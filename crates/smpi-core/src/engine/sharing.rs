@@ -231,12 +231,12 @@ impl Sharing {
             }
         }
         self.flows[id].hops = hops;
-        self.flows.release(id);
+        self.flows.recycle(id);
     }
 
     /// Gives a link to the last member of its contest, after another flow has given up `hop`.
     fn leave_alone(&mut self, last: Member, hop: &Hop) {
-        self.contests.release(hop.contest);
+        self.contests.recycle(hop.contest);
         self.links[hop.link as usize].users = Users::One { flow: last.flow, hop: last.hop };
         let flow = &mut self.flows[last.flow];
         flow.hops[last.hop as usize].contest = NO_CONTEST;
