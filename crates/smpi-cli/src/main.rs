@@ -2,6 +2,7 @@
 
 mod leakcheck;
 mod output;
+mod run;
 
 use std::process::ExitCode;
 
@@ -20,11 +21,14 @@ const BAD_INPUT: u8 = 2;
 enum Command {
     /// Check the simulator's own collectives, replay actions and objects for leaks
     Leakcheck(leakcheck::Arguments),
+    /// Replay a trace or run a program on simulated ranks, with smpirun's options
+    Run(run::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Leakcheck(arguments) => leakcheck::run(&arguments),
+        Command::Run(arguments) => run::run(arguments),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -28,6 +28,7 @@ mod input;
 mod ledger;
 mod mpi;
 mod platform;
+mod replay;
 mod settings;
 mod sim;
 mod slab;

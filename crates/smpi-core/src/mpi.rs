@@ -48,7 +48,7 @@ pub use error::{Error, Result};
 pub use group::{Comparison, Group};
 pub(crate) use group::{GroupState, Members};
 pub use info::Info;
-pub(crate) use memory::Access;
+pub(crate) use memory::{Access, LARGEST_MESSAGE};
 pub use message::Message;
 pub use op::Op;
 pub(crate) use point_to_point::Target;

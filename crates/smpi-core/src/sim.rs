@@ -29,6 +29,7 @@ pub struct Sim<'a> {
     records_release_sites: bool,
     skipped_release: Option<Place>,
     pub(crate) observer: Option<&'a dyn Fn(&Census)>,
+    pub(crate) progress: Option<&'a dyn Fn(f64)>,
 }
 
 impl Default for Sim<'_> {
@@ -51,6 +52,7 @@ impl<'a> Sim<'a> {
             records_release_sites: false,
             skipped_release: None,
             observer: None,
+            progress: None,
         }
     }
 
@@ -102,6 +104,12 @@ impl<'a> Sim<'a> {
     #[must_use]
     pub fn observe(self, observer: &'a dyn Fn(&Census)) -> Self {
         Sim { observer: Some(observer), ..self }
+    }
+
+    /// Calls `progress` now and then during a replay, with the part of the trace that has been read, from 0 to 1.
+    #[must_use]
+    pub fn report_progress(self, progress: &'a dyn Fn(f64)) -> Self {
+        Sim { progress: Some(progress), ..self }
     }
 
     /// For proving a harness: fills [`Outcome::release_sites`], and leaves out the release at `skipped`.

@@ -102,6 +102,10 @@ impl Trace {
         Ok(actions)
     }
 
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.dialect
+    }
+
     /// The path behind [`Line::file`].
     pub(crate) fn file_name(&self, file: u32) -> &str {
         self.storage.name(file)

@@ -33,6 +33,12 @@ impl Origin {
 }
 
 impl Site {
+    /// The line, if the place is in a trace.
+    #[inline]
+    pub(crate) fn trace_line(self) -> Option<u32> {
+        if let Site::Trace { line, .. } = self { Some(line) } else { None }
+    }
+
     /// `trace_file` gives the name of a trace's file by its number.
     pub(crate) fn place(self, trace_file: &dyn Fn(u32) -> String) -> Place {
         match self {

@@ -185,14 +185,20 @@ impl Rank {
     }
 
     async fn wait_for_one(&self, requests: &mut [Request], take: Take) -> Result<Vec<Status>, Failed> {
+        self.until_any_is_complete(requests).await?;
+        self.collect_some(requests, take).await
+    }
+
+    /// Returns once one of `requests` is complete, or none is active.
+    pub(crate) async fn until_any_is_complete(&self, requests: &[Request]) -> Result<()> {
         self.suspend().await;
-        if !self.state().can_take(requests, take)? {
+        if !self.state().can_take(requests, Take::First)? {
             let task = self.state().block();
             requests.iter().for_each(|&request| self.state().watch(request, Some(task)));
             self.suspend().await;
             requests.iter().for_each(|&request| self.state().watch(request, None));
         }
-        self.collect_some(requests, take).await
+        Ok(())
     }
 
     async fn poll(&self, requests: &mut [Request], take: Take) -> Result<Option<Vec<Status>>, Failed> {

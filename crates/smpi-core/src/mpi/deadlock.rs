@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::ownership::Object;
 use super::task::Phase;
 use super::{Halt, World};
-use crate::ledger::{Fault, Origin};
+use crate::ledger::{Fault, Origin, Site};
 use crate::{Check, Kind};
 
 impl World {
@@ -23,13 +23,18 @@ impl World {
             }
         }
         for (id, task) in (0..).zip(&self.tasks.all).filter(|(_, task)| task.phase != Phase::Finished) {
-            let requests = awaited.remove(&id).unwrap_or_default();
+            let mut requests = awaited.remove(&id).unwrap_or_default();
+            requests.sort_by_key(|(origin, _)| origin.site.trace_line());
             let message = match self.halt {
                 Some(Halt::StepLimit) => "still running at the step limit",
                 Some(Halt::Stalled) if requests.is_empty() => "polling for something that will never come",
                 _ => "blocked for ever",
             };
-            let mut fault = Fault::new(Check::Deadlock, Kind::Request, task.origin, message);
+            // A trace that has ended has no line that blocks, so the line of its oldest request stands in.
+            let has_ended =
+                matches!(task.origin.site, Site::Trace { .. }) && *task.origin.call == "MPI_Finalize";
+            let origin = requests.first().filter(|_| has_ended).map_or(task.origin, |(origin, _)| *origin);
+            let mut fault = Fault::new(Check::Deadlock, Kind::Request, origin, message);
             for (origin, what) in requests {
                 fault = fault.with_note("waits", Some(origin.site), format!("rank {} {what}", origin.rank));
             }

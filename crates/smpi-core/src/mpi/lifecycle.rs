@@ -40,7 +40,7 @@ impl Rank {
             self.state().note_failure(finalized);
         }
         let mut world = self.state();
-        world.last_rank_ended = world.engine.now();
+        (world.last_rank, world.last_rank_ended) = (world.caller(), world.engine.now());
     }
 
     async fn run_finalize(&self) -> Result<()> {

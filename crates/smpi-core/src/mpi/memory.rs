@@ -12,7 +12,7 @@ use crate::{Check, Kind};
 /// The largest block. An overcommitting system would grant more, then kill the process for touching it.
 const LARGEST_BLOCK: u64 = 8 << 30;
 /// The most bytes in one buffer, which leaves room for sums and signs.
-const LARGEST_MESSAGE: u64 = 1 << 62;
+pub(crate) const LARGEST_MESSAGE: u64 = 1 << 62;
 /// What new scratch memory holds, so that an algorithm that counts on zeros gives a wrong result.
 const POISON: u8 = 0xa5;
 

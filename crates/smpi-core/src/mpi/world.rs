@@ -40,6 +40,8 @@ pub(crate) struct World {
     pub(super) last_failed_call: Option<Origin>,
     /// The first rank to give up.
     pub(crate) failure: Option<(Origin, Error)>,
+    /// The latest rank to end, and when it did.
+    pub(crate) last_rank: u32,
     pub(crate) last_rank_ended: f64,
     pub(crate) notes: BTreeSet<String>,
     pub(super) mailboxes: Mailboxes,
@@ -82,7 +84,7 @@ pub(crate) enum Halt {
     /// Every task that is not blocked polls for something that will never come.
     Stalled,
     StepLimit,
-    /// A rank has ended the whole run, as `failure` says.
+    /// A rank has ended the whole run, as `failure` or a finding says.
     Aborted,
     /// The call at this origin cannot be simulated, for this reason.
     Impossible(Origin, String),
@@ -124,6 +126,7 @@ impl World {
             halt: None,
             last_failed_call: None,
             failure: None,
+            last_rank: 0,
             last_rank_ended: 0.0,
             notes: BTreeSet::new(),
             polling: Polling::default(),

@@ -13,6 +13,10 @@ use crate::{Check, Finding, InputError, Kind, Place, SettingError, Tally, Traffi
 pub struct Outcome {
     /// The clock when the last rank ended, or when the run could not go on, less `smpi/init`.
     pub simulated_seconds: f64,
+    /// The rank that ended last, and the clock at that time. `None` if the run could not end.
+    pub last_to_end: Option<(u32, f64)>,
+    /// The clock when nothing more could happen, which an eager message that nobody receives moves on.
+    pub final_clock: f64,
     /// Leaks, misuses and deadlocks. A run that cannot end is not checked for leaks.
     pub findings: Vec<Finding>,
     /// The first rank that gave up with an error, if one did.
@@ -83,6 +87,8 @@ impl Outcome {
         let end = if is_stuck { world.engine.now() } else { world.last_rank_ended };
         Ok(Outcome {
             simulated_seconds: (end - world.settings.init_seconds).max(0.0),
+            last_to_end: (!is_stuck).then_some((world.last_rank, end)),
+            final_clock: world.engine.now(),
             findings: faults.into_findings(trace_file),
             failure: world.failure.map(|(origin, error)| {
                 Failure::new(

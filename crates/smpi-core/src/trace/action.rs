@@ -55,7 +55,10 @@ pub(crate) enum Action {
     Wait(RequestKey),
     Test(RequestKey),
     // These five act on all open requests of the rank, since the line does not list any.
-    WaitAll,
+    WaitAll {
+        /// How many requests the recorded call was given, if the line says.
+        count: Option<u64>,
+    },
     WaitAny,
     TestAll,
     TestAny,

@@ -62,7 +62,7 @@ const REPLAYED: &[Row] = &[
     row("sendrecv", "SCOUNT DST RCOUNT SRC STYPE RTYPE", |line| line.send_receive()),
     row("wait", REQUEST, |line| line.request_key().map(Action::Wait)),
     row("test", REQUEST, |line| line.request_key().map(Action::Test)),
-    row("waitall", "", |_| Ok(Action::WaitAll)),
+    row("waitall", "[COUNT]", |line| Ok(Action::WaitAll { count: line.fields.digits() })),
     row("barrier", "", |_| Ok(blocking(Collective::Barrier))),
     row("bcast", BCAST, |line| line.bcast().map(blocking)),
     row("reduce", REDUCE, |line| line.reduce().map(blocking)),

@@ -16,6 +16,11 @@ impl TypeCode {
         (-1..TypeCode::COUNT as i64 - 1).contains(&code).then(|| TypeCode((code + 1) as u8))
     }
 
+    /// Every type, by index.
+    pub(crate) fn all() -> impl Iterator<Item = TypeCode> {
+        (0..TypeCode::COUNT as u8).map(TypeCode)
+    }
+
     /// In `0..COUNT`; one more than the code.
     pub(crate) fn index(self) -> usize {
         usize::from(self.0)

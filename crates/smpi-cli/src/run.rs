@@ -1,0 +1,68 @@
+//! `smpi run`: what a replay and a program share, from the options to the report.
+
+mod explore;
+mod log;
+pub mod machine;
+mod options;
+mod replay;
+mod spelling;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use smpi_core::{Outcome, Sim};
+use smpi_leakcheck::Report;
+
+use log::Log;
+use machine::Machine;
+use options::Options;
+
+/// The words after `run`. Clap reads them in a second pass, once smpirun's spellings are made regular.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Arguments {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<std::ffi::OsString>,
+}
+
+pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
+    let options: Options = spelling::parse(words)?;
+    let session = Session { log: Log::new(&options.log)?, machine: options.load_machine()?, options };
+    match (&session.options.replay, session.options.program.first()) {
+        (Some(trace), None) => replay::run(&session, trace),
+        (Some(_), Some(word)) => bail!("unexpected `{}`: -replay needs no program", word.display()),
+        (None, Some(program)) => bail!("cannot run `{}`: only -replay is supported", program.display()),
+        (None, None) => bail!("nothing to run: give -replay TRACE or a program; see `smpi run --help`"),
+    }
+}
+
+/// One `smpi run`, with its files loaded.
+struct Session {
+    options: Options,
+    machine: Machine,
+    log: Log,
+}
+
+impl Session {
+    /// Calls `simulate` for each schedule that the options ask for, and merges what the runs find.
+    fn simulate(
+        &self,
+        ranks: usize,
+        simulate: impl FnMut(Sim<'static>) -> Result<Outcome>,
+    ) -> Result<Outcome> {
+        if self.options.map {
+            (0..ranks).for_each(|rank| self.log.placement(rank, &self.machine.host_name(rank)));
+        }
+        let sim = self.machine.sim().ranks(ranks);
+        let outcome = explore::explore(sim.clone(), &sim, self.options.schedules, simulate)?;
+        if self.machine.settings.display_timing() {
+            self.log.final_clock(outcome.final_clock);
+        }
+        Ok(outcome)
+    }
+
+    fn deliver(&self, outcome: Outcome, stream: impl Write) -> Result<ExitCode> {
+        self.options.output.deliver(&Report::from(outcome), stream)
+    }
+}

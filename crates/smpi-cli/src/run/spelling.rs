@@ -1,0 +1,61 @@
+//! Lets clap read smpirun's flags, which are long but have one dash.
+
+use std::ffi::OsString;
+
+use anyhow::{Result, bail};
+use clap::{Arg, Command, Parser};
+
+/// Parses `words`, with `-flag` for `--flag`. The first word that is no flag starts the program's own.
+///
+/// As under smpirun, `--cfg=` and `--log=` count even after the program. Clap's errors and help end the process.
+pub fn parse<T: Parser>(words: Vec<OsString>) -> Result<T> {
+    let mut command = T::command();
+    command.build();
+    let mut regular = vec![OsString::from(command.get_name())];
+    let mut words = words.into_iter().peekable();
+    while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
+        let Some(word) = word.to_str() else { bail!("the option `{}` is not UTF-8", word.display()) };
+        if word == "--" {
+            break;
+        }
+        let (typed, value) =
+            word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value.into())));
+        let (name, flag) = find(&command, typed)?;
+        let mut spelled = OsString::from(format!("--{name}"));
+        // Joined to its flag, a value may start with a dash.
+        if let Some(value) = value.or_else(|| words.next_if(|_| flag.get_action().takes_values())) {
+            spelled.extend(["=".into(), value]);
+        }
+        regular.push(spelled);
+    }
+    let is_ours = |word: &OsString| {
+        [b"--cfg=", b"--log="].iter().any(|flag| word.as_encoded_bytes().starts_with(*flag))
+    };
+    let (ours, programs): (Vec<_>, Vec<_>) = words.partition(is_ours);
+    Ok(T::parse_from(regular.into_iter().chain(ours).chain(["--".into()]).chain(programs)))
+}
+
+fn find<'c>(command: &'c Command, typed: &str) -> Result<(&'c str, &'c Arg)> {
+    let wanted = match typed.trim_start_matches('-') {
+        "h" => "help",
+        "v" | "V" => "version",
+        name => name,
+    };
+    let names = || {
+        command.get_arguments().flat_map(|flag| {
+            flag.get_long()
+                .into_iter()
+                .chain(flag.get_all_aliases().into_iter().flatten())
+                .map(move |name| (name, flag))
+        })
+    };
+    if let Some(found) = names().find(|(name, _)| *name == wanted) {
+        return Ok(found);
+    }
+    let dashes = if typed.starts_with("--") { "--" } else { "-" };
+    let nearest = names().map(|(name, _)| (strsim::osa_distance(&wanted.to_lowercase(), name), name)).min();
+    match nearest.filter(|(distance, name)| 2 * distance <= name.len()) {
+        Some((_, name)) => bail!("unknown option `{}`; did you mean `{dashes}{name}`?", typed.escape_debug()),
+        None => bail!("unknown option `{}`; `smpi run --help` lists them", typed.escape_debug()),
+    }
+}
