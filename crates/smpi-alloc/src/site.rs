@@ -33,7 +33,7 @@ impl fmt::Display for AllocationSite {
 
 const UNKNOWN: &str = "?";
 const STANDARD_CRATES: [&str; 3] = ["alloc", "core", "std"];
-const PLUMBING_CRATES: [&str; 5] = ["backtrace", "dhat", "hashbrown", "smallvec", "bytemuck", "stats_alloc"];
+const PLUMBING_CRATES: [&str; 6] = ["backtrace", "bytemuck", "dhat", "hashbrown", "smallvec", "stats_alloc"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Place {

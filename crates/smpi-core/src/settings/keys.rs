@@ -70,9 +70,7 @@ pub(super) const KEYS: &[Key] = &[
     key(&["surf/precision", "precision/timing"], |to, text| {
         store(&mut to.network.time_precision, positive_duration(text))
     }),
-    key(&["maxmin/precision", "precision/work-amount"], |to, text| {
-        store(&mut to.network.share_precision, fraction(text))
-    }),
+    key(&["maxmin/precision", "precision/work-amount"], |_, text| fraction(text).map(drop)),
     // Tracing
     key(&["tracing"], |to, text| store(&mut to.tracing.tracing, boolean(text))),
     key(&["tracing/smpi"], |to, text| store(&mut to.tracing.smpi, boolean(text))),
