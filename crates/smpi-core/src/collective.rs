@@ -3,16 +3,21 @@
 //! An algorithm is an async function of a [`CollectiveCall`] and the collective's arguments. One registry names
 //! them all: see [`Collective::algorithms`].
 
+mod across;
+mod agreement;
 mod algorithms;
 mod api;
 mod arguments;
 mod blocks;
 mod call;
 mod communicators;
+mod intercommunicators;
 mod invocation;
+mod neighbors;
 mod nonblocking;
 mod registry;
 mod schedules;
+mod topologies;
 
 pub use arguments::{Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scatter};
 pub use blocks::Blocks;

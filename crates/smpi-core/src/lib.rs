@@ -41,7 +41,9 @@ pub use mpi::{
     ANY_SOURCE, ANY_TAG, Array, BSEND_OVERHEAD, Buf, Comm, Comparison, Datatype, Element, Error, Failed,
     Group, Op, PROC_NULL, Rank, Request, Result, SendMode, Status, Traffic,
 };
-pub use mpi::{Combiner, Contents, Distribution, Errhandler, Info, Keyval, Message, Order};
+pub use mpi::{
+    Combiner, Contents, Distribution, Errhandler, Info, Keyval, Message, Neighbors, Order, ROOT, Topology,
+};
 pub use platform::Platform;
 pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};
 pub use sim::{Census, Failure, Outcome, Sim, SimError};

@@ -1,5 +1,6 @@
 //! The collective calls of [`Rank`], blocking and non-blocking, from one table.
 
+use super::neighbors::NeighborExchange;
 use super::{
     Allgather, Allreduce, Alltoall, Bcast, Blocks, Gather, Invocation, Reduce, ReduceScatter, Scatter,
 };
@@ -93,4 +94,20 @@ calls! {
     /// `send` may be [`Blocks::IN_PLACE`].
     "MPI_Alltoallw" alltoallw, "MPI_Ialltoallw" ialltoallw(send: Blocks, receive: Blocks)
         => Invocation::Alltoallw(Alltoall { send, receive });
+
+    /// There is a block for each neighbour, in the order of the topology.
+    "MPI_Neighbor_allgather" neighbor_allgather, "MPI_Ineighbor_allgather" ineighbor_allgather(send: Buf, receive: Buf)
+        => Invocation::Neighbor(NeighborExchange::allgather(send, Blocks::even(receive)));
+
+    "MPI_Neighbor_allgatherv" neighbor_allgatherv, "MPI_Ineighbor_allgatherv" ineighbor_allgatherv(send: Buf, receive: Blocks)
+        => Invocation::Neighbor(NeighborExchange::allgather(send, receive));
+
+    "MPI_Neighbor_alltoall" neighbor_alltoall, "MPI_Ineighbor_alltoall" ineighbor_alltoall(send: Buf, receive: Buf)
+        => Invocation::Neighbor(NeighborExchange::alltoall(Blocks::even(send), Blocks::even(receive)));
+
+    "MPI_Neighbor_alltoallv" neighbor_alltoallv, "MPI_Ineighbor_alltoallv" ineighbor_alltoallv(send: Blocks, receive: Blocks)
+        => Invocation::Neighbor(NeighborExchange::alltoall(send, receive));
+
+    "MPI_Neighbor_alltoallw" neighbor_alltoallw, "MPI_Ineighbor_alltoallw" ineighbor_alltoallw(send: Blocks, receive: Blocks)
+        => Invocation::Neighbor(NeighborExchange::alltoall(send, receive));
 }

@@ -26,6 +26,7 @@ pub struct CollectiveCall<'a> {
     size: u32,
     /// The communicator's rank of this view's rank 0.
     first: u32,
+    is_across: bool,
 }
 
 /// What one call owns until it returns.
@@ -56,6 +57,7 @@ impl<'a> Scope<'a> {
             rank: state.rank,
             size: state.peers.len() as u32,
             first: 0,
+            is_across: state.is_inter(),
         })
     }
 
@@ -244,6 +246,11 @@ impl<'a> CollectiveCall<'a> {
             let freed = self.world().free_scratch(scratch);
             self.scope.keep_error(freed);
         }
+    }
+
+    /// Whether the communicator is an intercommunicator, which no algorithm is given.
+    pub(super) fn is_across(&self) -> bool {
+        self.is_across
     }
 
     /// Runs `algorithm`, then frees the temporaries that it took.

@@ -4,6 +4,7 @@
 
 use super::algorithms::bursts;
 use super::call::Scope;
+use super::neighbors::NeighborExchange;
 use super::{
     Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, CollectiveCall, Gather, Reduce, ReduceScatter,
     Scatter,
@@ -28,6 +29,7 @@ pub(crate) enum Invocation {
     Alltoall(Alltoall),
     Alltoallv(Alltoall),
     Alltoallw(Alltoall),
+    Neighbor(Box<NeighborExchange>),
 }
 
 impl Rank {
@@ -36,8 +38,12 @@ impl Rank {
         invocation.check(&mut self.state(), comm)?;
         let scope = Scope::new(self);
         let call = scope.begin(comm, invocation.operation())?;
-        invocation.resolve_buffers(&call);
-        invocation.run(&call).await;
+        if call.is_across() {
+            Box::pin(invocation.run_across(&call)).await;
+        } else {
+            invocation.resolve_buffers(&call);
+            invocation.run(&call).await;
+        }
         let result = scope.end();
         self.state().collective_returned();
         result
@@ -52,7 +58,7 @@ impl World {
 
 impl Invocation {
     /// The first of the numbers that no invocation has, for the collectives that build objects.
-    pub(super) const OTHER_OPERATIONS: u8 = 32;
+    pub(super) const OTHER_OPERATIONS: u8 = 64;
 
     pub(super) fn operation(&self) -> u8 {
         match self {
@@ -72,17 +78,22 @@ impl Invocation {
             Self::Alltoall(_) => 13,
             Self::Alltoallv(_) => 14,
             Self::Alltoallw(_) => 15,
+            Self::Neighbor(_) => 16,
         }
     }
 
     /// Checks what matters on this rank, and nulls what does not.
     pub(super) fn check(&mut self, world: &mut World, comm: Comm) -> Result<()> {
         let state = world.comm(comm)?;
+        if state.is_inter() {
+            return self.check_across(world, comm);
+        }
         let (rank, size) = (state.rank as usize, state.peers.len());
         let is_root = |root: usize| if root < size { Ok(rank == root) } else { Err(Error::Root) };
         let mut sides = Sides { world };
         match self {
             Self::Barrier => Ok(()),
+            Self::Neighbor(exchange) => exchange.check(sides.world, comm),
             Self::Bcast(Bcast { data, root }) => {
                 sides.world.check_buf(*data, if is_root(*root)? { Access::Read } else { Access::Write })
             }
@@ -196,7 +207,12 @@ impl Invocation {
             Self::Allgatherv(arguments) => call.allgatherv(arguments).await,
             Self::Alltoall(arguments) => call.alltoall(arguments).await,
             Self::Alltoallv(arguments) => call.alltoallv(arguments).await,
-            Self::Alltoallw(_) | Self::Gatherv(_) | Self::Scatterv(_) | Self::Scan(_) | Self::Exscan(_) => {
+            Self::Alltoallw(_)
+            | Self::Gatherv(_)
+            | Self::Scatterv(_)
+            | Self::Scan(_)
+            | Self::Exscan(_)
+            | Self::Neighbor(_) => {
                 Box::pin(self.run_as_burst(call)).await;
             }
         }
@@ -205,6 +221,7 @@ impl Invocation {
     /// The one algorithm of the non-blocking collectives, and of those whose algorithm cannot be chosen.
     pub(super) async fn run_as_burst(self, call: &CollectiveCall<'_>) {
         match self {
+            Self::Neighbor(exchange) => exchange.run(call).await,
             Self::Barrier => bursts::barrier(call, Barrier).await,
             Self::Bcast(arguments) => bursts::bcast(call, arguments).await,
             Self::Reduce(arguments) => bursts::reduce(call, arguments).await,
@@ -227,6 +244,9 @@ impl Invocation {
     /// Replaces each datatype with what `replace` gives for it, and returns the op.
     pub(super) fn map_datatypes(&mut self, mut replace: impl FnMut(Datatype) -> Datatype) -> Option<&mut Op> {
         let (bufs, blocks, op) = match self {
+            Self::Neighbor(exchange) => {
+                ([None, None], [Some(&mut exchange.send), Some(&mut exchange.receive)], None)
+            }
             Self::Barrier => ([None, None], [None, None], None),
             Self::Bcast(Bcast { data, .. }) => ([Some(data), None], [None, None], None),
             Self::Reduce(Reduce { send, receive, op, .. })

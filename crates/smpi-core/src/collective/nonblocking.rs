@@ -42,9 +42,13 @@ impl Rank {
         let operation = async move {
             let scope = Scope::new(&rank);
             let call = scope.begin_tagged(comm, tag);
-            if let Ok(call) = &call {
-                invocation.resolve_buffers(call);
-                invocation.run_as_burst(call).await;
+            match &call {
+                Ok(call) if call.is_across() => invocation.run_across(call).await,
+                Ok(call) => {
+                    invocation.resolve_buffers(call);
+                    invocation.run_as_burst(call).await;
+                }
+                Err(_) => {}
             }
             let result = call.and(scope.end());
             let mut world = rank.state();

@@ -1,8 +1,10 @@
-//! What a program hangs on a communicator, datatype or window: attributes, a name, hints and an error handler.
+//! What a program hangs on a communicator, datatype or window: attributes, a name, hints, a topology and an error handler.
 
 mod attribute;
 mod keyval;
 mod name;
+
+use std::rc::Rc;
 
 use attribute::Attribute;
 pub use keyval::Keyval;
@@ -11,7 +13,7 @@ pub(crate) use keyval::KeyvalState;
 use super::datatype::DatatypeState;
 use super::info::Hints;
 use super::rank::ErrorsTo;
-use super::{Comm, CommState, Datatype, Result, World};
+use super::{Comm, CommState, Datatype, Result, Shape, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -28,7 +30,8 @@ pub(crate) struct Cache {
     /// In the order of setting.
     attributes: Vec<Attribute>,
     name: Option<String>,
-    pub(crate) hints: Hints,
+    pub(super) hints: Hints,
+    pub(super) shape: Option<Rc<Shape>>,
     /// With the handle that the handler is given. Without one, errors are returned.
     pub(super) errhandler: Option<(Ref, Subject)>,
 }

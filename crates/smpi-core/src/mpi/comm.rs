@@ -21,6 +21,8 @@ pub(crate) struct CommState {
     context: u32,
     pub(crate) rank: u32,
     pub(crate) group: Ref,
+    /// Only an intercommunicator has one.
+    pub(super) remote_group: Option<Ref>,
     /// The processes that ranks name in messages.
     pub(crate) peers: Members,
     /// Collective calls so far, which tells the messages of one from those of the next.
@@ -43,8 +45,12 @@ impl Channel {
 
 impl CommState {
     #[inline]
-    pub(super) fn context(&self, channel: Channel) -> u32 {
+    pub(crate) fn context(&self, channel: Channel) -> u32 {
         self.context + channel as u32
+    }
+
+    pub(crate) fn set_context(&mut self, context: u32) {
+        self.context = context;
     }
 }
 
@@ -97,9 +103,16 @@ impl Rank {
             if world.resolve::<CommState>(a.0)? == world.resolve::<CommState>(b.0)? {
                 return Ok(Comparison::Identical);
             }
-            Ok(match world.local_members(a)?.compare(&world.local_members(b)?) {
-                Comparison::Identical => Comparison::Congruent,
-                other => other,
+            let local = world.local_members(a)?.compare(&world.local_members(b)?);
+            let remote = match (world.remote_members(a)?, world.remote_members(b)?) {
+                (Some(a), Some(b)) => a.compare(&b),
+                (None, None) => Comparison::Identical,
+                _ => Comparison::Unequal,
+            };
+            Ok(match (local, remote) {
+                (Comparison::Identical, Comparison::Identical) => Comparison::Congruent,
+                (Comparison::Unequal, _) | (_, Comparison::Unequal) => Comparison::Unequal,
+                _ => Comparison::Similar,
             })
         })
     }
@@ -149,7 +162,15 @@ impl World {
         let rank = members.rank_of(self.caller()).ok_or(Error::Group)? as u32;
         let (handle, _) = self.create_holding(holder, |world, comm| {
             let group = world.create(GroupState { members: members.clone() }, comm);
-            Ok(CommState { context, rank, group, peers: members, collective_calls: 0, cache: None })
+            Ok(CommState {
+                context,
+                rank,
+                group,
+                peers: members,
+                collective_calls: 0,
+                remote_group: None,
+                cache: None,
+            })
         })?;
         Ok(Comm(handle))
     }
@@ -165,7 +186,15 @@ impl World {
         let peers = self.members(group)?;
         let (handle, _) = self.create_holding(holder, |world, comm| {
             let group = world.acquire::<GroupState>(group.0, comm)?;
-            Ok(CommState { context, rank, group, peers, collective_calls: 0, cache: None })
+            Ok(CommState {
+                context,
+                rank,
+                group,
+                peers,
+                collective_calls: 0,
+                remote_group: None,
+                cache: None,
+            })
         })?;
         Ok(Comm(handle))
     }

@@ -93,7 +93,7 @@ impl Members {
     }
 
     /// The members at `ranks`, which must be distinct.
-    fn select(&self, ranks: &[usize]) -> Result<Members> {
+    pub(crate) fn select(&self, ranks: &[usize]) -> Result<Members> {
         let selected: Members =
             ranks.iter().map(|&rank| self.get(rank)).collect::<Option<_>>().ok_or(Error::Rank)?;
         if selected.set().len() == ranks.len() { Ok(selected) } else { Err(Error::Rank) }
@@ -113,7 +113,7 @@ impl Members {
         self.select(&ranks)
     }
 
-    fn without(&self, other: &Members) -> Members {
+    pub(crate) fn without(&self, other: &Members) -> Members {
         let unwanted = other.set();
         self.iter().filter(|member| !unwanted.contains(member)).collect()
     }

@@ -83,6 +83,7 @@ impl World {
             }
             Object::Comm(comm) => {
                 self.release(Kind::Group, comm.group);
+                self.release(Kind::Group, comm.remote_group);
                 self.destroy_cache(comm.cache);
             }
             Object::Op(op) => self.drop_later(op),

@@ -113,7 +113,7 @@ async fn with_each_peer(call: &CollectiveCall<'_>, outgoing: impl Fn(usize) -> B
 }
 
 /// Combines the first `count` operands, in rank order, into `result`.
-fn fold(call: &CollectiveCall<'_>, op: Op, operands: &Blocks, count: usize, result: Buf) {
+pub(crate) fn fold(call: &CollectiveCall<'_>, op: Op, operands: &Blocks, count: usize, result: Buf) {
     if count > 0 {
         call.copy(operands.block(0), result);
     }
