@@ -38,7 +38,7 @@ fn the_report_names_the_smallest_run_and_the_allocating_line() {
     let report =
         check_algorithm(Algorithm::bcast("chain", |call, arguments| Box::pin(chain(call, arguments))));
     let (case, source) = (&report.cases[0], include_str!("own_algorithm.rs"));
-    assert_eq!(case.failing_run.as_deref(), Some("ranks=1,count=0,split,high-ranks-first,steps=4"));
+    assert_eq!(case.failing_run.as_deref(), Some("ranks=2,count=0"));
 
     let place = case.findings[0].notes[0].place.as_ref().unwrap();
     assert_eq!(place.file, file!());

@@ -62,7 +62,7 @@ pub(super) fn points(subject: Subject, grid: Grid) -> Vec<Point> {
 
     let mut points: Vec<_> = points.into_iter().map(|point| point.for_operation(subject.operation)).collect();
     points.sort_by_cached_key(|&point| {
-        (point.ranks, point.count, point.steps, point.choices.names().len(), point)
+        (point.world_ranks(), point.count, point.steps, point.choices.names().len(), point)
     });
     points.dedup();
     points

@@ -76,6 +76,11 @@ impl Point {
         Point { ranks, count, root: 0, choices: Choices::default(), seed: None, steps: 1 }
     }
 
+    /// A split has two more ranks than are under test, which make the same calls between themselves.
+    pub(super) fn world_ranks(self) -> usize {
+        self.ranks + if self.choices.comm == Communicator::Split { 2 } else { 0 }
+    }
+
     /// Resets the choices that mean nothing to `operation`, so that equal calls are equal points.
     pub(super) fn for_operation(mut self, operation: Operation) -> Point {
         let choices = &mut self.choices;

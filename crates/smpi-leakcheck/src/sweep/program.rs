@@ -12,8 +12,6 @@ use super::operation::Source;
 use super::point::{Arrival, Buffers, Calls, Communicator, Counts, OffRoot, Point, Reduction};
 use crate::Expect;
 
-/// The ranks of a split that are not under test. They make the same calls among themselves.
-const BYSTANDERS: usize = 2;
 /// Long against a small message, and against a probe.
 const ARRIVAL_GAP: f64 = 7e-4;
 
@@ -23,7 +21,7 @@ pub(super) fn run(
     point: Point,
     expect: &Expect,
 ) -> Result<Outcome, SimError> {
-    let ranks = point.ranks + if point.choices.comm == Communicator::Split { BYSTANDERS } else { 0 };
+    let ranks = point.world_ranks();
     let hosts = (0..ranks).map(|rank| point.choices.placement.host(rank)).collect();
     let arrivals = [Cell::new(0), Cell::new(0)];
     let sim = point.seed.into_iter().fold(sim.ranks(ranks).hosts(hosts), Sim::seed);
