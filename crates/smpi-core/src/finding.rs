@@ -30,6 +30,12 @@ pub struct Finding {
     pub message: String,
     /// Other places and facts that explain it.
     pub notes: Vec<Note>,
+    /// The calls that led to `place` in a compiled program, innermost first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stack: Vec<Frame>,
+    /// How the live count went over the run, on the rank with the highest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
 }
 
 impl Finding {
@@ -46,6 +52,8 @@ impl Finding {
             owner: Owner::Program,
             message: message.into(),
             notes: Vec::new(),
+            stack: Vec::new(),
+            history: None,
         }
     }
 }
@@ -76,6 +84,43 @@ impl From<&Location<'_>> for Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+/// One call in a stack.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Frame {
+    /// The calling function, or its offset in the module if that has no symbols.
+    pub function: String,
+    /// The path of the executable, library or script.
+    pub module: String,
+    /// The line of the call. Empty without debug information.
+    #[serde(flatten)]
+    pub place: Place,
+}
+
+impl Frame {
+    /// A call at `place`, in `function` of `module`.
+    pub fn new(function: impl Into<String>, module: impl Into<String>, place: Place) -> Self {
+        Self { function: function.into(), module: module.into(), place }
+    }
+}
+
+/// The live objects of one creating stack over a rank's communication steps.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct History {
+    /// How many steps each point covers. The last may cover fewer.
+    pub steps_per_point: u64,
+    /// The lowest live count within each point's steps.
+    pub live: Vec<u64>,
+}
+
+impl History {
+    /// The counts `live`, `steps_per_point` steps apart.
+    pub fn new(steps_per_point: u64, live: Vec<u64>) -> Self {
+        Self { steps_per_point, live }
     }
 }
 

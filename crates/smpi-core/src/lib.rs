@@ -34,7 +34,7 @@ mod sim;
 mod slab;
 mod trace;
 
-pub use finding::{Check, Finding, Kind, Note, Owner, Place};
+pub use finding::{Check, Finding, Frame, History, Kind, Note, Owner, Place};
 pub use input::InputError;
 pub use ledger::{Counts, Tally};
 pub use mpi::{

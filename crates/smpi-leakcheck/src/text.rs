@@ -2,13 +2,14 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use smpi_core::{Check, Failure, Finding, Kind, Note, Owner, Place};
+use smpi_core::{Check, Failure, Finding, Frame, Kind, Note, Owner, Place};
 
 use crate::{CaseReport, Report, Verdict};
 
 /// How much is shown in full. One fault in the core fails hundreds of cases, and one in a trace every rank's file.
 const MOST_FINDINGS: usize = 50;
 const MOST_FAILING_CASES: usize = 5;
+const MOST_FRAMES: usize = 10;
 const MOST_NAMES: usize = 12;
 const MOST_RANK_RANGES: usize = 8;
 
@@ -99,13 +100,27 @@ fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     let is_creation = matches!(finding.check, Check::Leak | Check::Growth | Check::Heap);
     let label = if is_creation && finding.owner == Owner::Program { "created" } else { "at" };
     write_line(f, label, Some(&finding.place), &finding.call)?;
-    for Note { label, place, text, .. } in &finding.notes {
+    let (source, notes) =
+        finding.notes.split_at(finding.notes.iter().take_while(|note| note.label == "source").count());
+    source.iter().try_for_each(|note| write_line(f, &note.label, None, &note.text))?;
+    write_stack(f, finding)?;
+    for Note { label, place, text, .. } in notes {
         write_line(f, label, place.as_ref(), text)?;
     }
     if !finding.notes.iter().any(|note| note.label == "help") {
         write_line(f, "help", None, help(finding))?;
     }
     writeln!(f)
+}
+
+fn write_stack(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+    for (depth, Frame { function, module, place, .. }) in finding.stack.iter().take(MOST_FRAMES).enumerate() {
+        let text = if place.file.is_empty() { format!("{function} ({module})") } else { function.clone() };
+        // The innermost line is the finding's own, and stands above.
+        let (label, place) = if depth == 0 { ("in", None) } else { ("from", Some(place)) };
+        write_line(f, label, place, &text)?;
+    }
+    write_line(f, "from", None, if finding.stack.len() > MOST_FRAMES { "..." } else { "" })
 }
 
 fn write_line(f: &mut Formatter<'_>, label: &str, place: Option<&Place>, text: &str) -> fmt::Result {
@@ -157,6 +172,9 @@ fn noun(kind: Kind) -> &'static str {
 
 fn help(finding: &Finding) -> &'static str {
     match (finding.check, finding.owner, finding.kind) {
+        (Check::Leak, _, Kind::Message) if finding.call.ends_with("probe") => {
+            "receive it with MPI_Mrecv or MPI_Imrecv"
+        }
         (Check::Leak, _, Kind::Message) => "post a receive that matches it, or do not send it",
         (Check::Leak, Owner::Runtime, _) => {
             "the reference was taken at the `inside` line; its holder must release it"
@@ -175,6 +193,11 @@ fn help(finding: &Finding) -> &'static str {
         (Check::Leak, _, Kind::Errhandler) => "call MPI_Errhandler_free",
         (Check::Leak, _, Kind::File) => "call MPI_File_close",
         (Check::Leak, _, Kind::Memory) if finding.call == "MPI_Alloc_mem" => "call MPI_Free_mem",
+        (Check::Leak, _, Kind::Memory) => match finding.call.as_str() {
+            "new" => "delete it, or give it to a smart pointer or a container",
+            "allocate" => "deallocate it",
+            _ => "call free, or the function that its maker provides for that",
+        },
         (Check::Growth, ..) => "free what each step creates within that step, or bound the cache",
         _ => "",
     }

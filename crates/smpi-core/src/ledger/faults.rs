@@ -121,6 +121,8 @@ impl Merged {
             owner,
             message,
             notes: inner.into_iter().chain(notes).collect(),
+            stack: Vec::new(),
+            history: None,
         }
     }
 }

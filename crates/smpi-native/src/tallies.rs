@@ -1,0 +1,138 @@
+//! Judges each rank's live counts, and sums them into one finding per check, kind and creating stack.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use smpi_core::{Check, Finding, Frame, Kind, Note, Place};
+
+use crate::growth::{Rise, Series};
+use crate::heap;
+use crate::record::{Counted, Phase, Record, Tally};
+use crate::stacks::{Layer, Resolver, Stack};
+
+/// The findings of a run, as its ranks are added.
+#[derive(Default)]
+pub(crate) struct Tallies {
+    sums: BTreeMap<Key, Sum>,
+}
+
+/// One rank's objects from one call and stack.
+pub(crate) struct Live<'a> {
+    pub(crate) kind: Kind,
+    pub(crate) call: &'a str,
+    pub(crate) stack: &'a Rc<Stack>,
+    /// How many are left. With none, only growth is judged.
+    pub(crate) count: u64,
+    pub(crate) bytes: u64,
+    /// Held up to the rank's last step.
+    pub(crate) series: &'a Series,
+    /// Whether the rank got as far as where they are due.
+    pub(crate) is_due: bool,
+}
+
+/// Ordered as the report is, so that the findings of one module stand together.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    check: Check,
+    module: Option<String>,
+    kind: Kind,
+    place: Place,
+    frames: Vec<Frame>,
+    call: String,
+}
+
+struct Sum {
+    finding: Finding,
+    stack: Rc<Stack>,
+    /// The count of the rank whose history the finding has.
+    highest: u64,
+}
+
+impl Tallies {
+    /// Adds everything that `rank`'s process counted: heap blocks and, under watch, handles and misuses.
+    pub(crate) fn add_record(&mut self, rank: u32, record: &Record, resolver: &mut Resolver) {
+        for tally in record.tallies.iter().filter(|tally| tally.live > 0 || tally.series.rise().is_some()) {
+            let stack = &resolver.resolve(record, tally.stack);
+            let Tally { kind, live: count, bytes, ref series, ref call, .. } = *tally;
+            let live =
+                Live { kind, call, stack, count, bytes, series, is_due: record.phase >= Phase::Finalizing };
+            match tally.counted {
+                Counted::HeapBlocks => {
+                    if let Some(call) = &heap::allocating_call(record, tally, stack) {
+                        self.add(rank, &Live { call, is_due: record.has_exited, ..live });
+                    }
+                }
+                // MPI builds some of its calls from others.
+                _ if stack.layers.first() == Some(&Layer::Mpi) => {}
+                Counted::Handles => {
+                    let text = "MPI gave other lines the same handle; the one left may be from any of them";
+                    if let Some(finding) = self.add(rank, &live).filter(|_| tally.is_uncertain) {
+                        note_once(finding, Note::new("unsure", None, text));
+                    }
+                }
+                Counted::DoubleFrees | Counted::UsesAfterFree => {
+                    let is_double = tally.counted == Counted::DoubleFrees;
+                    let message = if is_double { "double free" } else { "use after free" };
+                    let finding = self.sum(Check::Misuse, rank, &live, count, message);
+                    let created = resolver.resolve(record, tally.related_stack).place();
+                    note_once(finding, Note::new("created", Some(created), ""));
+                }
+            }
+        }
+    }
+
+    /// Adds growth if the series rises, and a leak if any objects are left. Returns the leak so far.
+    pub(crate) fn add(&mut self, rank: u32, live: &Live<'_>) -> Option<&mut Finding> {
+        // A proven leak says all that its growth would.
+        if let Some(Rise { peak, steps }) = live.series.rise().filter(|_| live.count == 0 || !live.is_due) {
+            let message =
+                format!("live {} objects keep rising, to {peak} on a rank over {steps} steps", live.kind);
+            self.sum(Check::Growth, rank, live, peak, &message);
+        }
+        let message = if live.is_due { "never freed" } else { "still live when last seen" };
+        (live.count > 0).then(|| self.sum(Check::Leak, rank, live, live.count, message))
+    }
+
+    pub(crate) fn into_findings(self) -> Vec<Finding> {
+        let finish = |Sum { mut finding, stack, .. }| {
+            finding.ranks.sort_unstable();
+            finding.ranks.dedup();
+            stack.attach_to(&mut finding);
+            finding
+        };
+        self.sums.into_values().map(finish).collect()
+    }
+
+    fn sum(&mut self, check: Check, rank: u32, live: &Live<'_>, count: u64, message: &str) -> &mut Finding {
+        let &Live { kind, call, stack, bytes, .. } = live;
+        let module = stack.frames.first().map(|frame| frame.module.clone());
+        let key = Key {
+            check,
+            module,
+            kind,
+            place: stack.place(),
+            frames: stack.frames.clone(),
+            call: call.to_owned(),
+        };
+        let sum = self.sums.entry(key).or_insert_with(|| {
+            let mut finding = Finding::new(check, kind, Place::default(), "");
+            (finding.count, finding.call) = (0, call.to_owned());
+            Sum { finding, stack: stack.clone(), highest: 0 }
+        });
+        sum.finding.count = sum.finding.count.saturating_add(count);
+        sum.finding.bytes = sum.finding.bytes.saturating_add(bytes);
+        sum.finding.ranks.push(rank);
+        if count > sum.highest {
+            sum.highest = count;
+            sum.finding.message = message.to_owned();
+            sum.finding.history = live.series.history().filter(|_| check != Check::Misuse);
+        }
+        &mut sum.finding
+    }
+}
+
+fn note_once(finding: &mut Finding, note: Note) {
+    if !finding.notes.contains(&note) {
+        finding.notes.push(note);
+    }
+}
