@@ -18,6 +18,7 @@ mod nonblocking;
 mod registry;
 mod schedules;
 mod topologies;
+mod windows;
 
 pub use arguments::{Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scatter};
 pub use blocks::Blocks;

@@ -44,6 +44,7 @@ pub use mpi::{
 pub use mpi::{
     Combiner, Contents, Distribution, Errhandler, Info, Keyval, Message, Neighbors, Order, ROOT, Topology,
 };
+pub use mpi::{Exposed, Flavor, Lock, Remote, Win};
 pub use platform::Platform;
 pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};
 pub use sim::{Census, Failure, Outcome, Sim, SimError};

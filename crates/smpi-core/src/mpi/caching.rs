@@ -13,7 +13,7 @@ pub(crate) use keyval::KeyvalState;
 use super::datatype::DatatypeState;
 use super::info::Hints;
 use super::rank::ErrorsTo;
-use super::{Comm, CommState, Datatype, Result, Shape, World};
+use super::{Comm, CommState, Datatype, Result, Shape, Win, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -22,6 +22,7 @@ use crate::ledger::{Holder, Ref};
 pub(crate) enum Subject {
     Comm(Comm),
     Datatype(Datatype),
+    Win(Win),
 }
 
 /// Made on first use, since most objects never have any of it.
@@ -41,6 +42,7 @@ impl Subject {
         match self {
             Subject::Comm(_) => Kind::Comm,
             Subject::Datatype(_) => Kind::Datatype,
+            Subject::Win(_) => Kind::Win,
         }
     }
 
@@ -48,6 +50,7 @@ impl Subject {
         match self {
             Subject::Comm(comm) => comm.0,
             Subject::Datatype(datatype) => datatype.reference,
+            Subject::Win(win) => win.0,
         }
     }
 }
@@ -57,6 +60,7 @@ impl From<Subject> for ErrorsTo {
         match subject {
             Subject::Comm(comm) => ErrorsTo::Comm(comm),
             Subject::Datatype(_) => ErrorsTo::World,
+            Subject::Win(win) => ErrorsTo::Win(win),
         }
     }
 }
@@ -79,7 +83,7 @@ impl World {
         Ok(self.cache_slot(subject)?.get_or_insert_default())
     }
 
-    /// The holder of what the object's cache refers to. The caller has checked the handle.
+    /// The holder of what the object refers to. The caller has checked the handle.
     pub(super) fn cache_holder(&self, subject: Subject) -> Holder {
         let owner = self.ledger.target(subject.reference()).filter(|_| !self.is_shared_by_ranks(subject));
         owner.map_or(Holder::Rank, |id| Holder::Object(id, subject.kind()))
@@ -109,6 +113,7 @@ impl World {
         Ok(match subject {
             Subject::Comm(comm) => &mut self.get::<CommState>(comm.0)?.cache,
             Subject::Datatype(datatype) => &mut self.get::<DatatypeState>(datatype.reference)?.cache,
+            Subject::Win(win) => &mut self.window(win)?.cache,
         })
     }
 }

@@ -35,6 +35,13 @@ impl World {
                 matches!(task.origin.site, Site::Trace { .. }) && *task.origin.call == "MPI_Finalize";
             let origin = requests.first().filter(|_| has_ended).map_or(task.origin, |(origin, _)| *origin);
             let mut fault = Fault::new(Check::Deadlock, Kind::Request, origin, message);
+            if let Some(what) = self.windows.waits.get(&id) {
+                fault = Fault { kind: Kind::Win, ..fault }.with_note(
+                    "waits",
+                    None,
+                    format!("rank {} {what}", task.origin.rank),
+                );
+            }
             for (origin, what) in requests {
                 fault = fault.with_note("waits", Some(origin.site), format!("rank {} {what}", origin.rank));
             }

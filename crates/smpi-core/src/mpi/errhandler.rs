@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use super::rank::ErrorsTo;
-use super::{Comm, CommState, Error, Group, Halt, Rank, Request, RequestState, Result, Subject, World};
+use super::{
+    Comm, CommState, Error, Group, Halt, Rank, Request, RequestState, Result, Subject, Win, WinState, World,
+};
 use crate::Kind;
 use crate::ledger::{CallName, Holder, ObjectId, Ref};
 
@@ -94,6 +96,8 @@ macro_rules! calls {
 calls! {
     Comm: "MPI_Comm_create_errhandler" comm_create_errhandler, "MPI_Comm_set_errhandler" comm_set_errhandler,
         "MPI_Comm_get_errhandler" comm_get_errhandler, "MPI_Comm_call_errhandler" comm_call_errhandler;
+    Win: "MPI_Win_create_errhandler" win_create_errhandler, "MPI_Win_set_errhandler" win_set_errhandler,
+        "MPI_Win_get_errhandler" win_get_errhandler, "MPI_Win_call_errhandler" win_call_errhandler;
 }
 
 impl Rank {
@@ -187,6 +191,7 @@ impl World {
         let of_request = |id: ObjectId| of_comm(self.state::<RequestState>(id)?.comm);
         let cache = match errors_to {
             ErrorsTo::World => None,
+            ErrorsTo::Win(win) => id(win.0).and_then(|id| Some(&self.state::<WinState>(id)?.cache)),
             ErrorsTo::Comm(comm) => of_comm(comm.0),
             ErrorsTo::Request(request) => id(request.0).and_then(of_request),
         };

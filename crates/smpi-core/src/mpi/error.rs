@@ -85,6 +85,9 @@ pub enum Error {
     /// The memory overlaps some that is attached already.
     #[error("MPI_ERR_RMA_ATTACH: memory cannot be attached")]
     RmaAttach,
+    /// The ranks of a shared window are on several hosts.
+    #[error("MPI_ERR_RMA_SHARED: memory cannot be shared")]
+    RmaShared,
     /// The window was made by another constructor than the call needs.
     #[error("MPI_ERR_RMA_FLAVOR: wrong flavour of window")]
     RmaFlavor,

@@ -33,6 +33,13 @@ pub(crate) enum Primitive {
     Opaque,
 }
 
+impl Primitive {
+    pub(crate) fn is_integral(self) -> bool {
+        use Primitive::*;
+        matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool | Byte)
+    }
+}
+
 pub(crate) struct Layout {
     pub(crate) size: usize,
     /// The basic elements in it.

@@ -19,6 +19,7 @@ use super::request::{Completion, Phase};
 use super::world::Event;
 use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
+use crate::platform::HostId;
 use crate::{Check, Kind, Owner};
 
 pub(crate) struct MessageState {
@@ -147,7 +148,7 @@ impl World {
         Ok(())
     }
 
-    fn stage(&mut self, packed: Vec<u8>, holder: Holder) -> Ref {
+    pub(super) fn stage(&mut self, packed: Vec<u8>, holder: Holder) -> Ref {
         self.traffic.staged_bytes += packed.len() as u64;
         self.create_block(Kind::Buffer, packed, holder)
     }
@@ -170,11 +171,15 @@ impl World {
         let (ends, bytes) = ([message.sender, message.envelope.destination], message.bytes);
         let [from, to] = ends.map(|rank| self.ranks[rank as usize].host);
         if self.engine.transfer(from, to, bytes, Event::Arrived(id)).is_err() {
-            let [from, to] = [from, to].map(|host| self.platform.host_name(host));
-            let origin = self.ledger.origin_of(id).unwrap_or(self.ledger.origin);
-            self.halt =
-                Some(Halt::Impossible(origin, format!("the platform has no route from {from} to {to}")));
+            self.halt_without_route(id, [from, to]);
         }
+    }
+
+    #[cold]
+    pub(super) fn halt_without_route(&mut self, id: ObjectId, hosts: [HostId; 2]) {
+        let [from, to] = hosts.map(|host| self.platform.host_name(host));
+        let origin = self.ledger.origin_of(id).unwrap_or(self.ledger.origin);
+        self.halt = Some(Halt::Impossible(origin, format!("the platform has no route from {from} to {to}")));
     }
 
     /// Delivers the message, if it has been matched.

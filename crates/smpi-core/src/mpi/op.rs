@@ -51,6 +51,8 @@ predefined! {
     "`MPI_BXOR`." BXOR: BitXor;
     "`MPI_MAXLOC`." MAXLOC: MaxLocation;
     "`MPI_MINLOC`." MINLOC: MinLocation;
+    "`MPI_REPLACE`, for one-sided operations only." REPLACE: Replace;
+    "`MPI_NO_OP`, for one-sided operations that fetch." NO_OP: Nothing;
 }
 
 impl Op {

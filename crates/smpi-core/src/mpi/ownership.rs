@@ -15,6 +15,7 @@ use super::memory::Block;
 use super::message::MessageState;
 use super::op::OpState;
 use super::request::RequestState;
+use super::rma::{Transit, WinState};
 use super::{Error, Result, World};
 use crate::Kind;
 use crate::ledger::{Holder, ObjectId, Ref};
@@ -61,6 +62,8 @@ objects! {
     Keyval(KeyvalState): Keyval, Keyval;
     Errhandler(ErrhandlerState): Errhandler, Arg;
     Info(Hints): Info, Info;
+    Win(WinState): Win, Win;
+    Transit(Box<Transit>): Request, Request;
     Block(Block): Buffer, Buffer;
 }
 
@@ -86,6 +89,8 @@ impl World {
                 self.release(Kind::Group, comm.remote_group);
                 self.destroy_cache(comm.cache);
             }
+            Object::Win(window) => self.destroy_window(*window),
+            Object::Transit(transit) => self.destroy_transit(&transit),
             Object::Op(op) => self.drop_later(op),
             Object::Block(block) => self.block_destroyed(&block),
             Object::Keyval(keyval) => self.drop_later(keyval),

@@ -18,6 +18,8 @@ pub(crate) enum Predefined {
     BitXor,
     MaxLocation,
     MinLocation,
+    Replace,
+    Nothing,
 }
 
 impl Predefined {

@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::task::Poll;
 
-use super::{Comm, Error, Request, Result, World};
+use super::{Comm, Error, Request, Result, Win, World};
 use crate::ledger::{CallName, Origin, Site};
 
 /// One MPI process. Its methods are MPI's calls, and handles are plain `Copy` values, as in C.
@@ -32,6 +32,7 @@ pub(crate) enum ErrorsTo {
     /// That of the world communicator.
     World,
     Comm(Comm),
+    Win(Win),
     /// That of the request's communicator.
     Request(Request),
 }
@@ -39,6 +40,12 @@ pub(crate) enum ErrorsTo {
 impl From<Comm> for ErrorsTo {
     fn from(comm: Comm) -> Self {
         ErrorsTo::Comm(comm)
+    }
+}
+
+impl From<Win> for ErrorsTo {
+    fn from(win: Win) -> Self {
+        ErrorsTo::Win(win)
     }
 }
 

@@ -41,7 +41,7 @@ pub(crate) struct RequestState {
 pub(crate) enum Operation {
     Send(Delivery),
     Receive,
-    /// A non-blocking collective, which a task of its own completes.
+    /// A non-blocking collective, which a task of its own completes, or a one-sided operation.
     Collective,
     /// One that the program completes.
     Generalized,

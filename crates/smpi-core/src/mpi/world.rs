@@ -14,6 +14,7 @@ use super::lifecycle::Stage;
 use super::matching::Mailboxes;
 use super::ownership::Object;
 use super::polling::Polling;
+use super::rma::Windows;
 use super::task::Tasks;
 use super::{Comm, Error, Request, Schedule};
 use crate::engine::Engine;
@@ -47,6 +48,7 @@ pub(crate) struct World {
     pub(super) mailboxes: Mailboxes,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
     pub(super) next_context: u32,
+    pub(super) windows: Windows,
     /// By rank and datatype.
     pub(super) predefined_caches: FxHashMap<u32, FxHashMap<Ref, Cache>>,
     /// By rank, the handler for a failed request that its current call has collected.
@@ -78,6 +80,8 @@ pub(crate) enum Event {
     StepEnded(u32),
     /// A message's bytes have reached their host.
     Arrived(ObjectId),
+    /// A one-sided operation has crossed the network.
+    TransitArrived(ObjectId),
 }
 
 pub(crate) enum Halt {
@@ -133,6 +137,7 @@ impl World {
             mailboxes: Mailboxes::new(hosts.len()),
             attached_buffers: FxHashMap::default(),
             next_context: 0,
+            windows: Windows::default(),
             predefined_caches: FxHashMap::default(),
             failed_requests: FxHashMap::default(),
             generalized: FxHashMap::default(),
@@ -180,6 +185,7 @@ impl World {
         match event {
             Event::StepEnded(task) => self.step_ended(task),
             Event::Arrived(message) => self.message_arrived(message),
+            Event::TransitArrived(transit) => self.transit_arrived(transit).unwrap_or(()),
         }
     }
 

@@ -6,7 +6,7 @@ use super::keyval::Key;
 use super::{Keyval, KeyvalState, Subject};
 use crate::ledger::{ObjectId, Ref};
 use crate::mpi::World;
-use crate::{Comm, Datatype, Error, Kind, Rank, Result};
+use crate::{Comm, Datatype, Error, Kind, Rank, Result, Win};
 
 #[derive(Clone, Copy)]
 pub(super) struct Attribute {
@@ -50,6 +50,8 @@ calls! {
         "MPI_Comm_delete_attr" comm_delete_attr;
     Datatype: "MPI_Type_set_attr" type_set_attr, "MPI_Type_get_attr" type_get_attr,
         "MPI_Type_delete_attr" type_delete_attr;
+    Win: "MPI_Win_set_attr" win_set_attr, "MPI_Win_get_attr" win_get_attr,
+        "MPI_Win_delete_attr" win_delete_attr;
 }
 
 impl Rank {

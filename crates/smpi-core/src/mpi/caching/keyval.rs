@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::Subject;
 use crate::ledger::{CallName, Holder, ObjectId, Ref};
 use crate::mpi::rank::ErrorsTo;
-use crate::{ANY_SOURCE, Comm, Datatype, Error, Kind, PROC_NULL, Rank, Result};
+use crate::{ANY_SOURCE, Comm, Datatype, Error, Kind, PROC_NULL, Rank, Result, Win};
 
 /// An attribute key, for one of communicators, datatypes and windows.
 ///
@@ -82,6 +82,7 @@ macro_rules! calls {
 calls! {
     Comm: "MPI_Comm_create_keyval" comm_create_keyval, "MPI_Comm_free_keyval" comm_free_keyval;
     Datatype: "MPI_Type_create_keyval" type_create_keyval, "MPI_Type_free_keyval" type_free_keyval;
+    Win: "MPI_Win_create_keyval" win_create_keyval, "MPI_Win_free_keyval" win_free_keyval;
 }
 
 impl Rank {

@@ -2,7 +2,7 @@
 
 use super::Subject;
 use crate::mpi::World;
-use crate::{Comm, Datatype, Rank, Result};
+use crate::{Comm, Datatype, Rank, Result, Win};
 
 macro_rules! calls {
     ($($variant:ident: $mpi_set:literal $set:ident, $mpi_get:literal $get:ident;)*) => {
@@ -30,6 +30,7 @@ macro_rules! calls {
 calls! {
     Comm: "MPI_Comm_set_name" comm_set_name, "MPI_Comm_get_name" comm_get_name;
     Datatype: "MPI_Type_set_name" type_set_name, "MPI_Type_get_name" type_get_name;
+    Win: "MPI_Win_set_name" win_set_name, "MPI_Win_get_name" win_get_name;
 }
 
 impl World {
