@@ -183,6 +183,13 @@ impl<T> Ledger<T> {
         self.references.get(reference.0).map(|reference| reference.target)
     }
 
+    /// Counts the new object behind `reference` as one of `kind`.
+    pub(crate) fn change_kind(&mut self, reference: Ref, kind: Kind) {
+        if let Some(entry) = self.target(reference).and_then(|id| self.objects.get_mut(id.0)) {
+            self.tally.moved(std::mem::replace(&mut entry.kind, kind), kind);
+        }
+    }
+
     pub(crate) fn holder(&self, reference: Ref) -> Option<Holder> {
         self.references.get(reference.0).map(|reference| reference.holder)
     }

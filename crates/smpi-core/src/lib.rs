@@ -37,6 +37,8 @@ mod trace;
 pub use finding::{Check, Finding, Frame, History, Kind, Note, Owner, Place};
 pub use input::InputError;
 pub use ledger::{Counts, Tally};
+#[doc(hidden)]
+pub use mpi::front_end;
 pub use mpi::{
     ANY_SOURCE, ANY_TAG, Array, BSEND_OVERHEAD, Buf, Comm, Comparison, Datatype, Element, Error, Failed,
     Group, Op, PROC_NULL, Rank, Request, Result, SendMode, Status, Traffic,

@@ -27,6 +27,9 @@ pub struct Settings {
     pub(crate) init_seconds: f64,
     pub(crate) finalization_barrier: bool,
     pub(crate) simulate_computation: bool,
+    /// Whether `simulate_computation` was asked for by name, which a real program needs for its own to count.
+    pub(crate) measures_computation: bool,
+    pub(crate) clock_seconds: f64,
     pub(crate) errors_are_fatal: bool,
     pub(crate) host_speed: f64,
     pub(crate) selector: Option<String>,
@@ -57,6 +60,8 @@ impl Default for Settings {
             init_seconds: 0.0,
             finalization_barrier: false,
             simulate_computation: true,
+            measures_computation: false,
+            clock_seconds: 1e-8,
             errors_are_fatal: true,
             host_speed: 20000.0,
             selector: None,

@@ -54,7 +54,7 @@ impl Fault {
         let Origin { site, code, .. } = self.origin;
         let is_relevant = match site {
             Site::Rust(location) => location != code,
-            Site::Trace { .. } => self.owner == Owner::Runtime,
+            Site::Trace { .. } | Site::Native { .. } => self.owner == Owner::Runtime,
         };
         is_relevant.then_some(code).filter(|_| self.owner == Owner::Runtime || self.check != Check::Leak)
     }

@@ -11,7 +11,15 @@ pub(crate) type CallName = &'static &'static str;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Site {
     Rust(&'static Location<'static>),
-    Trace { file: u32, line: u32 },
+    Trace {
+        file: u32,
+        line: u32,
+    },
+    /// A call stack of a rank that is another process, by the number that the process gave it.
+    Native {
+        rank: u32,
+        stack: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +41,9 @@ impl Origin {
 }
 
 impl Site {
+    /// How the file of a native site starts, until the front end has resolved it.
+    pub(crate) const NATIVE_PREFIX: &str = "a stack of rank ";
+
     /// The line, if the place is in a trace.
     #[inline]
     pub(crate) fn trace_line(self) -> Option<u32> {
@@ -44,6 +55,7 @@ impl Site {
         match self {
             Site::Rust(location) => location.into(),
             Site::Trace { file, line } => Place::new(trace_file(file), line),
+            Site::Native { rank, stack } => Place::new(format!("{}{rank}", Site::NATIVE_PREFIX), stack),
         }
     }
 }

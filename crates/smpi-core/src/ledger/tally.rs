@@ -40,6 +40,11 @@ impl Tally {
         self.0[kind as usize].freed += 1;
     }
 
+    pub(super) fn moved(&mut self, from: Kind, to: Kind) {
+        self.0[from as usize].created -= 1;
+        self.created(to);
+    }
+
     #[inline]
     pub(super) fn used(&mut self, kind: Kind) {
         self.0[kind as usize].uses += 1;

@@ -82,6 +82,9 @@ predefined! {
     "`MPI_LONG_INT`." LONG_INT: LongInt, 12, 16;
     "`MPI_SHORT_INT`." SHORT_INT: ShortInt, 6, 8;
     "`MPI_2INT`." TWO_INT: TwoInt, 8, 8;
+    "`MPI_LONG_DOUBLE`." LONG_DOUBLE: LongDouble, 16, 16;
+    "`MPI_C_LONG_DOUBLE_COMPLEX`." COMPLEX_LONG_DOUBLE: ComplexLongDouble, 32, 32;
+    "`MPI_LONG_DOUBLE_INT`." LONG_DOUBLE_INT: LongDoubleInt, 20, 32;
 }
 
 impl Datatype {
@@ -152,18 +155,17 @@ impl Rank {
 impl World {
     pub(super) fn predefine_datatypes(&mut self) {
         for &(datatype, primitive) in Datatype::PREDEFINED {
-            let defined = self.predefine_datatype(predefined_layout(datatype, primitive), None);
+            let defined = self.predefine_datatype(predefined_layout(datatype, primitive).into(), None);
             debug_assert_eq!(defined, datatype);
         }
     }
 
     /// A predefined datatype of `size` bytes that no op applies to, for traces, which only give sizes.
     pub(crate) fn predefine_opaque(&mut self, size: usize, signature: Option<u8>) -> Datatype {
-        self.predefine_datatype(Layout::primitive(Primitive::Opaque, size, 1), signature)
+        self.predefine_datatype(Layout::primitive(Primitive::Opaque, size, 1).into(), signature)
     }
 
-    fn predefine_datatype(&mut self, layout: Layout, signature: Option<u8>) -> Datatype {
-        let layout = Rc::new(layout);
+    pub(super) fn predefine_datatype(&mut self, layout: Rc<Layout>, signature: Option<u8>) -> Datatype {
         let state = DatatypeState {
             layout: Rc::clone(&layout),
             children: Vec::new(),
@@ -197,11 +199,12 @@ impl World {
 fn predefined_layout(datatype: Datatype, primitive: Primitive) -> Layout {
     let plain = |size: usize| Layout::primitive(primitive, size, size as i64);
     match primitive {
-        Primitive::ComplexF32 | Primitive::ComplexF64 => {
+        Primitive::ComplexF32 | Primitive::ComplexF64 | Primitive::ComplexLongDouble => {
             Layout::primitive(primitive, datatype.size, datatype.extent / 2)
         }
         Primitive::FloatInt
         | Primitive::DoubleInt
+        | Primitive::LongDoubleInt
         | Primitive::LongInt
         | Primitive::ShortInt
         | Primitive::TwoInt => {

@@ -22,6 +22,9 @@ pub(crate) enum Primitive {
     F64,
     ComplexF32,
     ComplexF64,
+    LongDouble,
+    ComplexLongDouble,
+    LongDoubleInt,
     Bool,
     Byte,
     FloatInt,
@@ -202,6 +205,22 @@ impl Layout {
             partial = &part.layout;
         }
         found
+    }
+
+    /// Appends to `packed` the data of `count` elements at `offset` in `bytes`.
+    pub(crate) fn pack(&self, bytes: &[u8], offset: i64, count: usize, packed: &mut Vec<u8>) {
+        self.for_each_run(offset, count, &mut |start, length| {
+            packed.extend_from_slice(&bytes[start as usize..][..length]);
+        });
+    }
+
+    /// Spreads as much of `packed` as fits over `count` elements at `offset` in `bytes`.
+    pub(crate) fn unpack(&self, mut packed: &[u8], offset: i64, count: usize, bytes: &mut [u8]) {
+        self.for_each_run(offset, count.min(packed.len().div_ceil(self.size)), &mut |start, length| {
+            let (run, rest) = packed.split_at(length.min(packed.len()));
+            bytes[start as usize..][..run.len()].copy_from_slice(run);
+            packed = rest;
+        });
     }
 
     /// Calls `visit` with the start and length of each run of bytes, in type-map order. Check `span` first.

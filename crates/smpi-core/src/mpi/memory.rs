@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use super::buf::Base;
+use super::front_end::AddressSpace;
 use super::layout::Layout;
 use super::ownership::State;
 use super::{Buf, Error, Result, World};
@@ -15,6 +16,8 @@ const LARGEST_BLOCK: u64 = 8 << 30;
 pub(crate) const LARGEST_MESSAGE: u64 = 1 << 62;
 /// What new scratch memory holds, so that an algorithm that counts on zeros gives a wrong result.
 const POISON: u8 = 0xa5;
+/// No process has memory in its first page.
+const LOWEST_ADDRESS: i64 = 4096;
 
 pub(crate) struct Block {
     /// Empty in a run without payloads.
@@ -23,6 +26,19 @@ pub(crate) struct Block {
     /// The rank whose scratch memory this is, if it is.
     scratch_of: Option<u32>,
     loans: Vec<Loan>,
+    /// Where the bytes are, if it is all the memory of another process.
+    foreign: Option<Rc<dyn AddressSpace>>,
+}
+
+impl Block {
+    pub(super) fn foreign(memory: Rc<dyn AddressSpace>) -> Block {
+        Block { foreign: Some(memory), ..Block::elsewhere(u64::MAX) }
+    }
+
+    /// A block without its bytes.
+    pub(super) fn elsewhere(length: u64) -> Block {
+        Block { bytes: Vec::new(), length, scratch_of: None, loans: Vec::new(), foreign: None }
+    }
 }
 
 /// A region that belongs to a request until the request is collected.
@@ -57,6 +73,21 @@ impl Region {
         runs
     }
 
+    /// The addresses and lengths that hold the first `bytes` of data.
+    fn first_runs(&self, mut bytes: usize) -> Vec<(u64, usize)> {
+        let mut runs: Vec<(u64, usize)> = Vec::new();
+        let elements = self.count.min(bytes.div_ceil(self.layout.size));
+        self.layout.for_each_run(self.offset, elements, &mut |start, length| {
+            let length = length.min(bytes);
+            bytes -= length;
+            match runs.last_mut() {
+                Some(last) if last.0.wrapping_add(last.1 as u64) == start as u64 => last.1 += length,
+                _ => runs.extend((length > 0).then_some((start as u64, length))),
+            }
+        });
+        runs
+    }
+
     fn overlaps(&self, other: &Region) -> bool {
         if self.block != other.block || self.span.1 <= other.span.0 || other.span.1 <= self.span.0 {
             return false;
@@ -84,7 +115,7 @@ pub(super) fn allocate(length: u64) -> Result<Vec<u8>> {
 impl World {
     /// Enters `bytes` in the ledger, as the program's `Kind::Memory` or the runtime's `Kind::Buffer`.
     pub(super) fn create_block(&mut self, kind: Kind, bytes: Vec<u8>, holder: Holder) -> Ref {
-        let block = Block { length: bytes.len() as u64, bytes, scratch_of: None, loans: Vec::new() };
+        let block = Block { length: bytes.len() as u64, bytes, ..Block::elsewhere(0) };
         let id = self.ledger.reserve();
         self.ledger.create(id, kind, block.wrap(), holder)
     }
@@ -102,8 +133,8 @@ impl World {
         let held = &mut self.ranks[rank as usize].scratch_bytes;
         *held = held.saturating_add(length);
         self.traffic.peak_scratch_bytes = self.traffic.peak_scratch_bytes.max(*held);
-        let block =
-            self.create(Block { bytes, length, scratch_of: Some(rank), loans: Vec::new() }, self.this_call());
+        let block = self
+            .create(Block { bytes, scratch_of: Some(rank), ..Block::elsewhere(length) }, self.this_call());
         Ok(Buf::in_block(block, low.saturating_neg(), shape.count(), shape.datatype()))
     }
 
@@ -150,6 +181,8 @@ impl World {
     pub(super) fn lend(&mut self, buf: Buf, access: Access, request: ObjectId) -> Result<()> {
         if let Some(region) = self.free_region(buf, access)?
             && let Some(block) = self.state_mut::<Block>(region.block)
+            // A process frees and reuses its memory unseen, so a loan could outlive the buffer that it was for.
+            && block.foreign.is_none()
         {
             block.loans.push(Loan { request, access, region });
         }
@@ -169,24 +202,31 @@ impl World {
     pub(crate) fn pack(&mut self, buf: Buf) -> Result<Vec<u8>> {
         let Some(region) = self.region(buf)? else { return Ok(Vec::new()) };
         let mut packed = allocate(buf.bytes() as u64)?;
-        let bytes = &self.state::<Block>(region.block).ok_or(Error::Buffer)?.bytes;
-        region.layout.for_each_run(region.offset, region.count, &mut |start, length| {
-            packed.extend_from_slice(&bytes[start as usize..][..length]);
-        });
+        let block = self.state::<Block>(region.block).ok_or(Error::Buffer)?;
+        match &block.foreign {
+            None => region.layout.pack(&block.bytes, region.offset, region.count, &mut packed),
+            Some(memory) => {
+                packed.resize(buf.bytes(), 0);
+                let read = memory.gather(&region.first_runs(packed.len()), &mut packed);
+                read.map_err(|address| {
+                    self.buffer_misuse(format!("wild pointer: cannot read at {address:#x}"))
+                })?;
+            }
+        }
         Ok(packed)
     }
 
     /// Spreads as much of `packed` as fits over `buf`. The caller has checked or borrowed it.
-    pub(crate) fn unpack(&mut self, mut packed: &[u8], buf: Buf) -> Result<()> {
+    pub(crate) fn unpack(&mut self, packed: &[u8], buf: Buf) -> Result<()> {
         let Some(region) = self.region(buf)? else { return Ok(()) };
-        let bytes = &mut self.state_mut::<Block>(region.block).ok_or(Error::Buffer)?.bytes;
-        let elements = region.count.min(packed.len().div_ceil(region.layout.size));
-        region.layout.for_each_run(region.offset, elements, &mut |start, length| {
-            let (run, rest) = packed.split_at(length.min(packed.len()));
-            bytes[start as usize..][..run.len()].copy_from_slice(run);
-            packed = rest;
-        });
-        Ok(())
+        let block = self.state_mut::<Block>(region.block).ok_or(Error::Buffer)?;
+        let Some(memory) = &block.foreign else {
+            region.layout.unpack(packed, region.offset, region.count, &mut block.bytes);
+            return Ok(());
+        };
+        let fitting = &packed[..packed.len().min(buf.bytes())];
+        let written = memory.scatter(fitting, &region.first_runs(fitting.len()));
+        written.map_err(|address| self.buffer_misuse(format!("wild pointer: cannot write at {address:#x}")))
     }
 
     /// Copies through both type maps. What does not fit is left out, and is an error.
@@ -215,8 +255,11 @@ impl World {
         };
         let layout = self.layout(buf.datatype())?;
         let block = self.resolve::<Block>(block)?;
-        let length = self.state::<Block>(block).ok_or(Error::Buffer)?.length;
+        let Block { length, ref foreign, .. } = *self.state::<Block>(block).ok_or(Error::Buffer)?;
         match layout.span(buf.offset, buf.count()) {
+            Some((low @ ..LOWEST_ADDRESS, _)) if foreign.is_some() => {
+                Err(self.buffer_misuse(format!("wild pointer: the data would start at {low:#x}")))
+            }
             Some(span) if span.0 >= 0 && span.1.unsigned_abs() <= length => {
                 Ok(Some(Region { block, offset: buf.offset, count: buf.count(), layout, span }))
             }

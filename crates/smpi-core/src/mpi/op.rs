@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use super::datatype::DatatypeState;
+use super::front_end::{Operands, TypeIdentity, apply_laid_out};
 use super::memory::Access;
 use super::predefined_ops::Predefined;
 use super::rank::ErrorsTo;
@@ -22,6 +24,7 @@ type UserFunction = dyn Fn(&[u8], &mut [u8]);
 pub(crate) enum OpState {
     Predefined(Predefined),
     User { function: Rc<UserFunction>, element_size: usize },
+    LaidOut(Rc<dyn Fn(Operands)>),
 }
 
 macro_rules! predefined {
@@ -81,6 +84,11 @@ impl Rank {
             right.copy_from_slice(bytemuck::cast_slice(&result));
         };
         let state = OpState::User { function: Rc::new(on_bytes), element_size: size_of::<T>() };
+        self.create_op(state, is_commutative)
+    }
+
+    #[track_caller]
+    pub(super) fn create_op(&self, state: OpState, is_commutative: bool) -> Result<Op> {
         self.call(&"MPI_Op_create", ErrorsTo::World, |world| {
             Ok(Op { reference: world.create(state, Holder::Program), is_commutative })
         })
@@ -116,15 +124,17 @@ impl Rank {
             world.check_buf(operand, if operand == result { Access::Write } else { Access::Read })?;
         }
         world.check_disjoint(left, right)?;
-        let primitive = world.layout(right.datatype())?.primitive;
+        let layout = world.layout(right.datatype())?;
+        let identity = TypeIdentity(world.resolve::<DatatypeState>(right.datatype().reference)?);
         let (left, mut right) = (world.pack(left)?, world.pack(right)?);
         let state = world.get::<OpState>(op.reference)?.clone();
         drop(world);
         match state {
             _ if right.is_empty() => {}
             OpState::User { function, .. } => function(&left, &mut right),
+            OpState::LaidOut(function) => apply_laid_out(&*function, (identity, &layout), &left, &mut right)?,
             OpState::Predefined(op) => {
-                primitive.and_then(|on| op.apply(on, &left, &mut right)).ok_or(Error::Op)?
+                layout.primitive.and_then(|on| op.apply(on, &left, &mut right)).ok_or(Error::Op)?
             }
         }
         self.state().unpack(&right, result)
@@ -146,6 +156,7 @@ impl World {
         let applies = match self.get::<OpState>(op.reference)? {
             OpState::Predefined(op) => primitive.and_then(|on| op.apply(on, &[], &mut [])).is_some(),
             OpState::User { element_size, .. } => datatype.size().is_multiple_of(*element_size),
+            OpState::LaidOut(_) => true,
         };
         if applies || !has_data { Ok(()) } else { Err(Error::Op) }
     }

@@ -1,8 +1,11 @@
 //! The arithmetic of the predefined ops, on packed elements.
 
+use std::convert::identity;
+
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
 
 use super::layout::Primitive;
+use super::long_double;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Predefined {
@@ -76,31 +79,44 @@ impl Predefined {
             Primitive::F64 => real!(f64),
             Primitive::ComplexF32 => complex!(f32),
             Primitive::ComplexF64 => complex!(f64),
+            Primitive::LongDouble => match self {
+                Max => each(left, right, long_double::max),
+                Min => each(left, right, long_double::min),
+                Sum => each(left, right, long_double::add),
+                Product => each(left, right, long_double::multiply),
+                _ => None,
+            },
+            Primitive::ComplexLongDouble => match self {
+                Sum => each(left, right, long_double::add),
+                Product => each(left, right, long_double::multiply_complex),
+                _ => None,
+            },
+            Primitive::LongDoubleInt => self.locate(left, right, long_double::decode),
             Primitive::Bool if matches!(self, LogicalAnd | LogicalOr | LogicalXor) => {
                 self.apply(Primitive::U8, left, right)
             }
             Primitive::Byte if matches!(self, BitAnd | BitOr | BitXor) => {
                 self.apply(Primitive::U8, left, right)
             }
-            Primitive::FloatInt => self.locate::<f32>(left, right),
-            Primitive::DoubleInt => self.locate::<f64>(left, right),
-            Primitive::LongInt => self.locate::<i64>(left, right),
-            Primitive::ShortInt => self.locate::<i16>(left, right),
-            Primitive::TwoInt => self.locate::<i32>(left, right),
+            Primitive::FloatInt => self.locate(left, right, identity::<f32>),
+            Primitive::DoubleInt => self.locate(left, right, identity::<f64>),
+            Primitive::LongInt => self.locate(left, right, identity::<i64>),
+            Primitive::ShortInt => self.locate(left, right, identity::<i16>),
+            Primitive::TwoInt => self.locate(left, right, identity::<i32>),
             Primitive::Bool | Primitive::Byte | Primitive::Opaque => None,
         }
     }
 
     /// On pairs of a value and an `i32` index. Among equal values the lowest index wins.
-    fn locate<T: Pod + PartialOrd>(self, left: &[u8], right: &mut [u8]) -> Option<()> {
-        let beats: fn(&T, &T) -> bool = match self {
-            Predefined::MaxLocation => T::gt,
-            Predefined::MinLocation => T::lt,
+    fn locate<T: Pod, V: PartialOrd>(self, left: &[u8], right: &mut [u8], decode: fn(T) -> V) -> Option<()> {
+        let beats: fn(&V, &V) -> bool = match self {
+            Predefined::MaxLocation => V::gt,
+            Predefined::MinLocation => V::lt,
             _ => return None,
         };
         let read = |pair: &[u8]| {
             let (value, index) = pair.split_at(size_of::<T>());
-            (pod_read_unaligned::<T>(value), pod_read_unaligned::<i32>(index))
+            (decode(pod_read_unaligned(value)), pod_read_unaligned::<i32>(index))
         };
         let size = size_of::<T>() + size_of::<i32>();
         for (left, right) in left.chunks_exact(size).zip(right.chunks_exact_mut(size)) {

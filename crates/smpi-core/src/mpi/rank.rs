@@ -157,7 +157,9 @@ impl Rank {
         let origin = &mut self.state().ledger.origin;
         // A trace's line outranks the line of the interpreter that replays it.
         let site = if let Site::Rust(_) = origin.site { Site::Rust(code) } else { origin.site };
-        std::mem::replace(origin, Origin { rank: self.index, call: name, site, code })
+        // A C function may be made of several calls, and keeps its own name.
+        let call = if let Site::Native { .. } = site { origin.call } else { name };
+        std::mem::replace(origin, Origin { rank: self.index, call, site, code })
     }
 
     fn leave(&self, outer: Origin, errors_to: ErrorsTo, error: Option<Error>) {

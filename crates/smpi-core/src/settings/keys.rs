@@ -38,7 +38,11 @@ pub(super) const KEYS: &[Key] = &[
     // The run
     key(&["smpi/init"], |to, text| store(&mut to.init_seconds, duration(text))),
     key(&["smpi/finalization-barrier"], |to, text| store(&mut to.finalization_barrier, boolean(text))),
-    key(&["smpi/simulate-computation"], |to, text| store(&mut to.simulate_computation, boolean(text))),
+    key(&["smpi/simulate-computation"], |to, text| {
+        store(&mut to.measures_computation, boolean(text))?;
+        store(&mut to.simulate_computation, boolean(text))
+    }),
+    key(&["smpi/wtime"], |to, text| store(&mut to.clock_seconds, duration(text))),
     key(&["smpi/host-speed", "smpi/running-power"], |to, text| store(&mut to.host_speed, speed(text))),
     key(&["smpi/display-timing"], |to, text| store(&mut to.display_timing, boolean(text))),
     key(&["smpi/errors-are-fatal"], |to, text| store(&mut to.errors_are_fatal, boolean(text))),
@@ -102,7 +106,6 @@ pub(super) const KEYS: &[Key] = &[
     key(&["smpi/display-allocs"], |_, text| boolean(text).map(drop)),
     key(&["smpi/pedantic"], |_, text| boolean(text).map(drop)),
     key(&["smpi/cpu-threshold"], |_, text| signed_duration(text).map(drop)),
-    key(&["smpi/wtime"], |_, text| duration(text).map(drop)),
     key(&["smpi/privatization", "smpi/privatize-global-variables"], |_, text| privatization(text).map(drop)),
     key(&["smpi/keep-temps"], |_, text| boolean(text).map(drop)),
     key(&["smpi/tmpdir"], |_, text| name(text).map(drop)),
