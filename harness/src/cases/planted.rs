@@ -17,6 +17,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         planted("leak_request").case(leak_request),
         planted("leak_held_by_another").case(leak_held_by_another),
+        planted("leak_freed_but_unmatched").case(freed_but_unmatched),
         planted("leak_message").fixed_schedule().case(leak_message),
         bcast("leak_request_in_algorithm", |call, arguments| Box::pin(bcast_without_wait(call, arguments)))
             .case(async |rank, expect| faulty_bcast(rank, expect, Check::Leak, Kind::Request).await),
@@ -61,6 +62,16 @@ async fn leak_held_by_another(rank: &Rank, expect: &Expect) -> Result<()> {
     let _never_freed = rank.recv_init(Buf::NULL.typed(0, datatype), 0, 0, comm)?;
     rank.type_free(datatype)?;
     rank.comm_free(comm)
+}
+
+/// Freeing a request does not end its transfer. The send lives only for its message, so that is one leak.
+async fn freed_but_unmatched(rank: &Rank, expect: &Expect) -> Result<()> {
+    expect.finding_on_next_line(Check::Leak, Kind::Message);
+    let send = rank.isend_with(SendMode::Synchronous, Buf::NULL, 0, 1, rank.world())?;
+    expect.finding_on_next_line(Check::Leak, Kind::Request);
+    let receive = rank.irecv(Buf::NULL, 0, 2, rank.world())?;
+    rank.request_free(send)?;
+    rank.request_free(receive)
 }
 
 pub(super) async fn leak_message(rank: &Rank, expect: &Expect) -> Result<()> {

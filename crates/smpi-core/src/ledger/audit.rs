@@ -57,7 +57,7 @@ impl<T> Ledger<T> {
         let leak = |message| Fault::new(Check::Leak, entry.kind, reference.origin, message);
         let holder = match reference.holder {
             Holder::Program => return Some(leak("never freed")),
-            Holder::Transfer => return Some(leak("never matched")),
+            Holder::Transfer => return Some(Fault { origin: entry.origin, ..leak("never matched") }),
             Holder::Call(_) => "the call itself, which never released it".to_owned(),
             Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
             Holder::Object(id, kind) if self.object(id).is_some() => {

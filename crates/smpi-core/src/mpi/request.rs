@@ -315,10 +315,11 @@ impl World {
     pub(crate) fn free_request(&mut self, request: Request) -> Result<()> {
         self.check_free::<RequestState>(request.0)?;
         let id = self.resolve::<RequestState>(request.0)?;
-        let &mut RequestState { phase, buf, .. } = self.request(id)?;
+        let &mut RequestState { phase, buf, message, .. } = self.request(id)?;
         if phase == Phase::Active {
-            self.request(id)?.self_reference =
-                Some(self.acquire::<RequestState>(request.0, Holder::Transfer)?);
+            // A send whose message is never received is then listed under that leak, not as a second one.
+            let holder = message.map_or(Holder::Transfer, |message| Holder::Object(message, Kind::Message));
+            self.request(id)?.self_reference = Some(self.acquire::<RequestState>(request.0, holder)?);
         }
         // The program may reuse the buffer once it knows by other means that the transfer is over.
         self.end_loan(buf, id);
