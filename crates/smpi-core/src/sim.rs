@@ -8,7 +8,7 @@ use std::sync::Arc;
 use executor::Executor;
 pub use outcome::{Census, Failure, Outcome, SimError};
 
-use crate::collective::{Algorithm, Choices};
+use crate::collective::{Algorithm, Collectives};
 use crate::ledger::{Origin, ReleaseSites};
 use crate::mpi::{Schedule, TaskFuture, World};
 use crate::{Place, Platform, Rank, Result, SettingError, Settings};
@@ -121,12 +121,7 @@ impl<'a> Sim<'a> {
     /// Runs `body` as every rank, between `MPI_Init` and `MPI_Finalize`.
     #[track_caller]
     pub fn run(&self, body: impl AsyncFn(&Rank) -> Result<()>) -> Result<Outcome, SimError> {
-        let hosts = self
-            .hosts
-            .as_ref()
-            .map(Vec::len)
-            .or(self.platform.as_ref().map(|platform| platform.host_count() as usize));
-        let world = self.build_world(self.ranks.or(hosts).unwrap_or(1), Origin::here(0, &"MPI_Init"))?;
+        let world = self.build_world(self.rank_count(), Origin::here(0, &"MPI_Init"))?;
         let body = &body;
         let start = |rank: Rank| -> TaskFuture {
             Box::pin(async move {
@@ -136,6 +131,11 @@ impl<'a> Sim<'a> {
             })
         };
         self.execute(world, &start, &|_| String::new())
+    }
+
+    pub(crate) fn rank_count(&self) -> usize {
+        let on_platform = self.platform.as_ref().map(|platform| platform.host_count() as usize);
+        self.ranks.or(self.hosts.as_ref().map(Vec::len)).or(on_platform).unwrap_or(1)
     }
 
     pub(crate) fn build_world(&self, ranks: usize, origin: Origin) -> Result<World, SimError> {
@@ -178,8 +178,8 @@ impl<'a> Sim<'a> {
         start: &dyn Fn(Rank) -> TaskFuture<'t>,
         trace_file: &dyn Fn(u32) -> String,
     ) -> Result<Outcome, SimError> {
-        let choices = Choices::new(&self.settings, &self.algorithms)?;
-        let first = Rank::first(world, Box::new(choices));
+        let collectives = Collectives::new(&self.settings, &self.algorithms)?;
+        let first = Rank::first(world, Box::new(collectives));
         let mut executor = Executor::new(&first, start);
         executor.run(self.step_limit, &|world| {
             if let Some(observer) = self.observer {

@@ -7,10 +7,11 @@ use std::task::{Context, Poll};
 
 use smallvec::SmallVec;
 
-use super::Blocks;
+use super::views::Numbering;
+use super::{Algorithm, Blocks};
 use crate::ledger::Ref;
 use crate::mpi::{Channel, Delivery, Operation, Poller, Target, World};
-use crate::{Buf, Comm, Error, Kind, Op, Rank, Request, Result};
+use crate::{Buf, Comm, Datatype, Error, Kind, Op, Rank, Request, Result};
 
 /// An algorithm's view of its communicator: ranks, messages, local work and temporary memory.
 ///
@@ -20,13 +21,18 @@ use crate::{Buf, Comm, Error, Kind, Op, Rank, Request, Result};
 #[derive(Clone, Copy)]
 pub struct CollectiveCall<'a> {
     scope: &'a Scope<'a>,
-    comm: Comm,
-    tag: i32,
-    rank: u32,
-    size: u32,
-    /// The communicator's rank of this view's rank 0.
-    first: u32,
-    is_across: bool,
+    pub(super) comm: Comm,
+    pub(super) tag: i32,
+    pub(super) rank: u32,
+    pub(super) size: u32,
+    /// Whether messages go to the remote group of an intercommunicator.
+    pub(super) is_across: bool,
+    /// The view that this one is taken from, unless it is the whole communicator.
+    pub(super) parent: Option<(&'a CollectiveCall<'a>, Numbering<'a>)>,
+    /// What `automatic` chose, while that runs.
+    pub(super) chosen: Option<&'static Algorithm>,
+    /// Whether it carries what an algorithm left over, for which a fallback is no news.
+    pub(super) is_for_remainder: bool,
 }
 
 /// What one call owns until it returns.
@@ -56,7 +62,9 @@ impl<'a> Scope<'a> {
             tag,
             rank: state.rank,
             size: state.peers.len() as u32,
-            first: 0,
+            parent: None,
+            chosen: None,
+            is_for_remainder: false,
             is_across: state.is_inter(),
         })
     }
@@ -114,17 +122,6 @@ impl<'a> CollectiveCall<'a> {
         self.scope.process
     }
 
-    /// The same ranks, numbered from `root`.
-    #[must_use]
-    pub fn rooted_at(&self, root: usize) -> Self {
-        let root = root as u32;
-        Self {
-            rank: (self.rank + self.size - root) % self.size,
-            first: (self.first + root) % self.size,
-            ..*self
-        }
-    }
-
     /// Starts a send.
     #[track_caller]
     pub fn isend(&self, buf: Buf, to: usize) -> Request {
@@ -141,6 +138,12 @@ impl<'a> CollectiveCall<'a> {
     #[track_caller]
     pub fn send(&self, buf: Buf, to: usize) -> impl Future<Output = ()> + use<'a> {
         self.waiting([self.begin(Operation::Send(Delivery::BySize), buf, to, true)])
+    }
+
+    /// A blocking send that never waits for its receive, for a few bytes of control data.
+    #[track_caller]
+    pub(super) fn send_buffered(&self, buf: Buf, to: usize) -> impl Future<Output = ()> + use<'a> {
+        self.waiting([self.begin(Operation::Send(Delivery::Detached), buf, to, true)])
     }
 
     /// A blocking receive.
@@ -226,6 +229,12 @@ impl<'a> CollectiveCall<'a> {
         copy
     }
 
+    /// A temporary of plain bytes.
+    #[track_caller]
+    pub(super) fn temporary_bytes(&self, bytes: usize) -> Buf {
+        self.temporary(Buf::NULL.typed(bytes, Datatype::BYTE))
+    }
+
     /// A temporary of `count` blocks like `block`.
     #[track_caller]
     pub fn temporary_blocks(&self, block: Buf, count: usize) -> Blocks {
@@ -253,6 +262,11 @@ impl<'a> CollectiveCall<'a> {
         self.is_across
     }
 
+    /// Keeps the error, if there is one, for the collective to return.
+    pub(super) fn checked<T>(&self, result: Result<T>) -> Option<T> {
+        self.scope.keep_error(result)
+    }
+
     /// Runs `algorithm`, then frees the temporaries that it took.
     pub(super) async fn nested(&self, algorithm: impl Future<Output = ()>) {
         let first = self.scope.temporaries.borrow().len();
@@ -271,16 +285,14 @@ impl<'a> CollectiveCall<'a> {
     /// The world, told which line of the algorithm is acting.
     #[track_caller]
     #[inline]
-    fn world(&self) -> RefMut<'a, World> {
+    pub(super) fn world(&self) -> RefMut<'a, World> {
         let mut world = self.scope.process.state();
         world.ledger.origin.code = Location::caller();
         world
     }
 
     fn target(&self, peer: usize) -> Target {
-        // A rank out of range stays so, and is refused.
-        let peer = if peer < self.size() { (self.first as usize + peer) % self.size() } else { peer };
-        Target { peer, tag: self.tag, comm: self.comm, channel: Channel::Collective }
+        Target { peer: self.rank_in_comm(peer), tag: self.tag, comm: self.comm, channel: Channel::Collective }
     }
 
     #[track_caller]

@@ -1,12 +1,15 @@
 //! The one list of collectives and their algorithms, which settings, the harness and the docs all read.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::pin::Pin;
 
+use super::requirements::Requirement;
+use super::selectors::Selector;
 use super::{
     Allgather, Allreduce, Alltoall, Barrier, Bcast, CollectiveCall, Gather, Reduce, ReduceScatter, Scatter,
 };
-use crate::{SettingError, Settings};
+use crate::SettingError;
 
 /// What an algorithm returns: `Box::pin` of its async function.
 pub type AlgorithmFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
@@ -17,12 +20,29 @@ type Function<Arguments> = for<'a> fn(&'a CollectiveCall<'a>, Arguments) -> Algo
 #[derive(Clone, Copy)]
 pub struct Algorithm {
     name: &'static str,
-    body: Body,
+    collective: Collective,
+    pub(super) body: Body,
+    pattern: &'static str,
+    /// Whether host discovery comes first.
+    pub(super) is_node_aware: bool,
+    /// What it needs, each with the entry that runs in its place when that is missing.
+    pub(super) needs: &'static [(Requirement, &'static str)],
+    /// The entries that it hands the call to, besides its fallbacks.
+    delegates: &'static [&'static str],
     thresholds: &'static [usize],
+    thresholds_on: fn(usize) -> Vec<usize>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Body {
+    Function(AnyFunction),
+    Alias(&'static str),
+    Selector(Selector),
+    Automatic,
 }
 
 macro_rules! collectives {
-    ($($variant:ident $name:ident($arguments:ty);)*) => {
+    ($($variant:ident $name:ident($arguments:ty) $($by_name:ident)?;)*) => {
         /// The collectives whose algorithm can be chosen.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -45,54 +65,103 @@ macro_rules! collectives {
             }
         }
 
+        /// The arguments of any of them.
+        pub(super) enum Arguments { $($variant($arguments),)* }
+
+        impl Arguments {
+            pub(super) fn collective(&self) -> Collective {
+                match self { $(Arguments::$variant(_) => Collective::$variant,)* }
+            }
+        }
+
         #[derive(Clone, Copy)]
-        enum Body { $($variant(Function<$arguments>),)* }
+        pub(super) enum AnyFunction { $($variant(Function<$arguments>),)* }
+
+        impl AnyFunction {
+            pub(super) fn start<'a>(self, call: &'a CollectiveCall<'a>, arguments: Arguments) -> AlgorithmFuture<'a> {
+                match (self, arguments) {
+                    $((Self::$variant(function), Arguments::$variant(arguments)) => function(call, arguments),)*
+                    _ => unreachable!("algorithms are looked up by the collective of their arguments"),
+                }
+            }
+        }
 
         impl Algorithm {
             $(#[doc = concat!("An algorithm for `MPI_", stringify!($variant), "`.")]
             pub const fn $name(name: &'static str, body: Function<$arguments>) -> Algorithm {
-                Algorithm { name, body: Body::$variant(body), thresholds: &[] }
+                Algorithm::new(Collective::$variant, name, Body::Function(AnyFunction::$variant(body)))
             })*
+        }
 
-            /// The collective that it carries out.
-            pub fn collective(&self) -> Collective {
-                match self.body { $(Body::$variant(_) => Collective::$variant,)* }
+        /// Each runs a collective within this call, on the whole communicator: by the configured algorithm, or by a
+        /// built-in one.
+        impl CollectiveCall<'_> {$(
+            pub(crate) fn $name(&self, arguments: $arguments) -> impl Future<Output = ()> {
+                self.nested(self.start_configured(Arguments::$variant(arguments)))
             }
-        }
 
-        /// Each runs the algorithm that is configured for that collective, within this call.
-        impl CollectiveCall<'_> {
-            $(pub(crate) fn $name(&self, arguments: $arguments) -> impl Future<Output = ()> {
-                match self.process().collectives::<Choices>().0[Collective::$variant as usize].body {
-                    Body::$variant(body) => self.nested(body(self, arguments)),
-                    _ => unreachable!("choices are stored by collective"),
-                }
-            })*
-        }
+            $(pub(super) fn $by_name(&self, name: &str, arguments: $arguments) -> impl Future<Output = ()> {
+                self.nested(self.start_named(name, Arguments::$variant(arguments)))
+            })?
+        )*}
     };
 }
 
 collectives! {
-    Allgather allgather(Allgather);
+    Allgather allgather(Allgather) allgather_by;
     Allgatherv allgatherv(Allgather);
-    Allreduce allreduce(Allreduce);
+    Allreduce allreduce(Allreduce) allreduce_by;
     Alltoall alltoall(Alltoall);
     Alltoallv alltoallv(Alltoall);
-    Barrier barrier(Barrier);
-    Bcast bcast(Bcast);
-    Gather gather(Gather);
-    Reduce reduce(Reduce);
-    ReduceScatter reduce_scatter(ReduceScatter);
-    Scatter scatter(Scatter);
+    Barrier barrier(Barrier) barrier_by;
+    Bcast bcast(Bcast) bcast_by;
+    Gather gather(Gather) gather_by;
+    Reduce reduce(Reduce) reduce_by;
+    ReduceScatter reduce_scatter(ReduceScatter) reduce_scatter_by;
+    Scatter scatter(Scatter) scatter_by;
 }
+
+/// A row of the registry: the collective, the name, an async function with any further arguments, and the pattern.
+macro_rules! entry {
+    ($collective:ident, $name:literal, $($function:ident)::+ $(($($more:expr),*))?, $pattern:literal) => {
+        $crate::collective::Algorithm::$collective($name, |call, arguments| {
+            Box::pin($($function)::+(call, arguments $($(, $more)*)?))
+        })
+        .described($pattern)
+    };
+}
+pub(super) use entry;
 
 impl Collective {
     /// The built-in algorithm called `name`.
     pub fn algorithm(self, name: &str) -> Result<Algorithm, SettingError> {
-        self.algorithms().iter().find(|algorithm| algorithm.name == name).copied().ok_or_else(|| {
+        self.find(name).copied().ok_or_else(|| {
             let names: Vec<_> = self.algorithms().iter().map(Algorithm::name).collect();
             SettingError(format!("{} has no algorithm `{name}`; it has {}", self.name(), names.join(", ")))
         })
+    }
+
+    /// The entry that a row, a table or another algorithm names.
+    pub(super) fn entry(self, name: &str) -> &'static Algorithm {
+        self.find(name).expect("built-in algorithms name only built-in algorithms")
+    }
+
+    fn find(self, name: &str) -> Option<&'static Algorithm> {
+        self.algorithms().iter().find(|algorithm| algorithm.name == name)
+    }
+
+    /// A row that is another name for `original`.
+    pub(super) const fn alias(self, name: &'static str, original: &'static str) -> Algorithm {
+        Algorithm::new(self, name, Body::Alias(original))
+    }
+
+    pub(super) const fn selector(self, selector: Selector) -> Algorithm {
+        Algorithm::new(self, selector.name(), Body::Selector(selector)).described(selector.pattern())
+    }
+
+    pub(super) const fn automatic(self) -> Algorithm {
+        Algorithm::new(self, "automatic", Body::Automatic)
+            .described("Whichever entry is fastest for the call")
     }
 }
 
@@ -102,6 +171,19 @@ impl Algorithm {
         self.name
     }
 
+    /// The collective that it carries out.
+    pub fn collective(&self) -> Collective {
+        self.collective
+    }
+
+    /// One line on how a built-in algorithm works, with names in backticks.
+    pub fn pattern(&self) -> &'static str {
+        match self.body {
+            Body::Alias(original) => self.collective.entry(original).pattern,
+            _ => self.pattern,
+        }
+    }
+
     /// Declares the sizes, in bytes per rank, at which the algorithm changes its ways. A sweep tries both sides.
     #[must_use]
     pub const fn with_thresholds(self, thresholds: &'static [usize]) -> Algorithm {
@@ -109,33 +191,65 @@ impl Algorithm {
     }
 
     /// The sizes, in bytes per rank, at which the algorithm changes its ways on this many ranks.
-    pub fn thresholds(&self, _ranks: usize) -> Vec<usize> {
-        self.thresholds.to_vec()
+    pub fn thresholds(&self, ranks: usize) -> Vec<usize> {
+        let mut thresholds = BTreeSet::new();
+        let mut reached = BTreeSet::new();
+        let mut unvisited = vec![self];
+        while let Some(algorithm) = unvisited.pop() {
+            thresholds.extend(algorithm.thresholds.iter().copied().chain((algorithm.thresholds_on)(ranks)));
+            let mut names = algorithm.delegates.to_vec();
+            names.extend(algorithm.needs.iter().map(|&(_, fallback)| fallback));
+            match algorithm.body {
+                Body::Alias(original) => names.push(original),
+                Body::Selector(selector) => {
+                    selector.survey(self.collective, ranks, &mut thresholds, &mut names)
+                }
+                Body::Function(_) | Body::Automatic => {}
+            }
+            let new = names.into_iter().filter(|&name| reached.insert(name));
+            unvisited.extend(new.map(|name| self.collective.entry(name)));
+        }
+        thresholds.into_iter().filter(|&bytes| bytes > 0).collect()
+    }
+
+    const fn new(collective: Collective, name: &'static str, body: Body) -> Algorithm {
+        Algorithm {
+            name,
+            collective,
+            body,
+            pattern: "",
+            is_node_aware: false,
+            needs: &[],
+            delegates: &[],
+            thresholds: &[],
+            thresholds_on: |_| Vec::new(),
+        }
+    }
+
+    pub(super) const fn described(self, pattern: &'static str) -> Algorithm {
+        Algorithm { pattern, ..self }
+    }
+
+    pub(super) const fn node_aware(self) -> Algorithm {
+        Algorithm { is_node_aware: true, ..self }
+    }
+
+    pub(super) const fn needing(self, needs: &'static [(Requirement, &'static str)]) -> Algorithm {
+        Algorithm { needs, ..self }
+    }
+
+    pub(super) const fn delegating_to(self, delegates: &'static [&'static str]) -> Algorithm {
+        Algorithm { delegates, ..self }
+    }
+
+    /// For thresholds that depend on the number of ranks.
+    pub(super) const fn with_thresholds_on(self, thresholds_on: fn(usize) -> Vec<usize>) -> Algorithm {
+        Algorithm { thresholds_on, ..self }
     }
 }
 
 impl fmt::Debug for Algorithm {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.collective().name(), self.name)
-    }
-}
-
-/// The algorithm of each collective in one run.
-pub(crate) struct Choices(Vec<Algorithm>);
-
-impl Choices {
-    /// `given` outranks the setting for its collective, which outranks the selector.
-    pub(crate) fn new(settings: &Settings, given: &[Algorithm]) -> Result<Choices, SettingError> {
-        let choose = |&collective: &Collective| {
-            let named = settings.algorithms.iter().rfind(|(name, _)| name == collective.name());
-            let name = named.map(|(_, algorithm)| algorithm).or(settings.selector.as_ref());
-            let configured = collective.algorithm(name.map_or("default", String::as_str))?;
-            Ok(given
-                .iter()
-                .rfind(|algorithm| algorithm.collective() == collective)
-                .copied()
-                .unwrap_or(configured))
-        };
-        Collective::ALL.iter().map(choose).collect::<Result<_, _>>().map(Choices)
+        write!(f, "{}/{}", self.collective.name(), self.name)
     }
 }

@@ -2,7 +2,7 @@
 
 use super::caching::Cache;
 use super::lifecycle::Stage;
-use super::{Comparison, Error, Group, GroupState, Members, Rank, Result, Subject, World};
+use super::{Comparison, Error, Group, GroupState, HostComms, Members, Rank, Result, Subject, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -27,6 +27,8 @@ pub(crate) struct CommState {
     pub(crate) peers: Members,
     /// Collective calls so far, which tells the messages of one from those of the next.
     pub(crate) collective_calls: u32,
+    /// Built by the first node-aware collective.
+    pub(crate) hosts: Option<Box<HostComms>>,
     pub(super) cache: Option<Box<Cache>>,
 }
 
@@ -168,6 +170,7 @@ impl World {
                 group,
                 peers: members,
                 collective_calls: 0,
+                hosts: None,
                 remote_group: None,
                 cache: None,
             })
@@ -192,6 +195,7 @@ impl World {
                 group,
                 peers,
                 collective_calls: 0,
+                hosts: None,
                 remote_group: None,
                 cache: None,
             })

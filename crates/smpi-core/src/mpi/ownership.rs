@@ -87,6 +87,10 @@ impl World {
             Object::Comm(comm) => {
                 self.release(Kind::Group, comm.group);
                 self.release(Kind::Group, comm.remote_group);
+                if let Some(hosts) = comm.hosts {
+                    self.release(Kind::Comm, hosts.within.0);
+                    self.release(Kind::Comm, hosts.leaders.map(|leaders| leaders.0));
+                }
                 self.destroy_cache(comm.cache);
             }
             Object::Win(window) => self.destroy_window(*window),

@@ -69,14 +69,14 @@ pub(crate) async fn reduce(call: &CollectiveCall<'_>, Reduce { send, receive, op
     if call.rank() != root {
         return call.send(send, root).await;
     }
-    let operands = call.temporary_blocks(send, call.size());
+    let operands = call.temporary_operands(send, call.size());
     gather(call, Gather { send, receive: operands.clone(), root }).await;
     fold(call, op, &operands, call.size(), receive);
 }
 
 /// Every rank holds every operand.
 pub(crate) async fn allreduce(call: &CollectiveCall<'_>, Allreduce { send, receive, op }: Allreduce) {
-    let operands = call.temporary_blocks(send, call.size());
+    let operands = call.temporary_operands(send, call.size());
     with_each_peer(call, |_| send, &operands).await;
     fold(call, op, &operands, call.size(), receive);
 }
@@ -86,7 +86,7 @@ pub(crate) async fn reduce_scatter(
     call: &CollectiveCall<'_>,
     ReduceScatter { send, receive, op }: ReduceScatter,
 ) {
-    let operands = call.temporary_blocks(receive, call.size());
+    let operands = call.temporary_operands(receive, call.size());
     with_each_peer(call, |peer| send.block(peer), &operands).await;
     fold(call, op, &operands, call.size(), receive);
 }
@@ -98,7 +98,7 @@ pub(crate) async fn scan(
     includes_own: bool,
 ) {
     let rank = call.rank();
-    let operands = call.temporary_blocks(send, rank + 1);
+    let operands = call.temporary_operands(send, rank + 1);
     call.copy(send, operands.block(rank));
     let receives = (0..rank).map(|peer| call.irecv(operands.block(peer), peer));
     call.wait_all(receives.chain((rank + 1..call.size()).map(|peer| call.isend(send, peer)))).await;
