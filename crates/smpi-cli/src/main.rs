@@ -2,7 +2,9 @@
 
 mod leakcheck;
 mod output;
+mod report;
 mod run;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -23,12 +25,18 @@ enum Command {
     Leakcheck(leakcheck::Arguments),
     /// Replay a trace or run a program on simulated ranks, with smpirun's options
     Run(run::Arguments),
+    /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
+    Watch(watch::Arguments),
+    /// Report on the folder that `smpi watch --out` wrote
+    Report(report::Arguments),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Leakcheck(arguments) => leakcheck::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Watch(arguments) => watch::run(arguments),
+        Command::Report(arguments) => report::run(&arguments),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use smpi_leakcheck::Report;
 
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Default, PartialEq)]
 pub struct Output {
     /// Write the report as JSON
     #[arg(long, value_name = "FILE")]

@@ -12,8 +12,10 @@ const FORTRAN_ENDINGS: &[&str] = &[".f", ".for", ".f90", ".f95", ".f03", ".f08"]
 pub(crate) fn allocating_call(record: &Record, tally: &Tally, stack: &Stack) -> Option<String> {
     let layers = &stack.layers[..];
     let owner = *layers.iter().find(|layer| !matches!(layer, Layer::Libc | Layer::CppRuntime))?;
-    // A library that works for MPI, or for the loader as it starts up, keeps what it allocates.
-    let is_hired = layers.iter().any(|layer| matches!(layer, Layer::Mpi | Layer::MpiBinding | Layer::Loader));
+    // A library that works for MPI, for an interpreter, or for the loader as it starts up, keeps what it allocates.
+    let is_hired = layers
+        .iter()
+        .any(|layer| matches!(layer, Layer::Mpi | Layer::MpiBinding | Layer::Loader | Layer::Interpreter));
     if owner != Layer::Executable && (owner != Layer::Library || is_hired) {
         return None;
     }

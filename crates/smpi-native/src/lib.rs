@@ -7,3 +7,4 @@ mod record;
 mod stacks;
 mod table;
 mod tallies;
+pub mod watch;

@@ -20,7 +20,7 @@ pub(crate) const C_SOURCES: [(&str, &str); 6] = [
 ];
 
 const MAGIC: u64 = u64::from_le_bytes(*b"SMPIREC1");
-const HEADER_WORDS: usize = 9;
+const HEADER_WORDS: usize = 12;
 const CALL_WORDS: usize = 6;
 const BUILD_ID_WORDS: usize = 4;
 const MODULE_SHIFT: u32 = 48;
@@ -36,6 +36,8 @@ pub(crate) struct Record {
     /// Whether libc has freed its own blocks, so that those it allocated and that remain are the program's.
     pub(crate) is_libc_released: bool,
     pub(crate) steps: u64,
+    pub(crate) ending: Option<Ending>,
+    pub(crate) ending_stack: u32,
     pub(crate) modules: Vec<Module>,
     pub(crate) tallies: Vec<Tally>,
     /// By number, ascending.
@@ -50,6 +52,14 @@ pub(crate) enum Phase {
     Finalized,
 }
 
+/// The first sign that a process was ending. One that is killed gives none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Exit { status: i32 },
+    Abort { code: i32 },
+    Crash { signal: i32 },
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Module {
     pub(crate) path: PathBuf,
@@ -61,7 +71,7 @@ pub(crate) struct Module {
 pub(crate) enum ModuleSort {
     Library,
     Executable,
-    /// An interpreter's source file, whose offsets are lines.
+    /// An interpreter's source file, whose offsets are lines and whose build id is a function's name.
     Script,
 }
 
@@ -80,10 +90,9 @@ pub(crate) struct Tally {
     pub(crate) kind: Kind,
     pub(crate) call: String,
     pub(crate) stack: u32,
-    /// For a misuse, the stack that created the object.
+    /// For a misuse, the stack that created the object. For handles, 0 or a stack that was given the same handle,
+    /// when a free could not be told to be of one or the other.
     pub(crate) related_stack: u32,
-    /// Whether an equal handle from another stack may have been taken for one of these.
-    pub(crate) is_uncertain: bool,
     pub(crate) live: u64,
     pub(crate) bytes: u64,
     /// Up to the record's last step.
@@ -122,7 +131,7 @@ impl Record {
         if words.first().is_some_and(|&magic| magic != MAGIC) {
             return Err("not a rank's record, or one from another version of smpi".into());
         }
-        let &[_, used, lost, rank, size, phase, exited, libc_released, steps] =
+        let &[_, used, lost, rank, size, phase, exited, libc_released, steps, ending, code, ending_stack] =
             words.first_chunk().ok_or(CUT)?;
         if lost != 0 {
             let cause = io::Error::from_raw_os_error(lost as i32);
@@ -137,6 +146,14 @@ impl Record {
             has_exited: exited != 0,
             is_libc_released: libc_released != 0,
             steps,
+            ending: match (ending, code as i32) {
+                (0, _) => None,
+                (1, status) => Some(Ending::Exit { status }),
+                (2, code) => Some(Ending::Abort { code }),
+                (3, signal) => Some(Ending::Crash { signal }),
+                _ => return Err(DAMAGED.into()),
+            },
+            ending_stack: ending_stack as u32,
             modules: Vec::new(),
             tallies: Vec::new(),
             stacks: Vec::new(),
@@ -181,7 +198,7 @@ fn module(body: &[u64]) -> Option<Module> {
 }
 
 fn tally(body: &[u64], steps: u64) -> Option<Tally> {
-    let (&[counted, kind, stack, related_stack, uncertain, live, bytes], rest) = body.split_first_chunk()?;
+    let (&[counted, kind, stack, related_stack, live, bytes], rest) = body.split_first_chunk()?;
     let (call, rest) = rest.split_at_checked(CALL_WORDS)?;
     let (&[series_steps, series_shift], floors) = rest.split_first_chunk()?;
     let floors = floors.get(..POINTS / 2)?.iter().flat_map(|pair| [pair & u64::from(u32::MAX), pair >> 32]);
@@ -194,7 +211,6 @@ fn tally(body: &[u64], steps: u64) -> Option<Tally> {
         call: String::from_utf8_lossy(&c_string(call)).into_owned(),
         stack: stack.try_into().ok()?,
         related_stack: related_stack.try_into().ok()?,
-        is_uncertain: uncertain != 0,
         live,
         bytes,
         series,

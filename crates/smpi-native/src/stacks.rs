@@ -114,7 +114,11 @@ impl Resolver {
         let module = &self.modules[index].module;
         let path = module.path.to_string_lossy();
         if module.sort == ModuleSort::Script {
-            return vec![Frame::new("", &*path, Place::new(&*path, offset as u32))];
+            return vec![Frame::new(
+                String::from_utf8_lossy(&module.build_id),
+                &*path,
+                Place::new(&*path, offset as u32),
+            )];
         }
         let symbols = self.symbols(index);
         let lines = symbols.map(|symbols| symbols.lines_at(offset)).unwrap_or_default();

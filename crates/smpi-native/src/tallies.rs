@@ -58,16 +58,19 @@ impl Tallies {
                 Live { kind, call, stack, count, bytes, series, is_due: record.phase >= Phase::Finalizing };
             match tally.counted {
                 Counted::HeapBlocks => {
+                    let is_due =
+                        record.has_exited && !matches!(record.phase, Phase::Running | Phase::Finalizing);
                     if let Some(call) = &heap::allocating_call(record, tally, stack) {
-                        self.add(rank, &Live { call, is_due: record.has_exited, ..live });
+                        self.add(rank, &Live { call, is_due, ..live });
                     }
                 }
                 // MPI builds some of its calls from others.
                 _ if stack.layers.first() == Some(&Layer::Mpi) => {}
                 Counted::Handles => {
-                    let text = "MPI gave other lines the same handle; the one left may be from any of them";
-                    if let Some(finding) = self.add(rank, &live).filter(|_| tally.is_uncertain) {
-                        note_once(finding, Note::new("unsure", None, text));
+                    if let Some(finding) = self.add(rank, &live).filter(|_| tally.related_stack != 0) {
+                        let other = resolver.resolve(record, tally.related_stack).place();
+                        let text = "was given the same handle, and may be the one whose free is missing";
+                        note_once(finding, Note::new("or", Some(other), text));
                     }
                 }
                 Counted::DoubleFrees | Counted::UsesAfterFree => {

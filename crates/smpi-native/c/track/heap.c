@@ -10,7 +10,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-extern int __cxa_atexit(void (*handler)(void *), void *argument, void *module);
 extern void __libc_freeres(void);
 /* __gnu_cxx::__freeres, if the program has a C++ library. */
 extern void _ZN9__gnu_cxx9__freeresEv(void) __attribute__((weak));
@@ -178,9 +177,10 @@ static int is_only_thread(void)
     return !stat("/proc/self/task", &threads) && threads.st_nlink == 3;
 }
 
-static void at_exit(void *unused)
+static void at_exit(int status, void *unused)
 {
     (void)unused;
+    smpi_record_ending(SMPI_EXITS, status & 0xff);
     /* Releasing libc's caches would pull them from under any other thread. */
     if (counting && smpi_recording && is_only_thread()) {
         if (_ZN9__gnu_cxx9__freeresEv)
@@ -199,6 +199,6 @@ void smpi_heap_ignore(void)
 __attribute__((constructor(102))) static void start_counting(void)
 {
     /* Registered before the program's handlers and for no module, it runs after every destructor. */
-    __cxa_atexit(at_exit, NULL, NULL);
+    on_exit(at_exit, NULL);
     counting = 1;
 }

@@ -97,7 +97,9 @@ int smpi_record_open(const char *path)
         return errno;
     smpi_lock();
     int error = move_into(file);
-    if (!error)
+    if (error)
+        unlink(path);
+    else
         strcpy(file_path, path);
     smpi_unlock();
     close(file);
@@ -145,6 +147,18 @@ struct smpi_tally *smpi_tally_of(enum smpi_counted counted, enum smpi_kind kind,
         slot->pointer = offset ? (void *)((uint64_t *)smpi_header + offset) : &unrecorded;
     }
     return slot ? slot->pointer : &unrecorded;
+}
+
+void smpi_record_ending(enum smpi_ending ending, int code)
+{
+    /* A runtime may catch a fault and carry on, so a later exit has the last word on a crash. */
+    if (smpi_header->ending && !(smpi_header->ending == SMPI_CRASHES && ending == SMPI_EXITS && !code))
+        return;
+    smpi_header->ending_code = code;
+    smpi_header->ending = ending;
+    /* A signal may have come while this very thread held the lock. */
+    if (smpi_header->phase != SMPI_STARTING && !__atomic_load_n(&locked, __ATOMIC_RELAXED))
+        smpi_header->ending_stack = smpi_stack_here();
 }
 
 static int is_communicating;

@@ -14,18 +14,22 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { MOST_FRAMES = 32, CACHE_SLOTS = 1 << 13, CACHE_WAYS = 4, MODULE_SHIFT = 48, LONGEST_BUILD_ID = 32 };
+enum { MOST_FRAMES = 32, MOST_SCRIPT_FRAMES = 8 };
+enum { CACHE_SLOTS = 1 << 13, CACHE_WAYS = 4, MODULE_SHIFT = 48, LONGEST_BUILD_ID = 32 };
 
 /* A frame is its module's number, from 1, above an offset in that module. 0 is one to leave out. */
 struct stack {
-    uint64_t entry, frames[MOST_FRAMES];
+    uint64_t entry, frames[MOST_FRAMES + MOST_SCRIPT_FRAMES];
     size_t depth;
     uint64_t hash;
 };
 
+enum { LIBRARY, EXECUTABLE, SCRIPT };
+
 struct module {
-    uint64_t entry, is_executable, build_id_bytes;
-    uint8_t build_id[LONGEST_BUILD_ID];
+    uint64_t entry;
+    uint64_t sort, build_id_bytes;
+    uint8_t build_id[LONGEST_BUILD_ID]; /* for a script, the name of a function in it */
     char path[PATH_MAX];
 };
 
@@ -40,6 +44,7 @@ struct known_address {
 /* Read and written without the lock: a slot torn by two writers fails its check. */
 static volatile struct known_address cache[CACHE_SLOTS + CACHE_WAYS];
 static uint64_t unload_count;
+size_t (*smpi_script_frames)(uint64_t *frames, size_t room);
 static struct smpi_map stacks, modules;
 static uintptr_t executable_start, executable_end;
 
@@ -85,11 +90,26 @@ static int describe_module(struct dl_phdr_info *info, size_t size, void *data)
         return 0;
     search->base = info->dlpi_addr;
     search->is_ours = holds(info, (uintptr_t)&holds);
-    module->is_executable = !info->dlpi_name[0];
-    if (!realpath(module->is_executable ? "/proc/self/exe" : info->dlpi_name, module->path))
+    module->sort = info->dlpi_name[0] ? LIBRARY : EXECUTABLE;
+    if (!realpath(module->sort == EXECUTABLE ? "/proc/self/exe" : info->dlpi_name, module->path))
         strncpy(module->path, info->dlpi_name, sizeof module->path - 1);
     copy_build_id(info, module);
     return 1;
+}
+
+static uint64_t frame_in(const struct module *module, uint64_t offset)
+{
+    size_t bytes = offsetof(struct module, path) + strlen(module->path) + 1;
+    uint64_t hash = 0;
+    for (size_t index = 0; index < bytes; index++)
+        hash = smpi_mix(hash, ((const uint8_t *)module)[index]);
+    smpi_lock();
+    struct smpi_slot *slot = smpi_map_add(&modules, hash | 1);
+    if (slot && !slot->number && smpi_record_append(SMPI_MODULE_ENTRY, module, bytes))
+        slot->number = modules.count;
+    uint64_t number = slot ? slot->number : 0;
+    smpi_unlock();
+    return number ? number << MODULE_SHIFT | offset : 0;
 }
 
 static uint64_t frame_at(uintptr_t address)
@@ -97,17 +117,15 @@ static uint64_t frame_at(uintptr_t address)
     struct search search = {.address = address};
     if (!dl_iterate_phdr(describe_module, &search) || search.is_ours)
         return 0;
-    size_t bytes = offsetof(struct module, path) + strlen(search.module.path) + 1;
-    uint64_t hash = 0;
-    for (size_t index = 0; index < bytes; index++)
-        hash = smpi_mix(hash, ((uint8_t *)&search.module)[index]);
-    smpi_lock();
-    struct smpi_slot *slot = smpi_map_add(&modules, hash | 1);
-    if (slot && !slot->number && smpi_record_append(SMPI_MODULE_ENTRY, &search.module, bytes))
-        slot->number = modules.count;
-    uint64_t number = slot ? slot->number : 0;
-    smpi_unlock();
-    return number ? number << MODULE_SHIFT | (address - search.base) : 0;
+    return frame_in(&search.module, address - search.base);
+}
+
+uint64_t smpi_script_frame(const char *file, const char *function, int line)
+{
+    struct module module = {.sort = SCRIPT, .build_id_bytes = strnlen(function, LONGEST_BUILD_ID)};
+    memcpy(module.build_id, function, module.build_id_bytes);
+    strncpy(module.path, file, sizeof module.path - 1);
+    return frame_in(&module, line > 0 ? line : 0);
 }
 
 __attribute__((noinline)) static struct known_address learn(uintptr_t address, uint64_t key, size_t home)
@@ -180,8 +198,10 @@ static inline int walk_by_rules(struct stack *stack, const uintptr_t *own_frame)
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *stack)
 {
-    uintptr_t return_address = _Unwind_GetIP(context);
-    return return_address && push(stack, look_up(return_address).frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
+    /* A frame that a signal interrupted is at its instruction, not after it. */
+    int is_interrupted;
+    uintptr_t address = _Unwind_GetIPInfo(context, &is_interrupted);
+    return address && push(stack, look_up(address + is_interrupted).frame) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 __attribute__((noinline)) uint32_t smpi_stack_here(void)
@@ -194,6 +214,11 @@ __attribute__((noinline)) uint32_t smpi_stack_here(void)
     if (!walk_by_rules(&stack, __builtin_frame_address(0))) {
         stack.depth = stack.hash = 0;
         _Unwind_Backtrace(visit, &stack);
+    }
+    if (smpi_script_frames) {
+        uint64_t frames[MOST_SCRIPT_FRAMES];
+        for (size_t index = 0, count = smpi_script_frames(frames, MOST_SCRIPT_FRAMES); index < count; index++)
+            push(&stack, frames[index]);
     }
     smpi_inside--;
     smpi_lock();

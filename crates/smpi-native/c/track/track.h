@@ -37,6 +37,15 @@ void smpi_heap_ignore(void);
 
 enum smpi_phase { SMPI_STARTING, SMPI_RUNNING, SMPI_FINALIZING, SMPI_FINALIZED };
 
+enum smpi_ending { SMPI_NOT_ENDING, SMPI_EXITS, SMPI_ABORTS, SMPI_CRASHES };
+
+/* Notes why and where the process ends. The code is an exit status, an error code or a signal. */
+void smpi_record_ending(enum smpi_ending ending, int code);
+
+/* If set, adds an interpreter's frames, made by `smpi_script_frame`, to each stack. Returns how many. */
+extern size_t (*smpi_script_frames)(uint64_t *frames, size_t room);
+uint64_t smpi_script_frame(const char *file, const char *function, int line);
+
 /* The start of the record. Every field here and in the entries that follow is a 64-bit word. */
 struct smpi_header {
     uint64_t magic;
@@ -46,6 +55,7 @@ struct smpi_header {
     uint64_t exited;        /* the exit handlers have run */
     uint64_t libc_released; /* and libc has given back its own blocks */
     uint64_t steps;         /* communication steps so far */
+    uint64_t ending, ending_code, ending_stack; /* the first sign that the process is ending */
 };
 extern struct smpi_header *smpi_header;
 
@@ -63,8 +73,7 @@ enum { SMPI_SERIES_POINTS = 64, SMPI_CALL_BYTES = 48 };
 /* The live objects that one call has made from one stack. The series is `growth::Series`. */
 struct smpi_tally {
     uint64_t entry, counted, kind, stack;
-    uint64_t related_stack; /* for a misuse, where the object was created */
-    uint64_t uncertain;     /* an equal handle from another stack may have been freed instead */
+    uint64_t related_stack; /* for a misuse, the creator; else a stack that this one may be taken for */
     uint64_t live, bytes;
     char call[SMPI_CALL_BYTES];
     uint64_t series_steps, series_shift;

@@ -12,7 +12,7 @@ pub(crate) enum Layer {
     Library,
     Interpreter,
     Mpi,
-    /// MPI's Fortran and C++ interfaces, which act for the program.
+    /// MPI's Fortran, C++ and Python interfaces, which act for the program.
     MpiBinding,
     Libc,
     CppRuntime,
@@ -50,6 +50,9 @@ impl Layer {
             ModuleSort::Executable if is_interpreter(&module.path) => Layer::Interpreter,
             ModuleSort::Executable => Layer::Executable,
             ModuleSort::Script => Layer::Library,
+            ModuleSort::Library if module.path.parent().is_some_and(|it| it.ends_with("mpi4py")) => {
+                Layer::MpiBinding
+            }
             ModuleSort::Library => NAMES
                 .iter()
                 .find(|(_, starts)| starts.iter().any(|start| name.starts_with(start)))

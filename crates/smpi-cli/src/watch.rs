@@ -1,0 +1,40 @@
+//! `smpi watch`: the same report from a job on its real MPI.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use smpi_native::watch::Watch;
+
+use crate::output::Output;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Keep the ranks' files in this folder, which every node must reach, for `smpi report`
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The C compiler wrapper of the program's MPI, if it is not found
+    #[arg(long, value_name = "PATH")]
+    mpicc: Option<PathBuf>,
+    #[command(flatten)]
+    output: Output,
+    /// A launcher line, such as `mpiexec -n 4 ./app`; or, with --out and inside a launcher line, the program
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitCode> {
+    let watch = Watch::new(command, mpicc.as_deref())?;
+    match &out {
+        Some(folder) if !watch.has_launcher() => {
+            ensure!(
+                output == Output::default(),
+                "a single rank writes no report; give those options to `smpi report`"
+            );
+            Err(watch.become_rank(folder).into())
+        }
+        _ => output.deliver(&watch.run(out.as_deref())?, io::stderr()),
+    }
+}

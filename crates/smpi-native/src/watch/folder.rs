@@ -1,0 +1,137 @@
+//! The folder that a job's ranks write to, and the report that it holds.
+
+use std::cmp::Reverse;
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use object::{Object, ReadCache};
+use smpi_core::{Failure, Place};
+use smpi_leakcheck::Report;
+
+use super::{WatchError, program};
+use crate::record::{Ending, Phase, Record};
+use crate::stacks::{Resolver, copy_name};
+use crate::tallies::Tallies;
+
+/// Where a rank leaves the reason that it cannot be watched.
+const ERROR_FILE: &str = "error";
+const COPIES: &str = "modules";
+const MOST_NAMED_RANKS: usize = 8;
+
+/// The report of the job whose ranks write to `folder`. It may still be running.
+///
+/// # Errors
+/// If a rank's file is missing, cut or incomplete, or the folder holds more than one job.
+pub fn report(folder: &Path) -> Result<Report, WatchError> {
+    let mut resolver = Resolver::with_copies_in(folder.join(COPIES));
+    let mut tallies = Tallies::default();
+    let (mut ranks, mut failures) = (Vec::new(), Vec::new());
+    for path in rank_files(folder)? {
+        let record = Record::read(&path)?;
+        tallies.add_record(record.rank, &record, &mut resolver);
+        ranks.push((record.rank, record.size));
+        if let Some((blame, message)) = failure_of(&record) {
+            let place = resolver.resolve(&record, record.ending_stack).place();
+            failures.push((blame, Failure::new(record.rank, place, message)));
+        }
+    }
+    check_one_whole_job(folder, ranks)?;
+    let failure = failures.into_iter().max_by_key(|(blame, failure)| (*blame, Reverse(failure.rank)));
+    Ok(Report::new(tallies.into_findings(), failure.map(|(_, failure)| failure)))
+}
+
+/// The files of the ranks, by name.
+pub(super) fn rank_files(folder: &Path) -> Result<Vec<PathBuf>, WatchError> {
+    let unreadable = |error| WatchError(format!("cannot read {}: {error}", folder.display()));
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut paths: Vec<PathBuf> = paths.map_err(unreadable)?;
+    if let Some(message) = fs::read(folder.join(ERROR_FILE)).ok().filter(|message| !message.is_empty()) {
+        return Err(WatchError(String::from_utf8_lossy(&message).replace(char::is_control, " ")));
+    }
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "rank"));
+    paths.sort();
+    Ok(paths)
+}
+
+/// Why a rank did not end well, and how likely it is that this brought the others down.
+fn failure_of(record: &Record) -> Option<(u8, String)> {
+    let when = match record.phase {
+        Phase::Starting | Phase::Running => "before",
+        Phase::Finalizing => "inside",
+        Phase::Finalized => "after",
+    };
+    Some(match record.ending {
+        Some(Ending::Exit { status: 0 }) if record.phase == Phase::Finalized => return None,
+        Some(Ending::Crash { signal }) => {
+            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+            (3, format!("crashed with {name} {when} MPI_Finalize"))
+        }
+        Some(Ending::Abort { code }) => (2, format!("called MPI_Abort with code {code}")),
+        Some(Ending::Exit { status }) => (1, format!("exited with status {status} {when} MPI_Finalize")),
+        None => (0, format!("was last seen {when} MPI_Finalize; it was killed, or is still running")),
+    })
+}
+
+/// `ranks` has the rank and world size of each file.
+fn check_one_whole_job(folder: &Path, mut ranks: Vec<(u32, u32)>) -> Result<(), WatchError> {
+    let refuse = |problem: String| Err(WatchError(format!("{}: {problem}", folder.display())));
+    ranks.sort_unstable();
+    let Some(&(_, size)) = ranks.first() else {
+        return refuse(
+            "there is no rank file; no process got through MPI_Init under watch, or none could write here"
+                .into(),
+        );
+    };
+    if ranks.len() > 1 && ranks.iter().all(|&rank| rank == (0, 1)) {
+        let cause = "the launcher belongs to another MPI than the program, or several jobs wrote here";
+        return refuse(format!("{} processes were each rank 0 of 1; {cause}", ranks.len()));
+    }
+    if ranks.iter().any(|&(rank, other)| other != size || rank >= size)
+        || ranks.windows(2).any(|it| it[0] == it[1])
+    {
+        return refuse("the rank files are from more than one job; give each job a folder of its own".into());
+    }
+    let missing_count = size as usize - ranks.len();
+    if missing_count > 0 {
+        let missing = (0..size).filter(|&rank| ranks.binary_search(&(rank, size)).is_err());
+        let named: Vec<_> = missing.take(MOST_NAMED_RANKS).map(|rank| rank.to_string()).collect();
+        let more = if missing_count > named.len() { ", ..." } else { "" };
+        return refuse(format!(
+            "no file for {missing_count} of {size} ranks ({}{more}); every node must be able to write to the folder \
+             given with --out",
+            named.join(", ")
+        ));
+    }
+    Ok(())
+}
+
+/// The failure to report when the ranks all ended well, but their launcher did not.
+pub(super) fn launcher_failure(status: std::process::ExitStatus) -> Failure {
+    Failure::new(0, Place::default(), format!("the command ended with {status}"))
+}
+
+/// Copies `executable` and those of its libraries that have debug information into `folder`, so that another machine
+/// can name their lines. Of many ranks, the first does it.
+pub(super) fn keep_copies(folder: &Path, executable: &Path) -> io::Result<()> {
+    let copies = folder.join(COPIES);
+    fs::create_dir_all(&copies)?;
+    if keep_copy(&copies, executable, |_| true)? {
+        for library in program::dependencies(executable) {
+            keep_copy(&copies, &library.path, |has_lines| has_lines)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether this call made the copy.
+fn keep_copy(copies: &Path, module: &Path, is_wanted: impl Fn(bool) -> bool) -> io::Result<bool> {
+    let data = ReadCache::new(File::open(module)?);
+    let file = object::File::parse(&data).ok().filter(|file| is_wanted(file.has_debug_symbols()));
+    let Some(name) = file.and_then(|file| copy_name(file.build_id().ok()??)) else { return Ok(false) };
+    match File::create_new(copies.join(name)) {
+        Ok(mut copy) => io::copy(&mut File::open(module)?, &mut copy).map(|_| true),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        Err(error) => Err(error),
+    }
+}
