@@ -6,6 +6,7 @@ pub mod machine;
 mod options;
 mod replay;
 mod spelling;
+mod trace_files;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -17,6 +18,7 @@ use smpi_leakcheck::Report;
 use log::Log;
 use machine::Machine;
 use options::Options;
+use trace_files::TraceWriter;
 
 /// The words after `run`. Clap reads them in a second pass, once smpirun's spellings are made regular.
 #[derive(clap::Args)]
@@ -46,16 +48,16 @@ struct Session {
 
 impl Session {
     /// Calls `simulate` for each schedule that the options ask for, and merges what the runs find.
-    fn simulate(
-        &self,
-        ranks: usize,
-        simulate: impl FnMut(Sim<'static>) -> Result<Outcome>,
-    ) -> Result<Outcome> {
+    fn simulate(&self, ranks: usize, simulate: impl FnMut(Sim<'_>) -> Result<Outcome>) -> Result<Outcome> {
         if self.options.map {
             (0..ranks).for_each(|rank| self.log.placement(rank, &self.machine.host_name(rank)));
         }
         let sim = self.machine.sim().ranks(ranks);
-        let outcome = explore::explore(sim.clone(), &sim, self.options.schedules, simulate)?;
+        let writer =
+            TraceWriter::create(self.machine.settings.tracing(), ranks, self.options.replay.as_deref())?;
+        let first = writer.iter().fold(sim.clone(), |sim, writer| sim.trace_to(writer));
+        let outcome = explore::explore(first, &sim, self.options.schedules, simulate)?;
+        writer.map_or(Ok(()), TraceWriter::finish)?;
         if self.machine.settings.display_timing() {
             self.log.final_clock(outcome.final_clock);
         }

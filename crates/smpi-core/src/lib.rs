@@ -33,6 +33,7 @@ mod settings;
 mod sim;
 mod slab;
 mod trace;
+mod tracing;
 
 pub use finding::{Check, Finding, Frame, History, Kind, Note, Owner, Place};
 pub use input::InputError;
@@ -51,5 +52,6 @@ pub use platform::Platform;
 pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};
 pub use sim::{Census, Failure, Outcome, Sim, SimError};
 pub use trace::{Dialect, Trace, TraceFiles, action_names, action_usage, recorded_action_names};
+pub use tracing::TraceOutput;
 
 const _: () = assert!(usize::BITS >= 64, "counts and byte sizes are `usize`, and need 64 bits");

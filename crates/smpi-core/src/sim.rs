@@ -9,8 +9,9 @@ use executor::Executor;
 pub use outcome::{Census, Failure, Outcome, SimError};
 
 use crate::collective::{Algorithm, Collectives};
-use crate::ledger::{Origin, ReleaseSites};
+use crate::ledger::{Origin, ReleaseSites, Site};
 use crate::mpi::{Schedule, TaskFuture, World};
+use crate::tracing::{TraceOutput, Tracer};
 use crate::{Place, Platform, Rank, Result, SettingError, Settings};
 
 /// The most ranks in one simulation.
@@ -29,6 +30,7 @@ pub struct Sim<'a> {
     records_release_sites: bool,
     skipped_release: Option<Place>,
     pub(crate) observer: Option<&'a dyn Fn(&Census)>,
+    trace_output: Option<&'a dyn TraceOutput>,
     pub(crate) progress: Option<&'a dyn Fn(f64)>,
 }
 
@@ -52,6 +54,7 @@ impl<'a> Sim<'a> {
             records_release_sites: false,
             skipped_release: None,
             observer: None,
+            trace_output: None,
             progress: None,
         }
     }
@@ -110,6 +113,12 @@ impl<'a> Sim<'a> {
     #[must_use]
     pub fn report_progress(self, progress: &'a dyn Fn(f64)) -> Self {
         Sim { progress: Some(progress), ..self }
+    }
+
+    /// Writes a trace of the run to `output`, as it goes, in the format that the `tracing/` settings describe.
+    #[must_use]
+    pub fn trace_to(self, output: &'a dyn TraceOutput) -> Self {
+        Sim { trace_output: Some(output), ..self }
     }
 
     /// For proving a harness: fills [`Outcome::release_sites`], and leaves out the release at `skipped`.
@@ -180,13 +189,16 @@ impl<'a> Sim<'a> {
     ) -> Result<Outcome, SimError> {
         let collectives = Collectives::new(&self.settings, &self.algorithms)?;
         let first = Rank::first(world, Box::new(collectives));
+        let locate = |site: Site| site.place(trace_file);
+        let mut tracer = self.trace_output.map(|output| Tracer::start(&mut first.state(), output, &locate));
         let mut executor = Executor::new(&first, start);
-        executor.run(self.step_limit, &|world| {
+        executor.run(self.step_limit, tracer.as_mut(), &|world| {
             if let Some(observer) = self.observer {
                 observer(&Census::new(world, trace_file));
             }
         });
         let mut world = first.state();
+        tracer.map_or(Ok(()), |tracer| tracer.finish(&mut world)).map_err(SimError::Output)?;
         Outcome::of(&mut world, trace_file)
     }
 }

@@ -18,10 +18,10 @@ pub struct Schedules {
 
 /// The outcome of `first`, with what seeded runs of `others` find besides.
 pub fn explore(
-    first: Sim<'static>,
-    others: &Sim<'static>,
+    first: Sim<'_>,
+    others: &Sim<'_>,
     Schedules { explore, seed }: Schedules,
-    mut simulate: impl FnMut(Sim<'static>) -> Result<Outcome>,
+    mut simulate: impl FnMut(Sim<'_>) -> Result<Outcome>,
 ) -> Result<Outcome> {
     let Some(count) = explore else {
         let mut outcome = simulate(seed.into_iter().fold(first, Sim::seed))?;

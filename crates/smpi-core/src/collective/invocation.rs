@@ -36,6 +36,7 @@ impl Rank {
     /// Carries out a blocking collective.
     pub(crate) async fn run_collective(&self, comm: Comm, mut invocation: Invocation) -> Result<()> {
         invocation.check(&mut self.state(), comm)?;
+        self.state().trace_collective(comm, &invocation, None);
         let scope = Scope::new(self);
         let call = scope.begin(comm, invocation.operation())?;
         if call.is_across() {

@@ -20,6 +20,7 @@ impl Rank {
         let (request, id) =
             world.create_request(Operation::Collective, Buf::NULL, None, comm, Holder::Program)?;
 
+        world.trace_collective(comm, &invocation, Some(id));
         let task = world.new_task();
         let holder = Holder::Call(task);
         let comm = Comm(world.acquire::<CommState>(comm.0, holder)?);

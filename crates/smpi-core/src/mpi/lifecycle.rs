@@ -3,6 +3,7 @@
 use super::rank::ErrorsTo;
 use super::{Error, Rank, Result, Subject, World};
 use crate::Kind;
+use crate::tracing::Happening;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {
@@ -28,7 +29,8 @@ impl Rank {
 
     pub(crate) async fn initialize(&self) {
         let seconds = self.state().settings.init_seconds;
-        self.sleep(seconds).await;
+        self.state().sleep(seconds);
+        self.suspend().await;
     }
 
     /// Ends the rank with the `result` of its body. One that gives up is finalized too, so that what is left is its own.
@@ -40,6 +42,7 @@ impl Rank {
             self.state().note_failure(finalized);
         }
         let mut world = self.state();
+        world.trace(|_| Happening::End);
         (world.last_rank, world.last_rank_ended) = (world.caller(), world.engine.now());
     }
 

@@ -20,6 +20,7 @@ use super::world::Event;
 use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::platform::HostId;
+use crate::tracing::Happening;
 use crate::{Check, Kind, Owner};
 
 pub(crate) struct MessageState {
@@ -131,6 +132,10 @@ impl World {
         })?;
         self.state_mut::<MessageState>(message).ok_or(Error::Other)?.own = own;
         self.request(id)?.message = Some(message);
+        self.trace_message(|world| {
+            let tag = (Channel::of(envelope.context) == Channel::Program).then_some(envelope.tag);
+            Happening::MessagePosted { message, from: world.caller(), to: envelope.destination, tag, bytes }
+        });
         self.traffic.messages += 1;
         self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes);
 
@@ -191,6 +196,7 @@ impl World {
         let result = Completion { owes_overhead: message.send.is_none(), ..message.completion() };
         let &mut MessageState { send, staging, signature, .. } = message;
 
+        self.trace_message(|_| Happening::MessageDelivered(id));
         let received = self.fill_receive(receive, staging, signature, result);
         self.complete(receive, received.unwrap_or_else(|error| Completion { error: Some(error), ..result }));
         if let Some(send) = send {
@@ -234,6 +240,7 @@ impl World {
         if delivery == Delivery::Buffered {
             self.return_attached_room(sender, bytes);
         }
+        self.trace_message(|_| Happening::MessageEnded(id));
         self.release(Kind::Message, own);
     }
 
@@ -256,6 +263,7 @@ impl World {
         } else if !self.mailboxes.withdraw_receive(envelope, id) {
             return Ok(());
         }
+        self.trace(|_| Happening::Inexpressible);
         self.complete(id, Completion { is_cancelled: true, ..Completion::EMPTY });
         Ok(())
     }

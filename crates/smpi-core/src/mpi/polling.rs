@@ -42,14 +42,14 @@ impl Polling {
 impl World {
     /// Queues the pause that comes before a test looks.
     pub(crate) fn pause_for_test(&mut self) {
-        self.sleep(self.settings.test_seconds * self.backoff(self.polling.failed_tests));
+        self.pause(self.settings.test_seconds * self.backoff(self.polling.failed_tests));
     }
 
     /// Queues the computation that comes before a probe looks.
     pub(crate) fn pause_for_probe(&mut self) {
         let speed = self.platform.host(self.ranks[self.caller() as usize].host).speed;
         let usage = self.settings.probe_cpu_usage;
-        self.compute(
+        self.work(
             self.backoff(self.polling.failed_probes) * self.settings.probe_seconds * speed * usage,
             usage,
         );
@@ -94,9 +94,9 @@ impl World {
             }
         }
         if failures >= IMPATIENCE {
-            self.sleep(self.engine.now() / 1000.0);
+            self.pause(self.engine.now() / 1000.0);
         } else if cost == 0.0 {
-            self.sleep(LEAST_PAUSE * f64::from(failures % PATIENCE + 1));
+            self.pause(LEAST_PAUSE * f64::from(failures % PATIENCE + 1));
         }
     }
 }

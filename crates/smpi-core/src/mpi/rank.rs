@@ -9,6 +9,7 @@ use std::task::Poll;
 
 use super::{Comm, Error, Request, Result, Win, World};
 use crate::ledger::{CallName, Origin, Site};
+use crate::tracing::Happening;
 
 /// One MPI process. Its methods are MPI's calls, and handles are plain `Copy` values, as in C.
 ///
@@ -67,14 +68,18 @@ impl Rank {
 
     /// Lets `seconds` of simulated time pass.
     pub async fn sleep(&self, seconds: f64) {
-        self.state().sleep(seconds.min(f64::MAX));
+        self.state().trace_state(&"sleeping", Happening::Enter);
+        self.state().pause(seconds.min(f64::MAX));
         self.suspend().await;
+        self.state().trace_state(&"sleeping", Happening::Leave);
     }
 
     /// Runs `flops` floating-point operations on the rank's host.
     pub async fn compute(&self, flops: f64) {
-        self.state().compute(flops.min(f64::MAX), 1.0);
+        self.state().trace_state(&"computing", Happening::Enter);
+        self.state().work(flops.min(f64::MAX), 1.0);
         self.suspend().await;
+        self.state().trace_state(&"computing", Happening::Leave);
     }
 
     /// Marks the end of a step for the growth check: waits until nothing else can happen in the simulation,
@@ -154,19 +159,24 @@ impl Rank {
 
     /// Makes `name` the current call, and returns the one that it is nested in.
     fn enter(&self, name: CallName, code: &'static Location<'static>) -> Origin {
-        let origin = &mut self.state().ledger.origin;
+        let mut world = self.state();
+        let origin = &mut world.ledger.origin;
         // A trace's line outranks the line of the interpreter that replays it.
         let site = if let Site::Rust(_) = origin.site { Site::Rust(code) } else { origin.site };
         // A C function may be made of several calls, and keeps its own name.
         let call = if let Site::Native { .. } = site { origin.call } else { name };
-        std::mem::replace(origin, Origin { rank: self.index, call, site, code })
+        let outer = std::mem::replace(origin, Origin { rank: self.index, call, site, code });
+        world.trace(|_| Happening::Enter);
+        outer
     }
 
     fn leave(&self, outer: Origin, errors_to: ErrorsTo, error: Option<Error>) {
         if let Some(error) = error {
             self.raise(errors_to, error);
         }
-        self.state().ledger.origin = outer;
+        let mut world = self.state();
+        world.trace(|_| Happening::Leave);
+        world.ledger.origin = outer;
     }
 }
 

@@ -9,6 +9,8 @@ use super::task::Step;
 use super::{ANY_SOURCE, ANY_TAG, Buf, Channel, Comm, CommState, Error, PROC_NULL, Result, Status, World};
 use crate::Kind;
 use crate::ledger::{Holder, ObjectId, Ref};
+use crate::trace::{Peer, SendMode, Tag};
+use crate::tracing::{Happening, Transfer};
 
 /// `MPI_Request`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -217,8 +219,40 @@ impl World {
             }
         }
         self.request(id)?.phase = Phase::Active;
+        self.trace_start(id, is_blocking);
         self.add_step(self.tasks.current, Step::Post(id));
         Ok(())
+    }
+
+    #[inline]
+    pub(super) fn trace_start(&mut self, id: ObjectId, is_blocking: bool) {
+        self.trace(|world| world.describe_start(id, is_blocking).unwrap_or(Happening::Inexpressible));
+    }
+
+    fn describe_start(&mut self, id: ObjectId, is_blocking: bool) -> Option<Happening> {
+        let &RequestState { comm, operation, buf, envelope, .. } = self.state(id)?;
+        let Envelope { destination, context, source, tag } = envelope?;
+        let (mode, peer) = match (operation, source) {
+            (Operation::Send(Delivery::OnReceipt), _) => {
+                (Some(SendMode::Synchronous), Peer::Rank(destination))
+            }
+            (Operation::Send(Delivery::Buffered | Delivery::Detached), _) => {
+                (Some(SendMode::Buffered), Peer::Rank(destination))
+            }
+            (Operation::Send(_), _) => (Some(SendMode::Standard), Peer::Rank(destination)),
+            (_, Envelope::ANY_SOURCE) => (None, Peer::Any),
+            _ => (None, Peer::Rank(self.comm(Comm(comm)).ok()?.peers.get(source as usize)?)),
+        };
+        let tag = match u32::try_from(tag) {
+            // A trace has no contexts, so a collective's messages keep out of the program's way by their tag.
+            _ if Channel::of(context) != Channel::Program => {
+                Tag::Exactly(i32::MAX as u32 - context % (1 << 30))
+            }
+            Ok(tag) => Tag::Exactly(tag),
+            Err(_) => Tag::Any,
+        };
+        let (count, bytes) = (buf.count() as u64, buf.bytes() as u64);
+        Some(Happening::Started(id, Transfer { mode, is_blocking, peer, tag, count, bytes }))
     }
 
     #[inline]
@@ -297,6 +331,7 @@ impl World {
     pub(crate) fn collect(&mut self, request: &mut Request, index: usize) -> Result<Status> {
         let Some(id) = self.resolve_request(*request)? else { return Ok(Completion::EMPTY.status(index)) };
         self.charge_overhead(id, self.tasks.current);
+        self.trace(|_| Happening::Collected(id));
         let state = self.request(id)?;
         let result = std::mem::replace(&mut state.result, Completion::EMPTY);
         state.phase = Phase::Inactive;
@@ -316,6 +351,9 @@ impl World {
         self.check_free::<RequestState>(request.0)?;
         let id = self.resolve::<RequestState>(request.0)?;
         let &mut RequestState { phase, buf, message, .. } = self.request(id)?;
+        if phase != Phase::Inactive {
+            self.trace(|_| Happening::Inexpressible);
+        }
         if phase == Phase::Active {
             // A send whose message is never received is then listed under that leak, not as a second one.
             let holder = message.map_or(Holder::Transfer, |message| Holder::Object(message, Kind::Message));

@@ -10,6 +10,7 @@ use std::pin::Pin;
 use super::World;
 use super::world::Event;
 use crate::ledger::{Holder, ObjectId, Origin};
+use crate::tracing::Happening;
 
 pub(crate) type TaskFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 
@@ -176,6 +177,20 @@ impl World {
         while let Some(task) = self.tasks.at_checkpoint.pop() {
             self.unblock(task);
         }
+    }
+
+    /// A sleep that is the rank's own doing, unlike an overhead, and so part of its trace.
+    #[inline]
+    pub(crate) fn pause(&mut self, seconds: f64) {
+        self.trace(|_| Happening::Sleep(seconds));
+        self.sleep(seconds);
+    }
+
+    /// A computation that is part of the rank's trace.
+    #[inline]
+    pub(crate) fn work(&mut self, flops: f64, core_fraction: f64) {
+        self.trace(|_| Happening::Compute(flops / core_fraction));
+        self.compute(flops, core_fraction);
     }
 
     #[inline]

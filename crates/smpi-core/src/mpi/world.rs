@@ -45,6 +45,8 @@ pub(crate) struct World {
     pub(crate) last_rank: u32,
     pub(crate) last_rank_ended: f64,
     pub(crate) notes: BTreeSet<String>,
+    /// What the tracer has yet to write. `None` if tracing is off.
+    pub(crate) events: Option<Vec<crate::tracing::Event>>,
     pub(super) mailboxes: Mailboxes,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
     pub(super) next_context: u32,
@@ -133,6 +135,7 @@ impl World {
             last_rank: 0,
             last_rank_ended: 0.0,
             notes: BTreeSet::new(),
+            events: None,
             polling: Polling::default(),
             mailboxes: Mailboxes::new(hosts.len()),
             attached_buffers: FxHashMap::default(),

@@ -11,6 +11,7 @@ use super::open_requests::{Leftover, NoSuchRequest, OpenRequests};
 use crate::ledger::{CallName, Fault, Holder, Origin, Site};
 use crate::mpi::{Delivery, Halt, LARGEST_MESSAGE, Operation, Poller, Target, TaskFuture, World};
 use crate::trace::{Action, Collective, Dialect, Elements, Line, Peer, RequestKey, SendMode, Tag};
+use crate::tracing::Happening;
 use crate::{ANY_SOURCE, ANY_TAG, Buf, Check, Comm, Error, Kind, PROC_NULL, Rank, Request, Result};
 
 pub(super) struct Player<'a> {
@@ -46,7 +47,7 @@ impl<'a> Player<'a> {
                 self.continuation(rest).await;
             }
             self.rank.suspend().await;
-            if !self.awaited.is_empty() && !self.collect_awaited() {
+            if !self.finish_line() {
                 return;
             }
         }
@@ -70,13 +71,18 @@ impl<'a> Player<'a> {
         let world = &mut *rank.state();
         world.ledger.origin.site = Site::Trace { file, line: number };
         world.ledger.origin.call = call_name(&action);
+        world.trace(|_| Happening::Enter);
+        // A tagless line is recorded by what it does, as a program's call is, which gives it the tags.
+        if self.replay.dialect == Dialect::Tagged {
+            world.trace(|_| Happening::Line(action.clone()));
+        }
         match action {
             Action::Init | Action::Nothing => {}
             Action::Finalize if self.replay.has_checkpoints => world.wait_at_checkpoint(),
             Action::Finalize => {}
-            Action::Compute { flops } if world.settings.simulate_computation => world.compute(flops, 1.0),
+            Action::Compute { flops } if world.settings.simulate_computation => world.work(flops, 1.0),
             Action::Compute { .. } => {}
-            Action::Sleep { seconds } => world.sleep(seconds),
+            Action::Sleep { seconds } => world.pause(seconds),
             Action::Send { mode, blocking, peer, tag, count, datatype } => {
                 let (buf, operation) =
                     (self.replay.buf(Elements { count, datatype }), Operation::Send(delivery(mode)));
@@ -182,15 +188,21 @@ impl<'a> Player<'a> {
         }
     }
 
-    /// Returns whether the run goes on.
+    /// Collects what the line waited for. Returns whether the run goes on.
     #[inline]
-    fn collect_awaited(&mut self) -> bool {
+    fn finish_line(&mut self) -> bool {
+        self.collect_awaited();
         let world = &mut *self.rank.state();
+        world.trace(|_| Happening::Leave);
+        world.halt.is_none()
+    }
+
+    #[inline]
+    fn collect_awaited(&mut self) {
         for request in &mut self.awaited {
-            collect(world, request);
+            collect(&mut self.rank.state(), request);
         }
         self.awaited.clear();
-        world.halt.is_none()
     }
 
     async fn test(&mut self, key: RequestKey, mut request: Request) {
@@ -211,7 +223,7 @@ impl<'a> Player<'a> {
         if let Err(error) = result {
             fail(world, world.ledger.origin, error);
         }
-        world.compute(flops_of(&collective), 1.0);
+        world.work(flops_of(&collective), 1.0);
     }
 
     async fn rare_action(&mut self, action: Action) {
@@ -229,7 +241,7 @@ impl<'a> Player<'a> {
             Action::Collective { collective, .. } => {
                 let request = rank.start_collective(self.comm, self.replay.invocation(&collective));
                 self.keep_open(&mut rank.state(), collective.request_key(), request);
-                rank.state().compute(flops_of(&collective), 1.0);
+                rank.state().work(flops_of(&collective), 1.0);
             }
             Action::WaitAny => {
                 let requests: Vec<_> = self.open.requests().collect();
@@ -277,17 +289,19 @@ impl<'a> Player<'a> {
             self.awaited.extend(leftovers.iter().map(|leftover| leftover.request));
             await_all(world, &self.awaited);
             world.ledger.origin.call = &"MPI_Finalize";
+            world.trace(|_| Happening::Enter);
+            world.trace(|_| Happening::Line(Action::Finalize));
             leftovers
         };
         self.rank.suspend().await;
         leftovers.iter().for_each(|leftover| report_if_forgotten(&mut self.rank.state(), leftover));
-        if !self.collect_awaited() {
-            return;
-        }
+        self.collect_awaited();
         if self.rank.state().settings.finalization_barrier {
             Box::pin(self.collective(Collective::Barrier)).await;
         }
-        self.rank.end(Ok(())).await;
+        if self.finish_line() {
+            self.rank.end(Ok(())).await;
+        }
     }
 }
 
@@ -299,8 +313,8 @@ fn call_name(action: &Action) -> CallName {
         Action::Init => &"MPI_Init",
         Action::Finalize => &"MPI_Finalize",
         Action::Nothing => &"nothing",
-        Action::Compute { .. } => &"compute",
-        Action::Sleep { .. } => &"sleep",
+        Action::Compute { .. } => &"computing",
+        Action::Sleep { .. } => &"sleeping",
         Action::Send { mode: SendMode::Standard, blocking, .. } => {
             [&"MPI_Isend", &"MPI_Send"][usize::from(blocking)]
         }

@@ -4,6 +4,7 @@ use std::task::{Context, Waker};
 
 use crate::Rank;
 use crate::mpi::{Halt, TaskFuture, World};
+use crate::tracing::Tracer;
 
 pub(super) struct Executor<'r, 't> {
     first: &'r Rank,
@@ -18,11 +19,19 @@ impl<'r, 't> Executor<'r, 't> {
     }
 
     /// Runs until nothing more can happen, or the world halts.
-    pub(super) fn run(&mut self, step_limit: u64, at_checkpoint: &dyn Fn(&World)) {
+    pub(super) fn run(
+        &mut self,
+        step_limit: u64,
+        mut tracer: Option<&mut Tracer>,
+        at_checkpoint: &dyn Fn(&World),
+    ) {
         let mut due = Vec::new();
         let mut steps = 0;
         let mut world = self.first.state();
         while world.halt.is_none() {
+            if let Some(tracer) = &mut tracer {
+                tracer.drain(&mut world);
+            }
             if steps == step_limit {
                 world.halt = Some(Halt::StepLimit);
             } else if let Some(task) = world.resume_next() {

@@ -61,6 +61,9 @@ pub enum SimError {
     /// A trace is malformed, or asks for something that the platform cannot do.
     #[error(transparent)]
     Input(#[from] InputError),
+    /// The trace of the run could not be written.
+    #[error("cannot write the trace: {0}")]
+    Output(std::io::Error),
 }
 
 impl Outcome {

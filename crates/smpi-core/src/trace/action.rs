@@ -163,40 +163,42 @@ impl Collective {
 /// The recorder names a non-blocking collective in a `wait` only by the tag of its messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum CollectiveTag {
-    Barrier,
-    Bcast,
-    Reduce,
-    Allreduce,
-    Scan,
-    ReduceScatter,
-    Gather,
-    Scatter,
-    Allgather,
-    Alltoall,
-    Gatherv,
-    Scatterv,
-    Allgatherv,
-    Alltoallv,
+    Barrier = -779,
+    Bcast = -3335,
+    Reduce = -113,
+    Allreduce = -4446,
+    Scan = -889,
+    ReduceScatter = -890,
+    Gather = -446,
+    Scatter = -224,
+    Allgather = -557,
+    Alltoall = -1113,
+    Gatherv = -2224,
+    Scatterv = -335,
+    Allgatherv = -668,
+    Alltoallv = -1001,
 }
 
 impl CollectiveTag {
     pub(super) fn from_recorded(tag: i64) -> Option<CollectiveTag> {
-        Some(match tag {
-            -779 => CollectiveTag::Barrier,
-            -3335 => CollectiveTag::Bcast,
-            -113 => CollectiveTag::Reduce,
-            -4446 => CollectiveTag::Allreduce,
-            -889 => CollectiveTag::Scan,
-            -890 => CollectiveTag::ReduceScatter,
-            -446 => CollectiveTag::Gather,
-            -224 => CollectiveTag::Scatter,
-            -557 => CollectiveTag::Allgather,
-            -1113 => CollectiveTag::Alltoall,
-            -2224 => CollectiveTag::Gatherv,
-            -335 => CollectiveTag::Scatterv,
-            -668 => CollectiveTag::Allgatherv,
-            -1001 => CollectiveTag::Alltoallv,
-            _ => return None,
-        })
+        use CollectiveTag::*;
+        [
+            Barrier,
+            Bcast,
+            Reduce,
+            Allreduce,
+            Scan,
+            ReduceScatter,
+            Gather,
+            Scatter,
+            Allgather,
+            Alltoall,
+            Gatherv,
+            Scatterv,
+            Allgatherv,
+            Alltoallv,
+        ]
+        .into_iter()
+        .find(|&known| known as i64 == tag)
     }
 }

@@ -104,6 +104,7 @@ impl World {
             self.create_request(Operation::Receive, buf, Some(envelope), comm, Holder::Program)?;
         self.lend(buf, Access::Write, receive)?;
         self.request(receive)?.phase = Phase::Active;
+        self.trace_start(receive, false);
         self.check_free::<MessageState>(handle)?;
         self.get::<MessageState>(handle)?.own = self.acquire::<MessageState>(handle, Holder::Transfer)?;
         self.release(Kind::Message, handle);
