@@ -5,6 +5,7 @@ mod errors;
 mod ops;
 mod p2p;
 mod planted;
+mod replay;
 mod ring;
 
 use smpi_core::collective::Collective;
@@ -20,6 +21,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(ops::cases());
     cases.extend(p2p::cases());
     cases.extend(planted::cases());
+    cases.extend(replay::cases());
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

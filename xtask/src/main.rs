@@ -1,6 +1,9 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod bench;
+mod binary;
 mod leakcheck;
+mod parity;
 mod profile;
 mod sensitivity;
 
@@ -17,8 +20,12 @@ static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 #[derive(Parser)]
 #[command(name = "cargo xtask", bin_name = "cargo xtask")]
 enum Task {
+    /// Time a release build beside SimGrid
+    Bench(bench::Arguments),
     /// Run every case under leak accounting, then compare the snapshots
     Leakcheck(leakcheck::Arguments),
+    /// Compare with what SimGrid gave for a folder of reference cases
+    Parity(parity::Arguments),
     /// Write a dhat profile of one case, and print where it allocates most
     Profile(profile::Arguments),
     /// Skip each release in the core in turn, and require a case to notice
@@ -27,7 +34,9 @@ enum Task {
 
 fn main() -> ExitCode {
     let result = match Task::parse() {
+        Task::Bench(arguments) => bench::run(&arguments),
         Task::Leakcheck(arguments) => leakcheck::run(&arguments),
+        Task::Parity(arguments) => parity::run(&arguments),
         Task::Profile(arguments) => profile::run(arguments),
         Task::Sensitivity(arguments) => sensitivity::run(&arguments),
     };

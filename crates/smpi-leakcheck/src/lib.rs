@@ -24,6 +24,7 @@ mod case;
 mod expect;
 mod growth;
 mod heap;
+mod paje;
 mod report;
 mod run;
 mod scenario;
@@ -33,6 +34,7 @@ mod text;
 
 pub use case::{Case, Checked, Grid, Options};
 pub use expect::Expect;
+pub use paje::PajeBalance;
 pub use report::{CaseReport, Report, Verdict};
 pub use run::Run;
 pub use scenario::Scenario;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smpi_core::collective::Algorithm;
 use smpi_core::{Rank, Result, SettingError, Settings, Sim};
 
-use crate::{Case, Expect, Grid, Run};
+use crate::{Case, Expect, Grid, PajeBalance, Run};
 
 /// Enough steps for the growth check to count objects, and to weigh the heap.
 pub(crate) const FEW_STEPS: usize = 4;
@@ -25,6 +25,7 @@ pub struct Scenario {
     algorithms: Vec<Algorithm>,
     repeats: bool,
     varies_schedule: bool,
+    is_traced: bool,
 }
 
 impl Scenario {
@@ -38,6 +39,7 @@ impl Scenario {
             algorithms,
             repeats: true,
             varies_schedule: true,
+            is_traced: false,
         }
     }
 
@@ -67,6 +69,11 @@ impl Scenario {
         Scenario { varies_schedule: false, ..self }
     }
 
+    /// Writes a Paje trace of each run, which must close all that it opens.
+    pub fn traced(self) -> Scenario {
+        Scenario { is_traced: true, ..self }
+    }
+
     /// The case that runs `program` as every rank.
     pub fn case(self, program: impl AsyncFn(&Rank, &Expect) -> Result<()> + Send + Sync + 'static) -> Case {
         self.case_for_each([()], async move |rank: &Rank, expect: &Expect, ()| program(rank, expect).await)
@@ -87,7 +94,11 @@ impl Scenario {
                     let (scenario, program) = (Arc::clone(&scenario), Arc::clone(&program));
                     let is_in_snapshot = point.is_plain() && Some(&point.ranks) == scenario.ranks.last();
                     let run = Run::new(point.name(&variant), move |sim, expect| {
-                        scenario.prepare(sim, point)?.run(async |rank| {
+                        let balance = scenario.is_traced.then(PajeBalance::default);
+                        let sim = balance
+                            .iter()
+                            .fold(scenario.prepare(sim, point)?, |sim, balance| sim.trace_to(balance));
+                        let outcome = sim.run(async |rank| {
                             for _ in 1..point.steps {
                                 program(rank, expect, variant).await?;
                                 rank.checkpoint().await;
@@ -97,7 +108,9 @@ impl Scenario {
                                 rank.checkpoint().await;
                             }
                             Ok(())
-                        })
+                        });
+                        balance.iter().for_each(|balance| balance.check(expect));
+                        outcome
                     });
                     runs.push(run.in_snapshot(is_in_snapshot));
                 }

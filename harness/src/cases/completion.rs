@@ -22,10 +22,11 @@ pub(super) fn cases() -> Vec<Case> {
     let case = |&call: &Completion| {
         let program =
             async move |rank: &Rank, expect: &Expect, count| exchange(rank, expect, call, count).await;
-        Scenario::new(format!("p2p/{}", format!("{call:?}").to_lowercase()))
-            .case_for_each(SMALL_AND_LARGE, program)
+        let name = format!("{call:?}").to_lowercase();
+        [Scenario::new(format!("p2p/{name}")), Scenario::new(format!("traced/{name}")).traced()]
+            .map(|scenario| scenario.case_for_each(SMALL_AND_LARGE, program))
     };
-    Completion::ALL.iter().map(case).collect()
+    Completion::ALL.iter().flat_map(case).collect()
 }
 
 /// An exchange round the ring, with a wildcard receive, a null slot and an inactive request.

@@ -126,7 +126,7 @@ fn point_to_point_calls_replay_to_the_same_time() {
 fn collectives_replay_to_the_same_time_on_any_communicator() {
     let trace = check_recording(async |rank| {
         let data = rank.array(&[1i32; 400]);
-        let pair = rank.comm_split(rank.world(), Some(rank.index() as u32 % 2), 0).await?;
+        let pair = rank.comm_split(rank.world(), Some(rank.index() as u32 % 2), 0).await?.unwrap();
         for comm in [rank.world(), pair] {
             rank.allreduce(Buf::IN_PLACE, data.buf(), Op::SUM, comm).await?;
             rank.alltoall(Buf::IN_PLACE, data.buf().typed(100, Datatype::I32), comm).await?;

@@ -1,0 +1,102 @@
+//! Whole-process time and peak memory of a command, and the workloads that it runs on.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::Bench;
+
+/// The medians of some runs of one command.
+pub(super) struct Measured {
+    pub(super) seconds: f64,
+    /// The largest resident set of the process or any of its children.
+    pub(super) mebibytes: f64,
+    /// Standard output and standard error of the last run.
+    pub(super) output: String,
+}
+
+/// A program and its arguments, with the folder to run it in.
+pub(super) struct Job<'a> {
+    pub(super) folder: &'a Path,
+    pub(super) words: Vec<&'a OsStr>,
+}
+
+impl Bench {
+    /// Runs the jobs in turn, round after round, so that a change in the machine's load touches all alike.
+    pub(super) fn alternate<const N: usize>(&self, jobs: [Job; N]) -> Result<[Measured; N]> {
+        let mut runs: [Vec<Measured>; N] = std::array::from_fn(|_| Vec::new());
+        for _ in 0..self.rounds {
+            for (job, runs) in jobs.iter().zip(&mut runs) {
+                runs.push(job.measure()?);
+            }
+        }
+        Ok(runs.map(|mut runs| Measured {
+            seconds: median(runs.iter().map(|run| run.seconds)),
+            mebibytes: median(runs.iter().map(|run| run.mebibytes)),
+            output: runs.pop().map(|run| run.output).unwrap_or_default(),
+        }))
+    }
+
+    /// Writes a workload into a temporary folder. `options` are those of workloads.py, its name first.
+    pub(super) fn workload(&self, options: &str) -> Result<Workload> {
+        let folder = TempDir::new()?;
+        let output =
+            Command::new("python3").arg(&self.generator).args(options.split(' ')).arg(folder.path()).output();
+        let output = output.context("cannot run python3")?;
+        ensure!(output.status.success(), "workloads.py failed: {}", String::from_utf8_lossy(&output.stderr));
+        Ok(Workload { folder, arguments: String::from_utf8(output.stdout)? })
+    }
+
+    pub(super) fn smpi_run(&self) -> [&OsStr; 2] {
+        [self.smpi.as_os_str(), "run".as_ref()]
+    }
+}
+
+pub(super) struct Workload {
+    folder: TempDir,
+    arguments: String,
+}
+
+impl Workload {
+    /// Replays it with `command`, which logs the simulated time with all its digits.
+    pub(super) fn job<'a>(&'a self, command: &[&'a OsStr]) -> Job<'a> {
+        let arguments =
+            self.arguments.split_whitespace().chain(["--log=root.fmt:%.15r|%m%n"]).map(OsStr::new);
+        Job { folder: self.folder.path(), words: command.iter().copied().chain(arguments).collect() }
+    }
+}
+
+impl Job<'_> {
+    pub(super) fn measure(&self) -> Result<Measured> {
+        let peak = NamedTempFile::new()?;
+        let mut command = Command::new("time");
+        command.args(["--format=%M", "--output"]).arg(peak.path()).args(&self.words).current_dir(self.folder);
+        let start = Instant::now();
+        let ended = command.output().context("cannot run GNU time, which measures memory")?;
+        let seconds = start.elapsed().as_secs_f64();
+        let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
+        ensure!(ended.status.success(), "{} failed:\n{output}", self.words[0].display());
+        let kibibytes: f64 = fs::read_to_string(peak.path())?.trim().parse()?;
+        Ok(Measured { seconds, mebibytes: kibibytes / 1024.0, output })
+    }
+}
+
+impl Measured {
+    /// The clock of a [`Workload`]'s last `Simulation time` line.
+    pub(super) fn simulated_seconds(&self) -> Result<f64> {
+        let clock =
+            self.output.lines().rev().find_map(|line| line.split_once("|Simulation time")?.0.parse().ok());
+        clock.with_context(|| format!("the replay did not end:\n{}", self.output))
+    }
+}
+
+fn median(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values = Vec::from_iter(values);
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}

@@ -1,0 +1,32 @@
+//! Builds the `smpi` command, for the tasks that run it as a user would.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use crate::workspace_root;
+
+/// Builds it with the cargo `profile`, and returns its path.
+pub fn build_smpi(profile: &str) -> Result<PathBuf> {
+    let output = Command::new(env!("CARGO"))
+        .args([
+            "build",
+            "--package",
+            "smpi-cli",
+            "--message-format",
+            "json-render-diagnostics",
+            "--profile",
+            profile,
+        ])
+        .current_dir(workspace_root())
+        .stderr(Stdio::inherit())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "smpi does not build");
+    let messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>();
+    let executables =
+        messages.flatten().filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    executables.last().context("cargo names no executable")
+}
