@@ -194,6 +194,9 @@ impl<'a> Player<'a> {
         self.collect_awaited();
         let world = &mut *self.rank.state();
         world.trace(|_| Happening::Leave);
+        if world.engine.now() == f64::MAX {
+            halt(world, Halt::Impossible(world.ledger.origin, "the simulated time overflows".to_owned()));
+        }
         world.halt.is_none()
     }
 
