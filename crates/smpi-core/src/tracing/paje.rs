@@ -121,7 +121,8 @@ impl<'a> Paje<'a> {
         let rank = origin.rank;
         match happening {
             Happening::Enter => {
-                let site = Some(origin.site);
+                // The stack of a C program is resolved only after the run.
+                let site = Some(origin.site).filter(|site| !matches!(site, Site::Native { .. }));
                 self.push = self.state(origin.call, out).map(|state| Push { time, rank, state, site });
             }
             Happening::Leave if self.state(origin.call, out).is_some() => self.pop(time, rank, out),
