@@ -2,6 +2,7 @@
 
 mod completion;
 mod errors;
+mod founding;
 mod ops;
 mod p2p;
 mod planted;
@@ -18,6 +19,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(Case::for_bursts());
     cases.extend(completion::cases());
     cases.extend(errors::cases());
+    cases.extend(founding::cases());
     cases.extend(ops::cases());
     cases.extend(p2p::cases());
     cases.extend(planted::cases());

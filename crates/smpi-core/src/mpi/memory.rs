@@ -179,6 +179,10 @@ impl World {
 
     /// Keeps others from writing `buf`, and from reading it if it is being written, until `end_loan`.
     pub(super) fn lend(&mut self, buf: Buf, access: Access, request: ObjectId) -> Result<()> {
+        // Refused now rather than when it is packed, so that a collective can still answer its peer.
+        if access == Access::Read && buf.bytes() as u64 > LARGEST_BLOCK {
+            return Err(Error::NoMemory);
+        }
         if let Some(region) = self.free_region(buf, access)?
             && let Some(block) = self.state_mut::<Block>(region.block)
             // A process frees and reuses its memory unseen, so a loan could outlive the buffer that it was for.
