@@ -12,3 +12,8 @@ pub mod trials;
 
 pub use cases::cases;
 pub use selection::{Selection, progress_bar};
+
+/// The manual's examples, as doctests. They are here because only this package holds `docs/`.
+#[cfg(all(doctest, feature = "trials"))]
+#[doc = include_str!("../../docs/any-crate.md")]
+struct AnyCrate;

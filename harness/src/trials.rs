@@ -51,11 +51,21 @@ pub fn check_for_stale_snapshots() -> Result<(), String> {
 fn check(case: &Case, options: &Options) -> CaseReport {
     let checked = case.check(options);
     let mut report = checked.report;
+    let Some(text) = checked.snapshot else { return report };
     // insta prints the difference, writes the new snapshot for review, and panics.
-    if checked.snapshot.is_some_and(|text| catch_unwind(|| assert_snapshot(&report.name, &text)).is_err()) {
+    if catch_unwind(|| assert_snapshot(&report.name, &text)).is_err() {
         (report.verdict, report.snapshot_changed) = (Verdict::Findings, true);
+        report.snapshot_diff = Some(difference(&report.name, &text));
     }
     report
+}
+
+fn difference(case: &str, text: &str) -> String {
+    let reviewed = insta::Snapshot::from_file(&folder().join(format!("{case}.snap"))).ok();
+    let reviewed =
+        reviewed.and_then(|snapshot| Some(format!("{}\n", snapshot.as_text()?))).unwrap_or_default();
+    let name = format!("snapshots/{case}.snap");
+    similar::udiff::unified_diff(similar::Algorithm::Myers, &reviewed, text, 3, Some((&name, &name)))
 }
 
 fn assert_snapshot(case: &str, text: &str) {

@@ -1,31 +1,35 @@
 //! `cargo xtask leakcheck`: the trials that `cargo test` runs, with progress and one report.
 
-use std::fs;
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 use std::sync::mpsc;
+use std::{fs, io};
 
 use anyhow::{Context, Error, Result};
+use smpi_core::{Check, Finding, Kind, Note, Place};
 use smpi_harness::trials::{COMMAND, check_for_stale_snapshots, trials};
 use smpi_harness::{Selection, progress_bar};
+use smpi_leakcheck::output::Output;
 use smpi_leakcheck::{Report, Verdict};
 
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// Write the report as JSON
-    #[arg(long, value_name = "FILE")]
-    json: Option<PathBuf>,
+    /// Also report how `snapshots/` differs from this git revision, such as `origin/main`
+    #[arg(long, value_name = "REVISION")]
+    since: Option<String>,
+    #[command(flatten)]
+    output: Output,
 }
 
-pub fn run(Arguments { selection, json }: &Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { selection, since, output }: &Arguments) -> Result<ExitCode> {
     let cases = selection.cases().map_err(Error::msg)?;
     if selection.list {
         println!("{}", cases.iter().map(|case| case.name()).collect::<Vec<_>>().join("\n"));
         return Ok(ExitCode::SUCCESS);
     }
 
+    let snapshot_diff = since.as_deref().map(changes_to_snapshots).transpose()?;
     let (case_count, (sender, reports)) = (cases.len(), mpsc::channel());
     let progress = progress_bar(case_count);
     let bar = progress.clone();
@@ -53,12 +57,26 @@ pub fn run(Arguments { selection, json }: &Arguments) -> Result<ExitCode> {
         report.notes.push("read changed snapshots with `cargo insta review`, or rerun with INSTA_UPDATE=always and read `git diff`".into());
     }
     if let (None, Err(stale)) = (&selection.filter, check_for_stale_snapshots()) {
-        report.notes.extend(stale.lines().map(str::to_owned));
+        let mut finding =
+            Finding::new(Check::Result, Kind::File, Place::default(), "snapshots/ is out of date");
+        finding.notes.extend(stale.lines().map(|line| Note::new("", None, line)));
+        report.findings.push(finding);
         report.verdict = report.verdict.max(Verdict::Findings);
     }
-    print!("{report}");
-    if let Some(path) = json {
-        fs::write(path, report.to_json()).with_context(|| format!("cannot write {}", path.display()))?;
-    }
-    Ok(report.verdict.exit_status().into())
+    report.snapshot_diff = snapshot_diff.filter(|diff| !diff.is_empty());
+    output.deliver(&report, io::stdout())
+}
+
+fn changes_to_snapshots(revision: &str) -> Result<String> {
+    let git = Command::new("git")
+        .args(["diff", "--no-color", "--no-ext-diff", "--end-of-options", revision, "--", "snapshots"])
+        .current_dir(crate::workspace_root())
+        .output()
+        .context("cannot run git, which --since needs")?;
+    anyhow::ensure!(
+        git.status.success(),
+        "--since {revision}: {}",
+        String::from_utf8_lossy(&git.stderr).trim()
+    );
+    Ok(String::from_utf8_lossy(&git.stdout).into_owned())
 }

@@ -1,5 +1,6 @@
 //! The `smpi` command.
 
+mod completions;
 mod leakcheck;
 mod output;
 mod report;
@@ -21,6 +22,8 @@ const BAD_INPUT: u8 = 2;
 #[derive(Parser)]
 #[command(name = "smpi", version)]
 enum Command {
+    /// Print the completion script for a shell
+    Completions(completions::Arguments),
     /// Check the simulator's own collectives, replay actions and objects for leaks
     Leakcheck(leakcheck::Arguments),
     /// Replay a trace or run a program on simulated ranks, with smpirun's options
@@ -33,6 +36,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
+        Command::Completions(arguments) => completions::run(&arguments),
         Command::Leakcheck(arguments) => leakcheck::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
         Command::Watch(arguments) => watch::run(arguments),

@@ -8,17 +8,17 @@ mod replay;
 mod spelling;
 mod trace_files;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use smpi_core::{Outcome, Sim};
 use smpi_leakcheck::Report;
 
+use crate::output::Stream;
 use log::Log;
 use machine::Machine;
-use options::Options;
 use trace_files::TraceWriter;
+pub use options::Options;
 
 /// The words after `run`. Clap reads them in a second pass, once smpirun's spellings are made regular.
 #[derive(clap::Args)]
@@ -64,7 +64,7 @@ impl Session {
         Ok(outcome)
     }
 
-    fn deliver(&self, outcome: Outcome, stream: impl Write) -> Result<ExitCode> {
+    fn deliver(&self, outcome: Outcome, stream: impl Stream) -> Result<ExitCode> {
         self.options.output.deliver(&Report::from(outcome), stream)
     }
 }

@@ -30,7 +30,7 @@ pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitC
     match &out {
         Some(folder) if !watch.has_launcher() => {
             ensure!(
-                output == Output::default(),
+                output.is_plain(),
                 "a single rank writes no report; give those options to `smpi report`"
             );
             Err(watch.become_rank(folder).into())

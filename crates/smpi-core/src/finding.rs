@@ -25,10 +25,13 @@ pub struct Finding {
     #[serde(flatten)]
     pub place: Place,
     /// Whose fault it is.
+    #[serde(default)]
     pub owner: Owner,
     /// What went wrong, in a few words.
+    #[serde(default)]
     pub message: String,
     /// Other places and facts that explain it.
+    #[serde(default)]
     pub notes: Vec<Note>,
     /// The calls that led to `place` in a compiled program, innermost first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -205,11 +208,12 @@ impl Kind {
 }
 
 /// Who has to change their code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Owner {
     /// The program or trace: a handle that it was given is behind the finding.
+    #[default]
     Program,
     /// The simulator, or a collective algorithm.
     Runtime,

@@ -109,6 +109,7 @@ impl Case {
             failing_run: None,
             rerun: None,
             snapshot_changed: false,
+            snapshot_diff: None,
         };
         let cannot_check = |message: String| Some(Failure::new(0, Place::default(), message));
         let (mut tables, mut release_sites) = (Vec::new(), BTreeMap::new());

@@ -5,7 +5,7 @@ use smpi_core::{Check, Finding, Kind, Place};
 /// Objects are counted exactly, so a few steps tell. The first may fill caches.
 const LEAST_STEPS_FOR_OBJECTS: usize = 4;
 /// Bytes move in jumps, as containers double.
-const LEAST_STEPS_FOR_BYTES: usize = 16;
+pub(crate) const LEAST_STEPS_FOR_BYTES: usize = 16;
 
 /// What was live at one checkpoint.
 #[derive(Clone, Copy)]

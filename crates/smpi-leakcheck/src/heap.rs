@@ -1,6 +1,6 @@
 //! The `heap` check: a run must give back every byte that it took.
 
-use smpi_alloc::NotInstalled;
+use smpi_alloc::{AllocationSite, NotInstalled, Profile, ProfileError};
 use smpi_core::{Check, Finding, Kind, Note, Place};
 
 /// The allocating lines that a finding lists besides the first.
@@ -18,27 +18,31 @@ pub(crate) fn net_bytes<T: Clone>(work: impl FnOnce() -> T) -> Result<(T, i64), 
 ///
 /// The verdict never comes from that run, since dhat's own tables pass through the counters.
 pub(crate) fn finding(net_bytes: i64, work: impl FnOnce()) -> Finding {
+    finding_from(net_bytes, &smpi_alloc::profile(work))
+}
+
+pub(crate) fn finding_from(net_bytes: i64, profile: &Result<Profile, ProfileError>) -> Finding {
     let message = match net_bytes {
         ..0 => format!("the run freed {} bytes that were allocated before it", -net_bytes),
         _ => format!("{net_bytes} bytes were never freed"),
     };
     let mut finding = Finding::new(Check::Heap, Kind::Memory, Place::default(), message);
     finding.bytes = net_bytes.unsigned_abs();
-    let mut sites = match smpi_alloc::profile(work) {
-        Ok(profile) => profile.leaked_sites().into_iter(),
-        Err(error) => {
-            finding.notes.push(Note::new("profile", None, error.to_string()));
-            return finding;
+    match profile.as_ref().map(Profile::leaked_sites) {
+        Ok(sites) if sites.is_empty() => {
+            let text = "a second run left nothing: look for a static that is filled once";
+            finding.notes.push(Note::new("profile", None, text));
         }
-    };
-    let Some(largest) = sites.next() else {
-        finding.notes.push(Note::new(
-            "profile",
-            None,
-            "a second run left nothing: look for a static that is filled once",
-        ));
-        return finding;
-    };
+        Ok(sites) => name_sites(&mut finding, sites),
+        Err(error) => finding.notes.push(Note::new("profile", None, error.to_string())),
+    }
+    finding
+}
+
+/// Points `finding` at the first of `sites`, and lists a few more.
+pub(crate) fn name_sites(finding: &mut Finding, sites: Vec<AllocationSite>) {
+    let mut sites = sites.into_iter();
+    let Some(largest) = sites.next() else { return };
     (finding.place, finding.call, finding.count) =
         (Place::new(largest.file, largest.line), largest.function, largest.blocks);
     finding.notes.extend(sites.take(MOST_OTHER_SITES).map(|site| {
@@ -48,5 +52,4 @@ pub(crate) fn finding(net_bytes: i64, work: impl FnOnce()) -> Finding {
             format!("{} bytes in {}", site.bytes, site.function),
         )
     }));
-    finding
 }

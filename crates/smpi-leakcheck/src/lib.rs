@@ -2,7 +2,7 @@
 //!
 //! A [`Case`] is a list of [`Run`]s, smallest first. Each run gets every check that applies: `leak`, `misuse` and
 //! `deadlock` from the simulator's ledger, `heap` and `growth` from the tracking allocator, and `result` from what
-//! the run [`Expect`]s.
+//! the run [`Expect`]s. [`HeapCheck`] has the `heap` and `growth` checks for any closure, with no MPI involved.
 //!
 //! ```
 //! use smpi_leakcheck::{Scenario, TrackingAllocator};
@@ -21,20 +21,27 @@
 //! ```
 
 mod case;
+mod excuse;
 mod expect;
 mod growth;
 mod heap;
 mod paje;
+mod heap_check;
+#[cfg(feature = "command-line")]
+#[doc(hidden)]
+pub mod output;
 mod report;
 mod run;
 mod scenario;
 mod snapshot;
+mod summary;
 mod sweep;
 mod text;
 
 pub use case::{Case, Checked, Grid, Options};
 pub use expect::Expect;
 pub use paje::PajeBalance;
+pub use heap_check::{HeapCheck, HeapChecked};
 pub use report::{CaseReport, Report, Verdict};
 pub use run::Run;
 pub use scenario::Scenario;

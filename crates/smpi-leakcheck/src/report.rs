@@ -1,12 +1,17 @@
 //! The one result type. Text, JSON and the exit status are views of it.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use smpi_core::{Failure, Finding, Outcome};
 
-/// The version of the JSON that this release writes.
-const FORMAT: u32 = 1;
+use crate::excuse::{Excused, Listed, SuppressionUse};
 
-/// The result of a program, a replay or a set of cases. `Display` gives the text that people read.
+/// The version of the JSON that this release writes.
+pub(crate) const FORMAT: u32 = 1;
+
+/// The result of a program, a replay or a set of cases. `Display` gives the text that people read,
+/// and `{:#}` adds colours.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 #[must_use = "a report holds the findings"]
@@ -30,6 +35,20 @@ pub struct Report {
     /// The cases that were checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseReport>,
+    /// How the reviewed snapshots differ from those of an earlier commit, as a unified diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) baseline: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) excused: Vec<Excused>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) fixed: Vec<Listed>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) suppressions: Vec<SuppressionUse>,
+    /// For each file that the findings name, its path from the top of its git checkout.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) checkout_paths: BTreeMap<String, String>,
 }
 
 /// The result of one case. Checking stops at its first failing run, which is the smallest.
@@ -56,6 +75,9 @@ pub struct CaseReport {
     /// Whether the checks passed, but the figures differ from the reviewed snapshot.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub snapshot_changed: bool,
+    /// That difference, as a unified diff.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snapshot_diff: Option<String>,
 }
 
 /// How a run ended, from best to worst.
@@ -102,6 +124,12 @@ impl Report {
             failure,
             notes: Vec::new(),
             cases: Vec::new(),
+            snapshot_diff: None,
+            baseline: None,
+            excused: Vec::new(),
+            fixed: Vec::new(),
+            suppressions: Vec::new(),
+            checkout_paths: BTreeMap::new(),
         }
     }
 

@@ -2,8 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use anstyle::{AnsiColor, Style};
 use smpi_core::{Check, Failure, Finding, Frame, Kind, Note, Owner, Place};
 
+use crate::summary::{accounts, summary};
 use crate::{CaseReport, Report, Verdict};
 
 /// How much is shown in full. One fault in the core fails hundreds of cases, and one in a trace every rank's file.
@@ -13,21 +15,34 @@ const MOST_FRAMES: usize = 10;
 const MOST_NAMES: usize = 12;
 const MOST_RANK_RANGES: usize = 8;
 
+const BAD: Style = AnsiColor::Red.on_default().bold();
+const GOOD: Style = AnsiColor::Green.on_default().bold();
+const LABEL: Style = AnsiColor::Cyan.on_default();
+const STRONG: Style = Style::new().bold();
+
+/// A finding or a failure, as the text report shows it.
+pub(crate) struct Text<'a, T>(pub(crate) &'a T);
+
+/// The failing ones among some cases.
+pub(crate) struct Cases<'a>(pub(crate) &'a [CaseReport]);
+
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {}", Plain(note)))?;
         write_findings(f, &self.findings, self.failure.as_ref())?;
-        if !self.cases.is_empty() {
-            return write_cases(f, &self.cases);
+        Cases(&self.cases).fmt(f)?;
+        for (label, text) in accounts(self) {
+            let style = styled(f, LABEL);
+            writeln!(f, "{style}{label}:{style:#} {}", Plain(&text))?;
         }
-        match self.verdict {
-            Verdict::Clean => writeln!(f, "smpi: clean"),
-            Verdict::Findings => writeln!(f, "smpi: {}", counted(self.findings.len(), "finding")),
-            Verdict::Failed => {
-                writeln!(f, "smpi: the program failed; {} so far", counted(self.findings.len(), "finding"))
-            }
-        }
+        let style = styled(f, if self.verdict == Verdict::Clean { GOOD } else { BAD });
+        writeln!(f, "{style}smpi: {}{style:#}", summary(self))
     }
+}
+
+/// Only the alternate form, `{:#}`, has colours.
+fn styled(f: &Formatter<'_>, style: Style) -> Style {
+    if f.alternate() { style } else { Style::new() }
 }
 
 impl Display for CaseReport {
@@ -48,28 +63,26 @@ impl Display for CaseReport {
     }
 }
 
-fn write_cases(f: &mut Formatter<'_>, cases: &[CaseReport]) -> fmt::Result {
-    let mut failing: Vec<_> = cases.iter().filter(|case| case.verdict != Verdict::Clean).collect();
-    // The simplest view of a fault is in a case that meets it at once, with little else.
-    failing.sort_by_key(|case| (case.snapshot_changed, case.findings.len(), case.runs));
-    let (mut shown, mut others) = (Vec::<&CaseReport>::new(), Vec::new());
-    for &case in &failing {
-        if shown.len() < MOST_FAILING_CASES && !shown.iter().any(|earlier| fail_alike(earlier, case)) {
-            shown.push(case);
-        } else {
-            others.push(case.name.as_str());
+impl Display for Cases<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut failing: Vec<_> = self.0.iter().filter(|case| case.verdict != Verdict::Clean).collect();
+        // The simplest view of a fault is in a case that meets it at once, with little else.
+        failing.sort_by_key(|case| (case.snapshot_changed, case.findings.len(), case.runs));
+        let (mut shown, mut others) = (Vec::<&CaseReport>::new(), Vec::new());
+        for &case in &failing {
+            if shown.len() < MOST_FAILING_CASES && !shown.iter().any(|earlier| fail_alike(earlier, case)) {
+                shown.push(case);
+            } else {
+                others.push(case.name.as_str());
+            }
         }
-    }
-    shown.iter().try_for_each(|case| case.fmt(f))?;
-    if !others.is_empty() {
-        let more = if others.len() > MOST_NAMES { ", ..." } else { "" };
-        let names = others[..others.len().min(MOST_NAMES)].join(", ");
-        writeln!(f, "{} too: {}{more}\n", counted(others.len(), "other failing case"), Plain(&names))?;
-    }
-    let runs = counted(cases.iter().map(|case| case.runs as usize).sum(), "run");
-    match failing.len() {
-        0 => writeln!(f, "smpi: clean: {}, {runs}", counted(cases.len(), "case")),
-        count => writeln!(f, "smpi: {count} of {} failed, in {runs}", counted(cases.len(), "case")),
+        shown.iter().try_for_each(|case| case.fmt(f))?;
+        if !others.is_empty() {
+            let more = if others.len() > MOST_NAMES { ", ..." } else { "" };
+            let names = others[..others.len().min(MOST_NAMES)].join(", ");
+            writeln!(f, "{} too: {}{more}\n", counted(others.len(), "other failing case"), Plain(&names))?;
+        }
+        Ok(())
     }
 }
 
@@ -83,34 +96,39 @@ fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
 }
 
 fn write_findings(f: &mut Formatter<'_>, findings: &[Finding], failure: Option<&Failure>) -> fmt::Result {
-    findings.iter().take(MOST_FINDINGS).try_for_each(|finding| write_finding(f, finding))?;
+    findings.iter().take(MOST_FINDINGS).try_for_each(|finding| Text(finding).fmt(f))?;
     if findings.len() > MOST_FINDINGS {
         writeln!(f, "... and {} more; --json lists them all\n", findings.len() - MOST_FINDINGS)?;
     }
-    if let Some(Failure { rank, place, message, .. }) = failure {
-        writeln!(f, "failed: rank {rank}: {}", Plain(message))?;
-        write_line(f, "at", Some(place), "")?;
-        writeln!(f)?;
-    }
-    Ok(())
+    failure.map_or(Ok(()), |failure| Text(failure).fmt(f))
 }
 
-fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
-    writeln!(f, "{}: {}", finding.check, Plain(&headline(finding)))?;
-    let is_creation = matches!(finding.check, Check::Leak | Check::Growth | Check::Heap);
-    let label = if is_creation && finding.owner == Owner::Program { "created" } else { "at" };
-    write_line(f, label, Some(&finding.place), &finding.call)?;
-    let (source, notes) =
-        finding.notes.split_at(finding.notes.iter().take_while(|note| note.label == "source").count());
-    source.iter().try_for_each(|note| write_line(f, &note.label, None, &note.text))?;
-    write_stack(f, finding)?;
-    for Note { label, place, text, .. } in notes {
-        write_line(f, label, place.as_ref(), text)?;
+impl Display for Text<'_, Failure> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (Failure { rank, place, message, .. }, bad) = (self.0, styled(f, BAD));
+        writeln!(f, "{bad}failed:{bad:#} rank {rank}: {}", Plain(message))?;
+        write_line(f, "at", Some(place), "")?;
+        writeln!(f)
     }
-    if !finding.notes.iter().any(|note| note.label == "help") {
-        write_line(f, "help", None, help(finding))?;
+}
+
+impl Display for Text<'_, Finding> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let (finding, bad, strong) = (self.0, styled(f, BAD), styled(f, STRONG));
+        writeln!(f, "{bad}{}:{bad:#} {strong}{}{strong:#}", finding.check, Plain(&headline(finding)))?;
+        let is_creation = matches!(finding.check, Check::Leak | Check::Growth | Check::Heap);
+        let label = if is_creation && finding.owner == Owner::Program { "created" } else { "at" };
+        write_line(f, label, Some(&finding.place), &finding.call)?;
+        let (source, notes) =
+            finding.notes.split_at(finding.notes.iter().take_while(|note| note.label == "source").count());
+        source.iter().try_for_each(|note| write_line(f, &note.label, None, &note.text))?;
+        write_stack(f, finding)?;
+        for Note { label, place, text, .. } in notes {
+            write_line(f, label, place.as_ref(), text)?;
+        }
+        write_line(f, "help", None, help(finding).unwrap_or(""))?;
+        writeln!(f)
     }
-    writeln!(f)
 }
 
 fn write_stack(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
@@ -127,7 +145,11 @@ fn write_line(f: &mut Formatter<'_>, label: &str, place: Option<&Place>, text: &
     let place = place.filter(|place| !place.file.is_empty()).map(Place::to_string);
     let parts: Vec<&str> =
         place.as_deref().into_iter().chain([text]).filter(|part| !part.is_empty()).collect();
-    if parts.is_empty() { Ok(()) } else { writeln!(f, "{label:>11}  {}", Plain(&parts.join("  "))) }
+    if parts.is_empty() {
+        return Ok(());
+    }
+    let (label, style) = (Plain(label).to_string(), styled(f, LABEL));
+    writeln!(f, "{style}{label:>11}{style:#}  {}", Plain(&parts.join("  ")))
 }
 
 /// What went wrong, how often and on which ranks.
@@ -135,6 +157,7 @@ pub(crate) fn headline(finding: &Finding) -> String {
     let Finding { kind, count, message, .. } = finding;
     let objects = counted(*count as usize, noun(*kind));
     let mut headline = match (finding.check, finding.owner) {
+        _ if message.is_empty() => objects,
         (Check::Leak, Owner::Runtime) if *kind != Kind::Message => {
             format!("{} {message}", counted(*count as usize, &format!("{} reference", noun(*kind))))
         }
@@ -152,7 +175,7 @@ pub(crate) fn headline(finding: &Finding) -> String {
     headline
 }
 
-fn noun(kind: Kind) -> &'static str {
+pub(crate) fn noun(kind: Kind) -> &'static str {
     match kind {
         Kind::Request => "request",
         Kind::Datatype => "datatype",
@@ -170,7 +193,13 @@ fn noun(kind: Kind) -> &'static str {
     }
 }
 
-fn help(finding: &Finding) -> &'static str {
+/// The usual remedy, unless the finding brings its own.
+pub(crate) fn help(finding: &Finding) -> Option<&'static str> {
+    Some(remedy(finding))
+        .filter(|text| !text.is_empty() && finding.notes.iter().all(|note| note.label != "help"))
+}
+
+fn remedy(finding: &Finding) -> &'static str {
     match (finding.check, finding.owner, finding.kind) {
         (Check::Leak, _, Kind::Message) if finding.call.ends_with("probe") => {
             "receive it with MPI_Mrecv or MPI_Imrecv"
@@ -205,7 +234,7 @@ fn help(finding: &Finding) -> &'static str {
 
 /// Such as `ranks 0-3, 7`.
 fn ranks(ranks: &[u32]) -> String {
-    let mut ranges = ranks.chunk_by(|a, b| a + 1 == *b).map(|range| match range {
+    let mut ranges = ranks.chunk_by(|a, b| a.checked_add(1) == Some(*b)).map(|range| match range {
         [first, .., last] => format!("{first}-{last}"),
         _ => range[0].to_string(),
     });
@@ -218,13 +247,15 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-/// Text that may be a user's, with control characters escaped so that it cannot drive the terminal.
-struct Plain<'a>(&'a str);
+/// Text that may be a user's, with escapes for what would drive a terminal, reorder a line or break XML.
+pub(crate) struct Plain<'a>(pub(crate) &'a str);
 
 impl Display for Plain<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        self.0
-            .chars()
-            .try_for_each(|c| if c.is_control() && c != '\t' { c.escape_default().fmt(f) } else { c.fmt(f) })
+        self.0.chars().try_for_each(|c| {
+            let is_odd =
+                matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}');
+            if is_odd || (c.is_control() && c != '\t') { c.escape_default().fmt(f) } else { c.fmt(f) }
+        })
     }
 }

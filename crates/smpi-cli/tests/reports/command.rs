@@ -1,0 +1,139 @@
+//! The flags as the `smpi` command takes them.
+
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+const LEAKING: &str = "0 init\n1 init\n0 isend 1 7 64\n1 recv 0 7 64\n0 finalize\n1 finalize\n";
+
+/// The exit status, standard output and standard error. Words with `=` in front are environment variables.
+fn smpi(folder: impl AsRef<Path>, words: &str) -> (i32, String, String) {
+    let (variables, words): (Vec<_>, Vec<_>) = words.split(' ').partition(|word| word.starts_with('='));
+    let mut command = Command::new(env!("CARGO_BIN_EXE_smpi"));
+    command.current_dir(folder).args(words).env_clear().envs(variables.iter().map(|name| (&name[1..], "1")));
+    let output = command.output().unwrap();
+    let [out, error] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    (output.status.code().unwrap(), out, error)
+}
+
+fn folder_with_trace() -> TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("trace.txt"), LEAKING).unwrap();
+    folder
+}
+
+fn names_in(folder: &TempDir) -> Vec<String> {
+    let mut names: Vec<_> =
+        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    names.sort();
+    names
+}
+
+#[test]
+fn a_replay_goes_from_leaking_to_known_to_larger_to_fixed() {
+    let folder = folder_with_trace();
+    let replay = |trace: &str, flags: &str| {
+        fs::write(folder.path().join("trace.txt"), trace).unwrap();
+        let (status, out, error) = smpi(&folder, &format!("run -np 2 -replay trace.txt {flags}"));
+        (status, out + &error)
+    };
+    assert_eq!(replay(LEAKING, "--json old.json").0, 1);
+    let moved = LEAKING.replace("0 isend", "0 compute 5\n0 isend");
+    assert_eq!(replay(&moved, "-baseline old.json --json old.json").0, 0);
+    let twice = LEAKING.replace("1 recv", "0 isend 1 7 64\n1 recv 0 7 64\n1 recv");
+    assert_eq!(replay(&twice, "--baseline=old.json").0, 1);
+    assert_eq!(replay(&twice, "--ignore request").0, 0);
+    let (status, text) = replay(&LEAKING.replace("isend", "send"), "--baseline old.json");
+    assert!(status == 0 && text.contains("smpi: clean (1 fixed)"), "{text}");
+}
+
+#[test]
+fn every_command_with_a_report_writes_every_format_and_nothing_else() {
+    for command in ["run -np 2 -replay trace.txt", "leakcheck coll/barrier/default"] {
+        let folder = folder_with_trace();
+        smpi(&folder, &format!("{command} --json a --html b --junit c --sarif d --markdown e"));
+        assert_eq!(names_in(&folder), ["a", "b", "c", "d", "e", "trace.txt"]);
+        for (name, start) in [("a", "{"), ("b", "<!DOCTYPE"), ("c", "<?xml"), ("d", "{"), ("e", "## ")] {
+            assert!(fs::read_to_string(folder.path().join(name)).unwrap().starts_with(start));
+        }
+    }
+}
+
+#[test]
+fn a_mistake_in_the_flags_shows_before_the_run() {
+    let folder = folder_with_trace();
+    fs::write(folder.path().join("s.toml"), "").unwrap();
+    for (flags, message) in [
+        ("--json missing/out.json", "cannot write missing/out.json: cannot open the folder"),
+        ("--html .", "cannot write .: it is a folder"),
+        ("--html out/", "cannot write out/: it is a folder"),
+        ("--json a --sarif ./a", "two formats cannot both be written to ./a"),
+        ("--json - --junit /dev/stdout", "two formats cannot both"),
+        ("--suppressions s.toml --json s.toml", "would overwrite its input s.toml"),
+        ("--baseline missing.json", "missing.json: cannot read it"),
+    ] {
+        // The trace would be the next mistake.
+        let (status, out, error) = smpi(&folder, &format!("run -replay absent.txt {flags}"));
+        assert!(status == 2 && out.is_empty() && error.contains(message), "{error}");
+    }
+    assert_eq!(names_in(&folder), ["s.toml", "trace.txt"]);
+}
+
+#[test]
+fn a_report_replaces_the_old_file_in_one_step_and_only_after_a_run() {
+    let folder = folder_with_trace();
+    let [real, link, held] = ["real.json", "link.json", "held.json"].map(|name| folder.path().join(name));
+    fs::write(&real, "old").unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&real, &link).unwrap();
+    fs::hard_link(&real, &held).unwrap();
+    assert_eq!(smpi(&folder, "run -replay absent.txt --json link.json").0, 2);
+    assert_eq!(fs::read_to_string(&real).unwrap(), "old");
+
+    assert_eq!(smpi(&folder, "run -np 2 -replay trace.txt --json link.json").0, 1);
+    assert!(link.is_symlink() && fs::read_to_string(&real).unwrap().contains("\"findings\""));
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
+    assert_eq!(fs::read_to_string(held).unwrap(), "old");
+}
+
+#[test]
+fn json_on_standard_output_moves_the_text_to_standard_error() {
+    for name in ["-", "/dev/stdout"] {
+        let (status, out, error) = smpi(folder_with_trace(), &format!("run -np 2 -replay trace.txt --json {name}"));
+        assert_eq!((status, &serde_json::from_str::<Value>(&out).unwrap()["verdict"]), (1, &"findings".into()));
+        assert!(error.contains("smpi: 1 finding"));
+    }
+}
+
+#[test]
+fn piped_output_is_quiet_and_has_colour_only_if_forced() {
+    let (status, out, error) = smpi(".", "leakcheck coll/barrier/default");
+    assert!(status == 0 && out.starts_with("smpi: clean: 1 case") && out.lines().count() == 1 && error.is_empty());
+    assert!(smpi(".", "=CLICOLOR_FORCE leakcheck coll/barrier/default").1.contains('\u{1b}'));
+    assert_eq!(smpi(".", "=CLICOLOR_FORCE =NO_COLOR leakcheck coll/barrier/default").1, out);
+}
+
+#[test]
+fn the_help_of_every_command_has_examples() {
+    let help = smpi(".", "--help").1;
+    let commands = help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
+    let commands: Vec<_> = commands.filter(|command| *command != "help").collect();
+    assert!(commands.len() >= 3 && help.contains("Examples:"));
+    for command in commands {
+        let (status, help, _) = smpi(".", &format!("help {command}"));
+        let examples = help.split("Examples:").nth(1).unwrap_or_default();
+        assert!(status == 0 && examples.contains(&format!("smpi {command} ")), "{command}: {help}");
+    }
+}
+
+#[test]
+fn completions_know_the_flags_of_run() {
+    for shell in ["bash", "zsh", "fish"] {
+        let (status, script, _) = smpi(".", &format!("completions {shell}"));
+        assert!(status == 0 && script.contains("hostfile") && script.contains("baseline"), "{shell}");
+    }
+}

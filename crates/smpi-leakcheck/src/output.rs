@@ -1,0 +1,102 @@
+//! Where a report goes: past baselines and suppressions, to the terminal, files and the exit status.
+//!
+//! It serves the `smpi` command and the project's own tasks, and has no stable interface.
+
+mod baseline;
+mod checkout;
+mod destination;
+mod flags;
+mod html;
+mod input;
+mod junit;
+mod lookup;
+mod markdown;
+mod sarif;
+mod suppressions;
+mod topic;
+mod triage;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstream::AutoStream;
+use anstream::stream::{AsLockedWrite, RawStream};
+use anyhow::{Result, bail};
+
+use self::destination::Destination;
+use self::triage::Triage;
+use crate::Report;
+
+/// The report flags of a command, to be flattened into its arguments.
+///
+/// Parsing them reads their files and tries their paths, so a mistake shows before the run.
+#[derive(Default)]
+pub struct Output {
+    files: Vec<(Format, Destination)>,
+    triage: Triage,
+}
+
+/// Where the text goes. It gets colours if it is a terminal, unless `NO_COLOR` is set.
+pub trait Stream: RawStream + AsLockedWrite {}
+
+impl<S: RawStream + AsLockedWrite> Stream for S {}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Html,
+    Junit,
+    Sarif,
+    Markdown,
+}
+
+impl Output {
+    /// Whether none of its flags was given.
+    pub fn is_plain(&self) -> bool {
+        let Triage { ignored, suppressions, baseline } = &self.triage;
+        self.files.is_empty() && ignored.is_empty() && suppressions.is_empty() && baseline.is_none()
+    }
+
+    /// Writes the files, and the text to `stream`: standard error where a user's program owns standard output.
+    pub fn deliver(&self, report: &Report, stream: impl Stream) -> Result<ExitCode> {
+        let mut report = report.clone();
+        if !self.files.is_empty() || self.triage.baseline.is_some() {
+            report.checkout_paths = checkout::paths(report.listed().map(|(_, finding)| finding));
+        }
+        self.triage.apply(&mut report);
+
+        // One file that cannot be written must not cost the others, or the text.
+        let write = |(format, to): &(Format, Destination)| to.write(&format.render(&report)).err();
+        let errors: Vec<_> = self.files.iter().filter_map(write).map(|error| format!("{error:#}")).collect();
+        let text = format!("{report:#}");
+        if self.files.iter().any(|(_, to)| *to == Destination::StandardOutput) {
+            print_to(anstream::stderr(), &text)?;
+        } else {
+            print_to(AutoStream::auto(stream), &text)?;
+        }
+        if !errors.is_empty() {
+            bail!("{}", errors.join("; "));
+        }
+        Ok(report.verdict.exit_status().into())
+    }
+}
+
+impl Format {
+    fn render(self, report: &Report) -> String {
+        match self {
+            Format::Json => report.to_json(),
+            Format::Html => html::render(report),
+            Format::Junit => junit::render(report),
+            Format::Sarif => sarif::render(report),
+            Format::Markdown => markdown::render(report),
+        }
+    }
+}
+
+/// Writes `text`. A reader that has had enough, such as `head`, is no error.
+pub fn print_to(mut stream: impl Write, text: &str) -> io::Result<()> {
+    stream
+        .write_all(text.as_bytes())
+        .and_then(|()| stream.flush())
+        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}

@@ -1,0 +1,59 @@
+//! A report as a Markdown summary for a pull request.
+//!
+//! All that a user wrote stands in fenced blocks, where Markdown, HTML and mentions mean nothing.
+
+use crate::summary::{accounts, one_line, summary};
+use crate::text::{Cases, Plain, Text};
+use crate::{Report, Verdict};
+
+/// The blocks together stay under the 65,536 characters that GitHub takes in a comment.
+const MOST_BYTES_IN_BLOCK: usize = 10_000;
+const LONGEST_LINE: usize = 400;
+
+pub(super) fn render(report: &Report) -> String {
+    let mark = if report.verdict == Verdict::Clean { "✅" } else { "❌" };
+    let mut page = format!("## {mark} smpi: {}\n", summary(report));
+
+    let mut faults: String = report.failure.iter().map(|failure| Text(failure).to_string()).collect();
+    faults.extend(report.findings.iter().map(|finding| Text(finding).to_string()));
+    faults += &Cases(&report.cases).to_string();
+    page += &section("What fails", "text", &faults);
+
+    let pending: String = report.cases.iter().filter_map(|case| case.snapshot_diff.as_deref()).collect();
+    page += &section("Snapshots that no longer match", "diff", &pending);
+    page += &section("What changed in `snapshots/`", "diff", report.snapshot_diff.as_deref().unwrap_or(""));
+
+    let notes = report.notes.iter().map(|note| ("note", note.clone())).chain(accounts(report));
+    let notes: String = notes.map(|(label, text)| format!("{label}: {}\n", Plain(&text))).collect();
+    page += &section("Notes", "text", &notes);
+
+    let excused = report.excused.iter().map(|it| format!("{} [{}]", one_line(&it.listed.finding), it.reason));
+    let excused: String = excused.map(|line| format!("{}\n", Plain(&line))).collect();
+    if !excused.is_empty() {
+        page += &format!(
+            "\n<details><summary>Excused findings</summary>\n\n{}\n</details>\n",
+            block("text", &excused)
+        );
+    }
+    page
+}
+
+fn section(title: &str, language: &str, text: &str) -> String {
+    if text.is_empty() { String::new() } else { format!("\n### {title}\n\n{}", block(language, text)) }
+}
+
+fn block(language: &str, text: &str) -> String {
+    let (mut lines, mut shown) = (text.trim_end().lines(), String::new());
+    while shown.len() < MOST_BYTES_IN_BLOCK
+        && let Some(line) = lines.next()
+    {
+        shown.extend(Plain(line).to_string().chars().take(LONGEST_LINE).chain(['\n']));
+    }
+    let longest_run = shown.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
+    let rest = match lines.count() {
+        0 => String::new(),
+        count => format!("\nLines left out: {count}. The JSON report and the page have them.\n"),
+    };
+    format!("{fence}{language}\n{shown}{fence}\n{rest}")
+}
