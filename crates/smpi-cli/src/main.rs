@@ -1,6 +1,7 @@
 //! The `smpi` command.
 
 mod completions;
+mod examples;
 mod leakcheck;
 mod output;
 mod report;
@@ -9,7 +10,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use smpi_leakcheck::TrackingAllocator;
 
 #[global_allocator]
@@ -20,18 +21,23 @@ const BAD_INPUT: u8 = 2;
 
 /// A leak checker for MPI
 #[derive(Parser)]
-#[command(name = "smpi", version)]
+#[command(name = "smpi", version, after_help = examples::SMPI)]
 enum Command {
-    /// Print the completion script for a shell
-    Completions(completions::Arguments),
     /// Check the simulator's own collectives, replay actions and objects for leaks
+    #[command(after_help = examples::LEAKCHECK)]
     Leakcheck(leakcheck::Arguments),
     /// Replay a trace or run a program on simulated ranks, with smpirun's options
+    #[command(override_help = run::Options::command().render_long_help())]
     Run(run::Arguments),
     /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
+    #[command(after_help = examples::WATCH)]
     Watch(watch::Arguments),
     /// Report on the folder that `smpi watch --out` wrote
+    #[command(after_help = examples::REPORT)]
     Report(report::Arguments),
+    /// Print the completion script for a shell
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {

@@ -17,8 +17,8 @@ use smpi_leakcheck::Report;
 use crate::output::Stream;
 use log::Log;
 use machine::Machine;
-use trace_files::TraceWriter;
 pub use options::Options;
+use trace_files::TraceWriter;
 
 /// The words after `run`. Clap reads them in a second pass, once smpirun's spellings are made regular.
 #[derive(clap::Args)]

@@ -29,10 +29,7 @@ pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitC
     let watch = Watch::new(command, mpicc.as_deref())?;
     match &out {
         Some(folder) if !watch.has_launcher() => {
-            ensure!(
-                output.is_plain(),
-                "a single rank writes no report; give those options to `smpi report`"
-            );
+            ensure!(output.is_plain(), "a single rank writes no report; give those options to `smpi report`");
             Err(watch.become_rank(folder).into())
         }
         _ => output.deliver(&watch.run(out.as_deref())?, io::stderr()),

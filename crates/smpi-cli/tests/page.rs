@@ -22,7 +22,11 @@ const PRELUDE: &str = "const all = (selector) => [...document.querySelectorAll(s
 
 fn main() -> ExitCode {
     let names = ["chromium", "chromium-browser", "google-chrome"];
-    let on_path = || env::split_paths(&env::var_os("PATH")?).flat_map(|it| names.map(|name| it.join(name))).find(|it| it.is_file());
+    let on_path = || {
+        env::split_paths(&env::var_os("PATH")?)
+            .flat_map(|it| names.map(|name| it.join(name)))
+            .find(|it| it.is_file())
+    };
     let browser = env::var_os("SMPI_BROWSER").map(PathBuf::from).or_else(on_path);
     let tests: [(&str, fn(&Path)); _] = [
         ("cases_are_filtered_by_name_and_verdict", cases_are_filtered_by_name_and_verdict),
@@ -36,10 +40,14 @@ fn main() -> ExitCode {
                 test(&browser);
                 Ok(libtest_mimic::Completion::Completed)
             }
-            None => Ok(libtest_mimic::Completion::ignored_with("no chromium on PATH, and SMPI_BROWSER is not set")),
+            None => Ok(libtest_mimic::Completion::ignored_with(
+                "no chromium on PATH, and SMPI_BROWSER is not set",
+            )),
         })
     };
-    let trials = tests.map(trial).map(|trial| trial.with_ignored_flag(browser.is_none() && env::var_os("NEXTEST").is_some()));
+    let trials = tests
+        .map(trial)
+        .map(|trial| trial.with_ignored_flag(browser.is_none() && env::var_os("NEXTEST").is_some()));
     libtest_mimic::run(&Arguments::from_args(), trials.into()).exit_code()
 }
 
@@ -51,7 +59,10 @@ fn cases_are_filtered_by_name_and_verdict(browser: &Path) {
         type('nothing'); seen.push(names());
         return seen;";
     let seen = look(browser, &page(serde_json::from_str(FORMAT_1).unwrap()), probe);
-    assert_eq!(seen, json!(["4 of 4", ["coll/reduce/ring", "coll/reduce/binomial"], ["coll/reduce/ring"], "1 of 4", []]));
+    assert_eq!(
+        seen,
+        json!(["4 of 4", ["coll/reduce/ring", "coll/reduce/binomial"], ["coll/reduce/ring"], "1 of 4", []])
+    );
 }
 
 fn a_finding_shows_its_source_stack_and_history(browser: &Path) {
@@ -61,7 +72,8 @@ fn a_finding_shows_its_source_stack_and_history(browser: &Path) {
     let mut rising = with(leak(2), "/file", file.to_str());
     rising["history"] = json!({"steps_per_point": 10, "live": [0, 2, 4]});
     let edited_since = with(leak(3), "/file", file.to_str());
-    let probe = "return [texts('pre span'), texts('.stack li').slice(0, 2), texts('.legend li'), texts('#history p'),
+    let probe =
+        "return [texts('pre span'), texts('.stack li').slice(0, 2), texts('.legend li'), texts('#history p'),
         all('polyline').map((line) => [...line.points].map((point) => point.y))];";
     let seen = look(browser, &page(report([rising, edited_since])), probe);
     let line = "MPI_Comm_dup(world, &comm);";
@@ -86,8 +98,15 @@ fn users_text_stays_text_and_nothing_is_fetched(browser: &Path) {
 fn page(report: Value) -> String {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("report.html");
-    let matches = Output::augment_args(clap::Command::new("smpi")).get_matches_from(["smpi", "--html", file.to_str().unwrap()]);
-    Output::from_arg_matches(&matches).unwrap().deliver(&serde_json::from_value(report).unwrap(), Vec::new()).unwrap();
+    let matches = Output::augment_args(clap::Command::new("smpi")).get_matches_from([
+        "smpi",
+        "--html",
+        file.to_str().unwrap(),
+    ]);
+    Output::from_arg_matches(&matches)
+        .unwrap()
+        .deliver(&serde_json::from_value(report).unwrap(), Vec::new())
+        .unwrap();
     fs::read_to_string(file).unwrap()
 }
 
@@ -97,10 +116,18 @@ fn look(browser: &Path, page: &str, probe: &str) -> Value {
     let file = folder.path().join("page.html");
     // As numbers, the answer passes through the dump unchanged.
     let answer = format!("new TextEncoder().encode(JSON.stringify((() => {{ {PRELUDE} {probe} }})()))");
-    fs::write(&file, format!("{page}<script>document.documentElement.dataset.answer = {answer};</script>")).unwrap();
+    fs::write(&file, format!("{page}<script>document.documentElement.dataset.answer = {answer};</script>"))
+        .unwrap();
     let is_root = fs::metadata(&file).unwrap().uid() == 0;
     let output = Command::new(browser)
-        .args(["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--dump-dom"])
+        .args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+            "--disable-sync",
+            "--dump-dom",
+        ])
         .args(["--disable-background-networking", "--disable-component-update"])
         .args(is_root.then_some("--no-sandbox"))
         .arg(format!("--user-data-dir={}", folder.path().join("profile").display()))
@@ -109,6 +136,7 @@ fn look(browser: &Path, page: &str, probe: &str) -> Value {
         .unwrap();
     let dump = String::from_utf8_lossy(&output.stdout);
     let answer = dump.split_once("data-answer=\"").and_then(|(_, rest)| rest.split('"').next());
-    let answer = answer.unwrap_or_else(|| panic!("the probe gave no answer: {}", String::from_utf8_lossy(&output.stderr)));
+    let answer = answer
+        .unwrap_or_else(|| panic!("the probe gave no answer: {}", String::from_utf8_lossy(&output.stderr)));
     serde_json::from_slice(&answer.split(',').map(|byte| byte.parse().unwrap()).collect::<Vec<u8>>()).unwrap()
 }

@@ -25,11 +25,11 @@ mod excuse;
 mod expect;
 mod growth;
 mod heap;
-mod paje;
 mod heap_check;
 #[cfg(feature = "command-line")]
 #[doc(hidden)]
 pub mod output;
+mod paje;
 mod report;
 mod run;
 mod scenario;
@@ -40,8 +40,8 @@ mod text;
 
 pub use case::{Case, Checked, Grid, Options};
 pub use expect::Expect;
-pub use paje::PajeBalance;
 pub use heap_check::{HeapCheck, HeapChecked};
+pub use paje::PajeBalance;
 pub use report::{CaseReport, Report, Verdict};
 pub use run::Run;
 pub use scenario::Scenario;

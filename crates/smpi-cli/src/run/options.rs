@@ -16,6 +16,7 @@ use crate::output::Output;
 #[command(
     name = "smpi run",
     version,
+    after_help = crate::examples::RUN,
     args_override_self = true,
     override_usage = "smpi run [OPTIONS] -replay TRACE\n       smpi run [OPTIONS] PROGRAM [ARGS]..."
 )]

@@ -26,7 +26,8 @@ fn counted(line: u32, count: u32) -> Value {
 fn a_finding_is_known_after_it_moves_is_reindented_or_shrinks() {
     let elsewhere = serde_json::from_str(&leak(90).to_string().replace("/old/", "/builds/7/")).unwrap();
     let respaced = with(leak(41), "/notes/0/text", "MPI_Comm_dup( world,&comm );");
-    for new in [leak(41), leak(57), elsewhere, respaced, counted(41, 2), with(leak(41), "/notes", json!([]))] {
+    for new in [leak(41), leak(57), elsewhere, respaced, counted(41, 2), with(leak(41), "/notes", json!([]))]
+    {
         check(&[leak(41)], &[new], &[], &[]);
     }
 }
@@ -133,7 +134,10 @@ fn a_full_report_of_format_1_opens_whole() {
 #[test]
 fn what_is_no_baseline_is_refused_with_its_cause() {
     for (text, message) in [
-        (r#"{"format": 2, "verdict": {}}"#, "input: the report has format 2, but this smpi reads format 1; a newer"),
+        (
+            r#"{"format": 2, "verdict": {}}"#,
+            "input: the report has format 2, but this smpi reads format 1; a newer",
+        ),
         ("", "input:1: not a report as --json writes it: EOF"),
         ("{\"format\": 1,\n\"findings\": [", "input:2: not a report as --json writes it: EOF"),
         (r#"{"format": 1, "sites": []}"#, "missing field `verdict`"),

@@ -27,8 +27,10 @@ fn folder_with_trace() -> TempDir {
 }
 
 fn names_in(folder: &TempDir) -> Vec<String> {
-    let mut names: Vec<_> =
-        fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let mut names: Vec<_> = fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect();
     names.sort();
     names
 }
@@ -103,8 +105,12 @@ fn a_report_replaces_the_old_file_in_one_step_and_only_after_a_run() {
 #[test]
 fn json_on_standard_output_moves_the_text_to_standard_error() {
     for name in ["-", "/dev/stdout"] {
-        let (status, out, error) = smpi(folder_with_trace(), &format!("run -np 2 -replay trace.txt --json {name}"));
-        assert_eq!((status, &serde_json::from_str::<Value>(&out).unwrap()["verdict"]), (1, &"findings".into()));
+        let (status, out, error) =
+            smpi(folder_with_trace(), &format!("run -np 2 -replay trace.txt --json {name}"));
+        assert_eq!(
+            (status, &serde_json::from_str::<Value>(&out).unwrap()["verdict"]),
+            (1, &"findings".into())
+        );
         assert!(error.contains("smpi: 1 finding"));
     }
 }
@@ -112,7 +118,9 @@ fn json_on_standard_output_moves_the_text_to_standard_error() {
 #[test]
 fn piped_output_is_quiet_and_has_colour_only_if_forced() {
     let (status, out, error) = smpi(".", "leakcheck coll/barrier/default");
-    assert!(status == 0 && out.starts_with("smpi: clean: 1 case") && out.lines().count() == 1 && error.is_empty());
+    assert!(
+        status == 0 && out.starts_with("smpi: clean: 1 case") && out.lines().count() == 1 && error.is_empty()
+    );
     assert!(smpi(".", "=CLICOLOR_FORCE leakcheck coll/barrier/default").1.contains('\u{1b}'));
     assert_eq!(smpi(".", "=CLICOLOR_FORCE =NO_COLOR leakcheck coll/barrier/default").1, out);
 }
@@ -120,7 +128,8 @@ fn piped_output_is_quiet_and_has_colour_only_if_forced() {
 #[test]
 fn the_help_of_every_command_has_examples() {
     let help = smpi(".", "--help").1;
-    let commands = help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
+    let commands =
+        help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
     let commands: Vec<_> = commands.filter(|command| *command != "help").collect();
     assert!(commands.len() >= 3 && help.contains("Examples:"));
     for command in commands {

@@ -13,7 +13,9 @@ fn written(flag: &str, report: &Value) -> String {
     let folder = tempfile::tempdir().unwrap();
     let [out, toml] = ["out", "toml"].map(|name| folder.path().join(name).display().to_string());
     fs::write(&toml, "[[suppress]]\nkind = 'request'\nreason = '<b>@all ```'").unwrap();
-    let old = crate::samples::report([with(leak(1), "/count", 1), report["findings"][1].clone()].into_iter().filter(Value::is_object));
+    let old = crate::samples::report(
+        [with(leak(1), "/count", 1), report["findings"][1].clone()].into_iter().filter(Value::is_object),
+    );
     deliver(report, Some(("--baseline", &old.to_string())), &[flag, &out, "--suppressions", &toml]).unwrap();
     fs::read_to_string(out).unwrap()
 }
@@ -28,10 +30,17 @@ fn junit_has_a_test_for_each_case_and_finding() {
     let document = roxmltree::Document::parse(&xml).unwrap();
     let named = |tag: &'static str| document.descendants().filter(move |node| node.has_tag_name(tag));
     let suite = named("testsuite").next().unwrap();
-    for (total, tag, count) in
-        [("tests", "testcase", 11), ("failures", "failure", 6), ("errors", "error", 2), ("skipped", "skipped", 2)]
-    {
-        assert_eq!((suite.attribute(total), named(tag).count()), (Some(&*count.to_string()), count), "{total}");
+    for (total, tag, count) in [
+        ("tests", "testcase", 11),
+        ("failures", "failure", 6),
+        ("errors", "error", 2),
+        ("skipped", "skipped", 2),
+    ] {
+        assert_eq!(
+            (suite.attribute(total), named(tag).count()),
+            (Some(&*count.to_string()), count),
+            "{total}"
+        );
     }
     let test = named("testcase").find(|test| test.attribute("classname") == Some("smpi.leak.comm")).unwrap();
     assert_eq!(test.attribute("name"), Some("MPI_Comm_dup at /home/ada/halo/src/halo.c:41"));
@@ -43,7 +52,8 @@ fn users_text_stays_text_in_junit() {
     let xml = written("--junit", &marked_up());
     let document = roxmltree::Document::parse(&xml).unwrap();
     assert!(document.descendants().all(|node| !node.has_tag_name("img")));
-    let name = document.descendants().find(|node| node.has_tag_name("testcase")).unwrap().attribute("name").unwrap();
+    let name =
+        document.descendants().find(|node| node.has_tag_name("testcase")).unwrap().attribute("name").unwrap();
     assert!(name.starts_with("coll/reduce/binomial</script><img src=x onerror=alert(1)>\"'&amp;]]>"));
     assert!(name.ends_with(r"\n# \u{1b}[2J\u{0}\u{202e}\u{ffff}é"));
 }
@@ -59,7 +69,8 @@ fn sarif_meets_its_schema() {
     let metadata = Command::new(env!("CARGO")).args(["metadata", "--format-version=1"]).output().unwrap();
     assert!(metadata.status.success(), "{}", String::from_utf8_lossy(&metadata.stderr));
     let metadata: Value = serde_json::from_slice(&metadata.stdout).unwrap();
-    let package = metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "serde-sarif").unwrap();
+    let package =
+        metadata["packages"].as_array().unwrap().iter().find(|it| it["name"] == "serde-sarif").unwrap();
     let schema = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src/schema.json");
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     compiler.enable_format_assertions();
@@ -81,7 +92,13 @@ fn sarif_places_each_finding_and_says_how_it_stands() {
     let brief = |result: &Value| {
         let at = &result["locations"][0]["physicalLocation"];
         let standing = result.get("baselineState").unwrap_or(&result["suppressions"][0]["justification"]);
-        json!([result["ruleId"], result["level"], at["artifactLocation"]["uri"], at["region"]["startLine"], standing])
+        json!([
+            result["ruleId"],
+            result["level"],
+            at["artifactLocation"]["uri"],
+            at["region"]["startLine"],
+            standing
+        ])
     };
     let expected = json!([
         ["leak/comm", "error", "file:///old/src/halo.c", 41, "updated"],
@@ -96,7 +113,10 @@ fn sarif_places_each_finding_and_says_how_it_stands() {
 #[test]
 fn markdown_has_the_verdict_the_findings_and_what_changed_in_snapshots() {
     let markdown = written("--markdown", &full());
-    assert!(markdown.starts_with("## ❌ smpi: 3 of 4 cases failed, in 434 runs (1 in the baseline, 1 suppressed)\n"));
+    assert!(
+        markdown
+            .starts_with("## ❌ smpi: 3 of 4 cases failed, in 434 runs (1 in the baseline, 1 suppressed)\n")
+    );
     for part in [
         "leak: 16 communicators never freed (ranks 0-3)\n",
         "### Snapshots that no longer match\n\n```diff\n--- snapshots/p2p/ring.snap\n",

@@ -6,8 +6,7 @@ use serde_json::{Value, json};
 pub const FORMAT_1: &str = include_str!("format-1.json");
 
 /// Text that means something to HTML, XML, Markdown, SARIF or a terminal.
-pub const MARKUP: &str =
-    "</script><img src=x onerror=alert(1)>\"'&amp;]]> ``` [a](b) {0} @all\n```\n# \u{1b}[2J\0\u{202e}\u{ffff}é";
+pub const MARKUP: &str = "</script><img src=x onerror=alert(1)>\"'&amp;]]> ``` [a](b) {0} @all\n```\n# \u{1b}[2J\0\u{202e}\u{ffff}é";
 
 /// Four communicators, leaked in `setup`.
 pub fn leak(line: u32) -> Value {

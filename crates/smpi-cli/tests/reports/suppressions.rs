@@ -26,7 +26,8 @@ fn a_suppression_needs_all_that_it_gives_to_match() {
 
 #[test]
 fn used_suppressions_are_counted_and_unused_ones_named() {
-    let text = "[[suppress]]\nkind = 'comm'\nreason = 'freed at exit'\n[[suppress]]\nkind = 'op'\nreason = 'old'";
+    let text =
+        "[[suppress]]\nkind = 'comm'\nreason = 'freed at exit'\n[[suppress]]\nkind = 'op'\nreason = 'old'";
     let delivered = deliver(&report([leak(41), leak(42)]), Some(("--suppressions", text)), &[]).unwrap();
     assert_eq!(
         delivered.text,
@@ -39,16 +40,22 @@ fn misuse_has_to_be_named_and_a_deadlock_cannot_be() {
     let all = report([leak(1), with(leak(2), "/check", "misuse"), with(leak(3), "/check", "deadlock")]);
     let left = |input, flags: &[&str]| deliver(&all, input, flags).unwrap().lines("findings");
     assert_eq!(left(Some(("--suppressions", "[[suppress]]\nkind='comm'\nreason='r'")), &[]), [2, 3]);
-    assert_eq!(left(Some(("--suppressions", "[[suppress]]\nkind='comm'\ncheck='misuse'\nreason='r'")), &[]), [1, 3]);
+    assert_eq!(
+        left(Some(("--suppressions", "[[suppress]]\nkind='comm'\ncheck='misuse'\nreason='r'")), &[]),
+        [1, 3]
+    );
     assert_eq!(left(None, &["--ignore", "op,COMM"]), [2, 3]);
     assert_eq!(left(None, &["--ignore", "op", "--ignore", "misuse"]), [1, 3]);
-    assert!(deliver(&all, None, &["--ignore", "deadlock"]).err().unwrap().contains("expected a kind (request, "));
+    assert!(
+        deliver(&all, None, &["--ignore", "deadlock"]).err().unwrap().contains("expected a kind (request, ")
+    );
 }
 
 #[test]
 fn an_ignored_finding_is_not_fixed_and_does_not_join_the_baseline() {
     let leaking = report([leak(41)]);
-    let ignored = deliver(&leaking, Some(("--baseline", &leaking.to_string())), &["--ignore", "comm"]).unwrap();
+    let ignored =
+        deliver(&leaking, Some(("--baseline", &leaking.to_string())), &["--ignore", "comm"]).unwrap();
     assert_eq!(ignored.text, "smpi: clean (1 ignored)\n");
     assert_eq!(deliver(&leaking, Some(("--baseline", &ignored.json.to_string())), &[]).unwrap().status, 1);
 }
@@ -62,7 +69,10 @@ fn a_bad_suppression_is_refused_with_its_line() {
         ("[[suppress]]\nreason = 'r'\nfile = ''", "input:1: this suppression has an empty"),
         ("[[suppress]]\nreason = 'r'\nfunctoin = 'f'", "input:3: unknown field `functoin`, expected one of"),
         ("[[suppress]]\nreason = 'r'\nkind = 'com'", "input:3: unknown kind `com`; the kinds are request,"),
-        ("[[suppress]]\nreason = 'r'\nkind = 'op'\ncheck = 'deadlock'", "input:4: `deadlock` is no check that can"),
+        (
+            "[[suppress]]\nreason = 'r'\nkind = 'op'\ncheck = 'deadlock'",
+            "input:4: `deadlock` is no check that can",
+        ),
         ("[[suppression]]\nreason = 'r'", "input:1: unknown field `suppression`, expected `suppress`"),
         ("[suppress]\nreason = 'r'", "expected entries headed [[suppress]]"),
         ("[[suppress]]\nkind = comm", "input:2: "),

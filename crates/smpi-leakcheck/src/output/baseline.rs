@@ -9,8 +9,8 @@ use std::path::Path;
 use serde::Deserialize;
 use smpi_core::{Check, Finding, Frame, InputError};
 
-use super::{input, topic};
 use super::lookup::source_line;
+use super::{input, topic};
 use crate::excuse::{Excuse, Listed};
 use crate::report::FORMAT;
 use crate::{CaseReport, Report};
@@ -67,7 +67,12 @@ impl Baseline {
     pub(super) fn compare(&self, report: &Report) -> (Vec<Standing>, Vec<Listed>) {
         let carried = self.report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
         let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
-        let old = self.report.listed().chain(carried).filter(|(_, finding)| topic::is_excusable(finding)).map(|listed| (None, listed, &self.report));
+        let old = self
+            .report
+            .listed()
+            .chain(carried)
+            .filter(|(_, finding)| topic::is_excusable(finding))
+            .map(|listed| (None, listed, &self.report));
         let new = report.listed().enumerate().map(|(position, listed)| (Some(position), listed, report));
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for (position, (case, finding), report) in old.chain(new) {

@@ -1,0 +1,39 @@
+//! The examples at the end of each `--help`.
+
+pub const SMPI: &str = "\
+Examples:
+  smpi cc -g halo.c -o halo && smpi run -np 4 ./halo    find the leaking line in a program
+  smpi watch -- mpiexec -n 4 ./app                      the same, on its real MPI
+  smpi run -np 16 -replay trace.txt                     replay a trace on a modelled cluster
+  smpi leakcheck                                        check the simulator itself
+
+Exit status: 0 clean, 1 findings, 2 bad arguments or input, 3 the program failed";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  source <(smpi completions bash)
+  smpi completions fish > ~/.config/fish/completions/smpi.fish";
+
+pub const LEAKCHECK: &str = "\
+Examples:
+  smpi leakcheck --list                  name every case
+  smpi leakcheck coll/reduce/            check the reduce algorithms
+  smpi leakcheck --html report.html      check everything, and write a page";
+
+pub const RUN: &str = "\
+Examples:
+  smpi run -np 4 ./halo                                    check a program built with `smpi cc`
+  smpi run -np 4 --json old.json ./halo                    record today's findings,
+  smpi run -np 4 --baseline old.json ./halo                and fail only on new ones
+  smpi run -np 16 -platform cluster.xml -replay trace.txt  replay a trace";
+
+pub const WATCH: &str = "\
+Examples:
+  smpi watch -- mpiexec -n 4 ./app                 watch a job, and report at its end
+  smpi watch --html app.html -- mpiexec -n 4 ./app
+  srun smpi watch --out records -- ./app           watch each rank, for `smpi report records`";
+
+pub const REPORT: &str = "\
+Examples:
+  smpi report records
+  smpi report records --baseline old.json --sarif smpi.sarif";
