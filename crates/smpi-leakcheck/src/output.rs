@@ -12,6 +12,7 @@ mod junit;
 mod lookup;
 mod markdown;
 mod sarif;
+mod sources;
 mod suppressions;
 mod topic;
 mod triage;
@@ -62,6 +63,7 @@ impl Output {
         let mut report = report.clone();
         if !self.files.is_empty() || self.triage.baseline.is_some() {
             report.checkout_paths = checkout::paths(report.listed().map(|(_, finding)| finding));
+            report.source_lines = sources::missing_lines(report.listed().map(|(_, finding)| finding));
         }
         self.triage.apply(&mut report);
 

@@ -49,6 +49,9 @@ pub struct Report {
     /// For each file that the findings name, its path from the top of its git checkout.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) checkout_paths: BTreeMap<String, String>,
+    /// For each `file:line` whose finding has no `source` note, the text there.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) source_lines: BTreeMap<String, String>,
 }
 
 /// The result of one case. Checking stops at its first failing run, which is the smallest.
@@ -130,6 +133,7 @@ impl Report {
             fixed: Vec::new(),
             suppressions: Vec::new(),
             checkout_paths: BTreeMap::new(),
+            source_lines: BTreeMap::new(),
         }
     }
 

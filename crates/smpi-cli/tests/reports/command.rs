@@ -49,6 +49,7 @@ fn a_replay_goes_from_leaking_to_known_to_larger_to_fixed() {
     let twice = LEAKING.replace("1 recv", "0 isend 1 7 64\n1 recv 0 7 64\n1 recv");
     assert_eq!(replay(&twice, "--baseline=old.json").0, 1);
     assert_eq!(replay(&twice, "--ignore request").0, 0);
+    assert_eq!(replay(&LEAKING.replace(" 7 ", " 8 "), "--baseline old.json").0, 1);
     let (status, text) = replay(&LEAKING.replace("isend", "send"), "--baseline old.json");
     assert!(status == 0 && text.contains("smpi: clean (1 fixed)"), "{text}");
 }
@@ -104,9 +105,9 @@ fn a_report_replaces_the_old_file_in_one_step_and_only_after_a_run() {
 
 #[test]
 fn json_on_standard_output_moves_the_text_to_standard_error() {
+    let folder = folder_with_trace();
     for name in ["-", "/dev/stdout"] {
-        let (status, out, error) =
-            smpi(folder_with_trace(), &format!("run -np 2 -replay trace.txt --json {name}"));
+        let (status, out, error) = smpi(&folder, &format!("run -np 2 -replay trace.txt --json {name}"));
         assert_eq!(
             (status, &serde_json::from_str::<Value>(&out).unwrap()["verdict"]),
             (1, &"findings".into())

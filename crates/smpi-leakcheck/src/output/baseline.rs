@@ -117,10 +117,11 @@ impl<'a> Member<'a> {
         let inside = finding.notes.iter().filter(|note| note.label == "inside");
         let inside = inside.filter_map(|note| Some(file_name(&note.place.as_ref()?.file)));
         let functions: Vec<_> = inside.chain(finding.stack.iter().map(function)).collect();
+        let read_later = || report.source_lines.get(&finding.place.to_string()).map(String::as_str);
         let details = [
             report.checkout_paths.get(&finding.place.file).cloned(),
             (!functions.is_empty()).then(|| functions.join("\n")),
-            source_line(finding).map(|line| line.split_whitespace().collect()),
+            source_line(finding).or_else(read_later).map(|line| line.split_whitespace().collect()),
         ];
         Member { position, finding, details }
     }
