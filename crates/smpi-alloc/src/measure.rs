@@ -74,7 +74,7 @@ impl Drop for Gauge {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
     "cannot measure the heap: the tracking allocator is not installed; add \
-     `#[global_allocator] static ALLOCATOR: smpi_alloc::TrackingAllocator = smpi_alloc::TrackingAllocator;` \
+     `#[global_allocator] static ALLOCATOR: TrackingAllocator = TrackingAllocator;` \
      to the program"
 )]
 #[non_exhaustive]
