@@ -15,7 +15,7 @@ use smpi_leakcheck::{Report, Verdict};
 pub struct Arguments {
     #[command(flatten)]
     selection: Selection,
-    /// Also report how `snapshots/` differs from this git revision, such as `origin/main`
+    /// Also report what changed in `snapshots/` since the branch left this git revision, such as `origin/main`
     #[arg(long, value_name = "REVISION")]
     since: Option<String>,
     #[command(flatten)]
@@ -69,7 +69,16 @@ pub fn run(Arguments { selection, since, output }: &Arguments) -> Result<ExitCod
 
 fn changes_to_snapshots(revision: &str) -> Result<String> {
     let git = Command::new("git")
-        .args(["diff", "--no-color", "--no-ext-diff", "--end-of-options", revision, "--", "snapshots"])
+        .args([
+            "diff",
+            "--no-color",
+            "--no-ext-diff",
+            "--merge-base",
+            "--end-of-options",
+            revision,
+            "--",
+            "snapshots",
+        ])
         .current_dir(crate::workspace_root())
         .output()
         .context("cannot run git, which --since needs")?;

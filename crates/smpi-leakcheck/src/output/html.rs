@@ -49,8 +49,8 @@ pub(super) fn render(report: &Report) -> String {
                 (first_few(&report.excused, MOST_FINDINGS, excused))
             }
         }
-        @if let Some(text) = &report.snapshot_diff { section #snapshots { h2 { "What changed in snapshots/" } (diff(text)) } }
         @if !report.cases.is_empty() { (cases(&report.cases)) }
+        @if let Some(text) = &report.snapshot_diff { section #snapshots { h2 { "What changed in snapshots/" } (diff(text)) } }
     };
     page(&summary(report), &body)
 }
