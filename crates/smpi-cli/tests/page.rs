@@ -20,6 +20,9 @@ const PRELUDE: &str = "const all = (selector) => [...document.querySelectorAll(s
     const texts = (selector) => all(selector).filter((it) => it.checkVisibility()).map((it) => it.textContent.trim());
     const type = (text) => { words.value = text; words.dispatchEvent(new Event('input')); };";
 
+/// A name, and a function of the browser's path.
+type Test = (&'static str, fn(&Path));
+
 fn main() -> ExitCode {
     let names = ["chromium", "chromium-browser", "google-chrome"];
     let on_path = || {
@@ -28,12 +31,12 @@ fn main() -> ExitCode {
             .find(|it| it.is_file())
     };
     let browser = env::var_os("SMPI_BROWSER").map(PathBuf::from).or_else(on_path);
-    let tests: [(&str, fn(&Path)); _] = [
+    let tests: [Test; _] = [
         ("cases_are_filtered_by_name_and_verdict", cases_are_filtered_by_name_and_verdict),
         ("a_finding_shows_its_source_stack_and_history", a_finding_shows_its_source_stack_and_history),
         ("users_text_stays_text_and_nothing_is_fetched", users_text_stays_text_and_nothing_is_fetched),
     ];
-    let trial = |(name, test): (&str, fn(&Path))| {
+    let trial = |(name, test): Test| {
         let browser = browser.clone();
         Trial::ignorable_test(name, move || match browser {
             Some(browser) => {

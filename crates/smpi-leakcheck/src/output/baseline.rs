@@ -19,7 +19,7 @@ const MOST_MEBIBYTES: u64 = 512;
 
 pub(super) struct Baseline {
     pub(super) file: String,
-    report: Report,
+    report: Box<Report>,
 }
 
 /// How a finding stands against the baseline.
@@ -72,7 +72,7 @@ impl Baseline {
             .listed()
             .chain(carried)
             .filter(|(_, finding)| topic::is_excusable(finding))
-            .map(|listed| (None, listed, &self.report));
+            .map(|listed| (None, listed, &*self.report));
         let new = report.listed().enumerate().map(|(position, listed)| (Some(position), listed, report));
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for (position, (case, finding), report) in old.chain(new) {
@@ -100,7 +100,7 @@ impl Baseline {
             return report.cases.is_empty() && report.failure.is_none() && !is_stuck(&report.findings);
         };
         let [old, new] =
-            [&self.report, report].map(|report| report.cases.iter().find(|case| case.name == name));
+            [&*self.report, report].map(|report| report.cases.iter().find(|case| case.name == name));
         new.is_some_and(|CaseReport { failure, findings, failing_run, .. }| {
             let stops_as_before = old.is_some_and(|old| old.failing_run == *failing_run);
             failure.is_none() && !is_stuck(findings) && (failing_run.is_none() || stops_as_before)
