@@ -1,5 +1,6 @@
 //! The `smpi` command.
 
+mod compile;
 mod completions;
 mod examples;
 mod leakcheck;
@@ -12,6 +13,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use smpi_leakcheck::TrackingAllocator;
+use smpi_native::Language;
 
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;
@@ -29,6 +31,13 @@ enum Command {
     /// Replay a trace or run a program on simulated ranks, with smpirun's options
     #[command(override_help = run::Options::command().render_long_help())]
     Run(run::Arguments),
+    /// Compile and link a C program for `smpi run`
+    Cc(compile::Arguments),
+    /// Compile and link a C++ program for `smpi run`
+    #[command(name = "c++", alias = "cxx")]
+    Cpp(compile::Arguments),
+    /// Print the folder whose `bin` holds mpicc, mpicxx and mpiexec, for build systems
+    Prefix,
     /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
     #[command(after_help = examples::WATCH)]
     Watch(watch::Arguments),
@@ -45,6 +54,9 @@ fn main() -> ExitCode {
         Command::Completions(arguments) => completions::run(&arguments),
         Command::Leakcheck(arguments) => leakcheck::run(&arguments),
         Command::Run(arguments) => run::run(arguments),
+        Command::Cc(arguments) => compile::run(Language::C, arguments),
+        Command::Cpp(arguments) => compile::run(Language::Cpp, arguments),
+        Command::Prefix => compile::print_prefix(),
         Command::Watch(arguments) => watch::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
     };

@@ -4,6 +4,7 @@ mod explore;
 mod log;
 pub mod machine;
 mod options;
+mod program;
 mod replay;
 mod spelling;
 mod trace_files;
@@ -32,9 +33,12 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     let options: Options = spelling::parse(words)?;
     let session = Session { log: Log::new(&options.log)?, machine: options.load_machine()?, options };
     match (&session.options.replay, session.options.program.first()) {
+        (Some(_), None) if session.options.timeout.is_some() => {
+            bail!("--timeout is for a program, not for -replay")
+        }
         (Some(trace), None) => replay::run(&session, trace),
         (Some(_), Some(word)) => bail!("unexpected `{}`: -replay needs no program", word.display()),
-        (None, Some(program)) => bail!("cannot run `{}`: only -replay is supported", program.display()),
+        (None, Some(_)) => program::run(&session),
         (None, None) => bail!("nothing to run: give -replay TRACE or a program; see `smpi run --help`"),
     }
 }

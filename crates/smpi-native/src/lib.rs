@@ -4,7 +4,10 @@ mod cache;
 mod growth;
 mod heap;
 mod record;
+mod simulated;
 mod stacks;
 mod table;
 mod tallies;
 pub mod watch;
+
+pub use simulated::{Language, Program, Toolchain};

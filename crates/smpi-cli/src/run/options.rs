@@ -29,6 +29,9 @@ pub struct Options {
     dialect: DialectName,
     #[command(flatten)]
     pub machine: MachineOptions,
+    /// Stop a program after this much real time, and report what was seen
+    #[arg(long, value_name = "SECONDS", value_parser = super::program::parse_timeout)]
+    pub timeout: Option<std::time::Duration>,
     /// Log the host of each rank
     #[arg(long)]
     pub map: bool,

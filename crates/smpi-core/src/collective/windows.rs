@@ -125,7 +125,9 @@ impl Rank {
         let members = self.state().intra_members(comm)?;
         let hints = self.state().hints_in(info)?;
         let host_of = |rank: u32| self.state().ranks[rank as usize].host;
+        // Memory that a front end brings is shared already, whatever the simulated hosts are.
         if exposed.flavor == Flavor::Shared
+            && exposed.memory.block().is_none()
             && members.iter().any(|member| host_of(member) != host_of(self.index() as u32))
         {
             return Err(Error::RmaShared);

@@ -22,6 +22,13 @@ pub struct Status {
     pub error: Option<Error>,
 }
 
+/// The empty status, which a null request gives.
+impl Default for Status {
+    fn default() -> Self {
+        super::request::Completion::EMPTY.status(0)
+    }
+}
+
 impl Status {
     /// `MPI_Get_count`: the elements received, unless the bytes do not make whole ones.
     pub fn count(&self, datatype: Datatype) -> Option<usize> {

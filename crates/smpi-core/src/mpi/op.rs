@@ -132,7 +132,9 @@ impl Rank {
         match state {
             _ if right.is_empty() => {}
             OpState::User { function, .. } => function(&left, &mut right),
-            OpState::LaidOut(function) => apply_laid_out(&*function, (identity, &layout), &left, &mut right)?,
+            OpState::LaidOut(function) => {
+                self.without_blocking(|| apply_laid_out(&*function, (identity, &layout), &left, &mut right))?
+            }
             OpState::Predefined(op) => {
                 layout.primitive.and_then(|on| op.apply(on, &left, &mut right)).ok_or(Error::Op)?
             }

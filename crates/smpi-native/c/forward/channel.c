@@ -1,0 +1,260 @@
+/* The rank's end of its socket: the queue of calls, and the errands that it runs while it waits. */
+#define _GNU_SOURCE
+#include "forward.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A call is queued only while the queue stays within the first; the rest is for the call that sends it. */
+enum { QUEUE_BYTES = 128 << 10, SPARE_BYTES = 4 << 10, MOST_ATTACHED = 32 << 10 };
+
+struct call {
+    uint32_t bytes, stack;
+    uint16_t function, argument_count;
+    int32_t handle;
+    int64_t arguments[];
+};
+
+enum sort { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP };
+enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2 };
+
+/* An answer or an errand. `payload` more bytes follow it. */
+struct order {
+    int64_t sort, payload, words[6];
+};
+
+int smpi_has_callbacks;
+uint32_t smpi_function_in_progress;
+
+static int channel = -1, may_queue, is_busy;
+static uint32_t next_number, numbers_left;
+static int64_t queue[(QUEUE_BYTES + SPARE_BYTES) / 8];
+/* The first word is the length. What lies past `queued` belongs to a call that is not whole yet. */
+static size_t queued = 8;
+
+void smpi_give_up(const char *message)
+{
+    dprintf(2, "smpi: %s\n", message);
+    _exit(2);
+}
+
+static void send_all(const void *data, size_t bytes)
+{
+    while (bytes) {
+        ssize_t sent = send(channel, data, bytes, MSG_NOSIGNAL);
+        if (sent < 0 && errno != EINTR)
+            smpi_give_up("the simulator is gone, or the program has closed its descriptor");
+        if (sent > 0)
+            data = (const char *)data + sent, bytes -= sent;
+    }
+}
+
+static void receive_all(void *data, size_t bytes)
+{
+    while (bytes) {
+        ssize_t received = recv(channel, data, bytes, 0);
+        if (received > 0)
+            data = (char *)data + received, bytes -= received;
+        else if (!received || errno != EINTR) {
+            /* The run has been stopped. What this rank has printed so far should still be seen. */
+            fflush(NULL);
+            _exit(1);
+        }
+    }
+}
+
+static struct call *open_call(void)
+{
+    return (struct call *)((char *)queue + queued);
+}
+
+static void begin(uint32_t function, uint32_t stack, int handle, const int64_t *arguments, size_t count)
+{
+    *open_call() = (struct call){sizeof(struct call) + count * 8, stack, function, count, handle};
+    memcpy(open_call()->arguments, arguments, count * 8);
+}
+
+/* Sends the queue with the open call, and `bytes` of that call's `payload`. */
+static void flush(const void *payload, size_t bytes)
+{
+    size_t length = queued + open_call()->bytes;
+    queue[0] = length - 8 + bytes;
+    open_call()->bytes += bytes;
+    queued = 8;
+    send_all(queue, length);
+    send_all(payload, bytes);
+}
+
+static void enter(void)
+{
+    if (!smpi_recording)
+        smpi_give_up("a forked child of a rank cannot call MPI");
+    if (__atomic_exchange_n(&is_busy, 1, __ATOMIC_ACQUIRE))
+        smpi_give_up("two threads are in MPI at once, but the level provided is at most MPI_THREAD_SERIALIZED");
+    smpi_inside++;
+}
+
+static void leave(void)
+{
+    smpi_inside--;
+    __atomic_store_n(&is_busy, 0, __ATOMIC_RELEASE);
+}
+
+static void *map_file(const char *path, size_t bytes)
+{
+    int file = open(path, O_RDWR | O_CLOEXEC);
+    void *pages = file < 0 ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    close(file);
+    return pages == MAP_FAILED ? NULL : pages;
+}
+
+/* Runs the function in the first word. Any function takes words of its own type where registers hold them. */
+static void call_program(const struct order *order, char *payload, int64_t results[3])
+{
+    const int64_t *word = order->words;
+    int (*function)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) = (void *)word[0];
+    int first = word[2], flag = 0;
+    int64_t handle = word[1];
+    leave();
+    if (order->sort == CALL)
+        results[0] = function(word[1], word[2], word[3], word[4], 0, 0);
+    else if (order->sort == COPY_ATTRIBUTE)
+        results[0] = function(word[1], word[2], word[3], word[4], (int64_t)&results[1], (int64_t)&flag);
+    else if (order->sort == HANDLE_ERROR)
+        ((MPI_Comm_errhandler_function *)word[0])((MPI_Comm *)&handle, &first);
+    else if (order->sort == QUERY)
+        results[0] = function(word[1], (int64_t)payload, 0, 0, 0, 0);
+    else
+        function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&first, (int64_t)&handle, 0, 0);
+    enter();
+    results[2] = flag;
+}
+
+static void run_errand(const struct order *order)
+{
+    char *payload = malloc(order->payload + 1);
+    if (!payload)
+        smpi_give_up("out of memory");
+    receive_all(payload, order->payload);
+    payload[order->payload] = 0;
+    int64_t results[3] = {0};
+    /* The callbacks that change their payload send back all of it, or the right operand. */
+    size_t kept_from = order->sort == REDUCE ? order->words[4] : order->sort == QUERY ? 0 : order->payload;
+    switch (order->sort) {
+    case ALLOCATE:
+        results[0] = (int64_t)malloc(order->words[0] ? order->words[0] : 1);
+        break;
+    case RELEASE:
+        free((void *)order->words[0]);
+        break;
+    case MAP:
+        results[0] = (int64_t)map_file(payload, order->words[0]);
+        break;
+    case UNMAP:
+        munmap((void *)order->words[0], order->words[1]);
+        break;
+    default:
+        call_program(order, payload, results);
+    }
+    begin(SMPI_RETURN, 0, 0, results, 3);
+    flush(payload + kept_from, order->payload - kept_from);
+    free(payload);
+}
+
+int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
+{
+    smpi_connect();
+    int saved_errno = errno;
+    uint32_t stack = smpi_stack_here();
+    enter();
+    /* In place of a handle, whether it has run out of numbers for them. */
+    begin(function, stack, -!numbers_left, arguments, count);
+    flush(NULL, 0);
+    struct order order;
+    for (receive_all(&order, sizeof order); order.sort != ANSWER; receive_all(&order, sizeof order))
+        run_errand(&order);
+    may_queue = order.words[1] & MAY_QUEUE;
+    smpi_has_callbacks = order.words[1] & HAS_CALLBACKS;
+    smpi_header->steps = order.words[2];
+    if (order.words[4])
+        next_number = order.words[3], numbers_left = order.words[4];
+    leave();
+    errno = saved_errno;
+    return order.words[0];
+}
+
+int smpi_may_queue(uint64_t bytes)
+{
+    return may_queue && numbers_left && bytes <= MOST_ATTACHED && queued + bytes + 512 <= QUEUE_BYTES;
+}
+
+int smpi_queue(uint32_t function, int null_handle, const int64_t *arguments, size_t count)
+{
+    uint32_t stack = smpi_stack_here();
+    enter();
+    int handle = 0;
+    if (null_handle)
+        handle = 0x80000000u | null_handle | next_number++, numbers_left--;
+    smpi_function_in_progress = function + 1;
+    begin(function, stack, handle, arguments, count);
+    return handle;
+}
+
+void smpi_attach(const void *address, uint64_t bytes)
+{
+    uint64_t *attachment = (uint64_t *)((char *)open_call() + open_call()->bytes);
+    attachment[0] = (uintptr_t)address;
+    attachment[1] = bytes;
+    memcpy(attachment + 2, address, bytes);
+    open_call()->bytes += 16 + (bytes + 7) / 8 * 8;
+}
+
+void smpi_commit(void)
+{
+    queued += open_call()->bytes;
+    smpi_function_in_progress = 0;
+    leave();
+}
+
+void smpi_send_last(enum smpi_notice notice, const int64_t *arguments, size_t count)
+{
+    /* Another thread, or a signal, may end a rank that is waiting for an answer. */
+    if (channel < 0 || !smpi_recording || (is_busy && !smpi_function_in_progress))
+        return;
+    begin(notice, smpi_stack_here(), 0, arguments, count);
+    flush(NULL, 0);
+}
+
+void smpi_connect(void)
+{
+    if (channel >= 0)
+        return;
+    const char *descriptor = getenv("SMPI_CHANNEL"), *record = getenv("SMPI_RECORD");
+    struct ucred simulator;
+    socklen_t length = sizeof simulator;
+    if (!descriptor || !record || getsockopt(atoi(descriptor), SOL_SOCKET, SO_PEERCRED, &simulator, &length))
+        smpi_give_up("this process has no simulator; start it with `smpi run`");
+    channel = atoi(descriptor);
+    fcntl(channel, F_SETFD, FD_CLOEXEC);
+    /* The simulator reads and writes this process's buffers, and may not be its parent. */
+    prctl(PR_SET_PTRACER, simulator.pid);
+    smpi_inside++;
+    int is_open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != NULL;
+    dlerror();
+    smpi_inside--;
+    smpi_header->size = 1;
+    int error = smpi_record_open(record);
+    smpi_watch_for_the_end();
+    /* Room for the values that predefined attributes point to. */
+    static int attributes[16];
+    smpi_call(SMPI_HELLO, SMPI_ARGUMENTS(getpid(), error, is_open_mpi, (int64_t)attributes, (int64_t)MPI_UNWEIGHTED));
+}

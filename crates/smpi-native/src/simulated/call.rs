@@ -1,0 +1,381 @@
+//! One call from a process: takes its arguments in the table's order, and writes its results.
+
+use std::cell::Cell;
+use std::rc::Rc;
+use std::sync::LazyLock;
+
+use bytemuck::Pod;
+use smpi_core::front_end::{AddressSpace, FrontEnd};
+use smpi_core::{ANY_SOURCE, Buf, Datatype, Error, Kind, PROC_NULL, ROOT, Rank};
+
+use super::codes::code_of;
+use super::constants as c;
+use super::handles::Freed;
+use super::objects::Handle;
+use super::process::Process;
+use super::wire::Message;
+use crate::table::{Function, Role, functions};
+
+/// Longer than any path, key or value.
+const LONGEST_STRING: usize = 1 << 16;
+/// A read of a string never crosses one of these boundaries, past which memory may end.
+const STRING_STEP: u64 = 256;
+/// An array is read in pieces, so that a wild length meets the end of memory before it has been allocated.
+const ARRAY_STEP: usize = 1 << 20;
+
+pub(super) struct Call<'a> {
+    pub(super) rank: &'a Rank,
+    pub(super) process: &'a Rc<Process>,
+    pub(super) function: &'static Function,
+    pub(super) name: &'static &'static str,
+    pub(super) stack: u32,
+    pub(super) arguments: &'a [i64],
+    /// If it was queued, the handle that the library has written as its result.
+    queued: Option<i32>,
+    next: Cell<usize>,
+    /// What it returns if it succeeds.
+    pub(super) result: Cell<i64>,
+}
+
+/// Why a call did not succeed.
+#[derive(Clone, Copy)]
+pub(super) enum Stop {
+    /// An error code that has been through its error handler.
+    Handled(i32),
+    /// One that has yet to be.
+    Invalid(i32),
+    /// The run has failed.
+    Halt,
+}
+
+pub(super) type Result<T = ()> = std::result::Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Stop {
+        Stop::Handled(code_of(error))
+    }
+}
+
+/// A buffer's three arguments, which are not looked at where they do not matter.
+#[derive(Clone, Copy)]
+pub(super) struct RawBuf {
+    pub(super) address: u64,
+    pub(super) count: i32,
+    pub(super) datatype: i32,
+}
+
+impl<'a> Call<'a> {
+    pub(super) fn new(
+        rank: &'a Rank,
+        process: &'a Rc<Process>,
+        message: &'a Message,
+        is_queued: bool,
+    ) -> Option<Self> {
+        static NAMES: LazyLock<Vec<&str>> =
+            LazyLock::new(|| functions().iter().map(|it| &*it.name).collect());
+        let function = functions().get(usize::from(message.function))?;
+        Some(Call {
+            rank,
+            process,
+            function,
+            name: &NAMES[usize::from(message.function)],
+            stack: message.stack,
+            arguments: &message.arguments[..function.parameters.len()],
+            queued: is_queued.then_some(message.handle),
+            next: Cell::new(0),
+            result: Cell::new(0),
+        })
+    }
+
+    /// Makes the last argument the next.
+    pub(super) fn skip_to_last(&self) {
+        self.next.set(self.arguments.len() - 1);
+    }
+
+    pub(super) fn word(&self) -> i64 {
+        self.arguments[self.next.replace(self.next.get() + 1)]
+    }
+
+    pub(super) fn int(&self) -> i32 {
+        self.word() as i32
+    }
+
+    pub(super) fn address(&self) -> u64 {
+        self.word() as u64
+    }
+
+    pub(super) fn count(&self) -> Result<usize> {
+        counted(self.word())
+    }
+
+    /// A number that is an error of class `class` if it is negative.
+    pub(super) fn natural(&self, class: i32) -> Result<usize> {
+        self.word().try_into().map_err(|_| Stop::Invalid(class))
+    }
+
+    pub(super) fn peer(&self) -> usize {
+        peer_of(self.int())
+    }
+
+    pub(super) fn get<H: Handle>(&self) -> Result<H> {
+        self.look_up(self.int())
+    }
+
+    pub(super) fn raw_buf(&self) -> RawBuf {
+        RawBuf { address: self.address(), count: self.int(), datatype: self.int() }
+    }
+
+    pub(super) fn buf(&self) -> Result<Buf> {
+        self.resolve(self.raw_buf())
+    }
+
+    pub(super) fn resolve(&self, RawBuf { address, count, datatype }: RawBuf) -> Result<Buf> {
+        if is_in_place(address) {
+            return Ok(Buf::IN_PLACE);
+        }
+        Ok(self.at(address).typed(counted(count)?, self.look_up(datatype)?))
+    }
+
+    /// No elements at `address`.
+    pub(super) fn at(&self, address: u64) -> Buf {
+        if is_in_place(address) { Buf::IN_PLACE } else { self.process.origin.moved_by(address as i64) }
+    }
+
+    pub(super) fn bytes_at(&self, address: u64, bytes: usize) -> Buf {
+        self.at(address).typed(bytes, Datatype::BYTE)
+    }
+
+    pub(super) fn array<T: Pod>(&self, length: usize) -> Result<Vec<T>> {
+        self.read_array(self.address(), length)
+    }
+
+    pub(super) fn counts(&self, length: usize) -> Result<Vec<usize>> {
+        self.array::<i32>(length)?.into_iter().map(counted).collect()
+    }
+
+    pub(super) fn peers(&self, length: usize) -> Result<Vec<usize>> {
+        Ok(self.array(length)?.into_iter().map(peer_of).collect())
+    }
+
+    pub(super) fn read<T: Pod>(&self, address: u64) -> Result<T> {
+        let mut value = T::zeroed();
+        self.read_into(address, bytemuck::bytes_of_mut(&mut value)).map(|()| value)
+    }
+
+    pub(super) fn read_array<T: Pod>(&self, address: u64, length: usize) -> Result<Vec<T>> {
+        let mut values = Vec::new();
+        while let done = values.len()
+            && done < length
+        {
+            values.resize(length.min(done + ARRAY_STEP), T::zeroed());
+            let from = address.wrapping_add((done * size_of::<T>()) as u64);
+            self.read_into(from, bytemuck::cast_slice_mut(&mut values[done..]))?;
+        }
+        Ok(values)
+    }
+
+    pub(super) fn string(&self) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.string_bytes()?).into_owned())
+    }
+
+    pub(super) fn string_bytes(&self) -> Result<Vec<u8>> {
+        let address = self.address();
+        let mut bytes =
+            self.process.memory.with_attached(address, |bytes| Some(bytes.to_vec())).unwrap_or_default();
+        while bytes.len() < LONGEST_STRING {
+            if let Some(end) = bytes.iter().position(|&byte| byte == 0) {
+                bytes.truncate(end);
+                return Ok(bytes);
+            }
+            let from = address.wrapping_add(bytes.len() as u64);
+            bytes.extend(self.read_array::<u8>(from, (STRING_STEP - from % STRING_STEP) as usize)?);
+        }
+        Err(Stop::Invalid(c::ERR_ARG))
+    }
+
+    /// Writes through the next argument.
+    pub(super) fn put<T: Pod>(&self, value: T) -> Result {
+        self.write(self.address(), &[value])
+    }
+
+    /// Writes an `int`, which is `MPI_UNDEFINED` if there is none or it does not fit.
+    pub(super) fn put_int<T: TryInto<i32>>(&self, value: impl Into<Option<T>>) -> Result {
+        self.put(value.into().and_then(|value| value.try_into().ok()).unwrap_or(c::UNDEFINED))
+    }
+
+    pub(super) fn put_flag(&self, flag: bool) -> Result {
+        self.put(i32::from(flag))
+    }
+
+    pub(super) fn put_ints(&self, values: impl IntoIterator<Item = i32>) -> Result {
+        self.write(self.address(), &values.into_iter().collect::<Vec<_>>())
+    }
+
+    /// Writes at most `longest` bytes of `text` and a terminator, and returns how many that was.
+    pub(super) fn put_string(&self, text: &str, longest: usize) -> Result<i32> {
+        let kept = &text.as_bytes()[..text.len().min(longest)];
+        self.write(self.address(), &[kept, &[0]].concat()).map(|()| kept.len() as i32)
+    }
+
+    /// Writes a string into an array of `capacity`, and then its length.
+    pub(super) fn put_string_and_length(&self, text: &str, capacity: i32) -> Result {
+        self.put(self.put_string(text, capacity as usize - 1)?)
+    }
+
+    pub(super) fn write<T: Pod>(&self, address: u64, values: &[T]) -> Result {
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        if self.queued.is_some() {
+            return Ok(());
+        }
+        self.process.memory.scatter(bytes, &[(address, bytes.len())]).map_err(|at| self.wild(at))
+    }
+
+    /// Gives the program a handle to `object`, through the next argument.
+    pub(super) fn create<H: Handle>(&self, object: H) -> Result {
+        self.write_handle::<H>(self.address(), self.register(object))
+    }
+
+    pub(super) fn create_or_null<H: Handle>(&self, object: Option<H>) -> Result {
+        self.write_handle::<H>(self.address(), object.map_or(H::NULL, |object| self.register(object)))
+    }
+
+    /// A new handle to `object`, unless that is predefined.
+    pub(super) fn register<H: Handle>(&self, object: H) -> i32 {
+        object.as_predefined(self.rank, self.process).unwrap_or_else(|| {
+            let handle = self.queued.unwrap_or_else(|| self.process.handles.borrow_mut().new_handle(H::NULL));
+            self.register_as(handle, object);
+            handle
+        })
+    }
+
+    pub(super) fn register_as<H: Handle>(&self, handle: i32, object: H) {
+        self.process.handles.borrow_mut().insert(handle.into(), object.wrap(), self.name, self.stack);
+    }
+
+    /// The handle that the next argument points to, for [`Call::retire`] once the core has freed its object.
+    pub(super) fn pointee<H: Handle>(&self) -> Result<(Pointee, H)> {
+        let address = self.address();
+        let handle = self.read(address)?;
+        Ok((Pointee { address, handle }, self.look_up(handle)?))
+    }
+
+    pub(super) fn retire<H: Handle>(&self, Pointee { address, handle }: Pointee) -> Result {
+        self.forget(handle.into());
+        self.write_handle::<H>(address, H::NULL)
+    }
+
+    /// Frees the handle that the next argument points to.
+    pub(super) fn free<H: Handle>(&self, free: impl FnOnce(H) -> smpi_core::Result<()>) -> Result {
+        let (pointee, object) = self.pointee()?;
+        free(object)?;
+        self.retire::<H>(pointee)
+    }
+
+    pub(super) fn forget(&self, handle: i64) {
+        self.process.handles.borrow_mut().remove(handle, self.name, self.stack);
+    }
+
+    pub(super) fn look_up<H: Handle>(&self, handle: i32) -> Result<H> {
+        self.peek(handle).ok_or_else(|| {
+            if self.process.handles.borrow().was_given_out(handle, H::NULL) {
+                self.report_stale(handle.into(), H::KIND);
+            }
+            Stop::Invalid(H::INVALID)
+        })
+    }
+
+    /// As `look_up`, for the calls that MPI lets use a handle after its free.
+    pub(super) fn look_up_even_if_freed<H: Handle>(&self, handle: i32) -> Result<H> {
+        let freed = || H::of(self.process.handles.borrow().freed(handle.into())?.entry.object);
+        self.peek(handle).or_else(freed).map_or_else(|| self.look_up(handle), Ok)
+    }
+
+    /// What `handle` stands for, with no report if it is stale.
+    pub(super) fn peek<H: Handle>(&self, handle: i32) -> Option<H> {
+        let live = self.process.handles.borrow().get(handle.into());
+        live.map_or_else(|| H::predefined(handle, self.rank, self.process), H::of)
+    }
+
+    pub(super) fn report_stale(&self, handle: i64, kind: Kind) {
+        let frees = self.function.parameters.iter().any(|it| it.role == Role::Frees && it.kind == Some(kind));
+        let handles = self.process.handles.borrow();
+        let notes = handles.freed(handle).map(|Freed { entry, call, stack, .. }| {
+            let source = &handles.sources[entry.source];
+            [("created", source.stack, source.call), ("freed", stack, call)]
+        });
+        let message = if frees { "double free" } else { "use after free" };
+        FrontEnd(self.rank).report_misuse(kind, message, notes.as_ref().map_or(&[], |notes| notes));
+    }
+
+    /// Ends the run, with this call as the place of its failure.
+    pub(super) fn fail(&self, message: impl Into<String>) -> Stop {
+        self.process.fail(self.stack, message);
+        Stop::Halt
+    }
+
+    pub(super) fn unsupported(&self, what: &str) -> Stop {
+        self.fail(format!(
+            "{}{what} is not supported by the simulator; `smpi watch` checks a run on a real MPI",
+            self.name
+        ))
+    }
+
+    fn write_handle<H: Handle>(&self, address: u64, handle: i32) -> Result {
+        // A file handle is as wide as a pointer.
+        if H::KIND == Kind::File {
+            self.write(address, &[i64::from(handle)])
+        } else {
+            self.write(address, &[handle])
+        }
+    }
+
+    fn read_into(&self, address: u64, bytes: &mut [u8]) -> Result {
+        self.process.memory.gather(&[(address, bytes.len())], bytes).map_err(|at| self.wild(at))
+    }
+
+    fn wild(&self, address: u64) -> Stop {
+        match address {
+            0 => Stop::Invalid(c::ERR_ARG),
+            _ => self.fail(format!("{} was given a wild pointer: {address:#x}", self.name)),
+        }
+    }
+}
+
+/// A handle, and the variable that holds it.
+#[derive(Clone, Copy)]
+pub(super) struct Pointee {
+    address: u64,
+    pub(super) handle: i32,
+}
+
+pub(super) fn is_in_place(address: u64) -> bool {
+    address == u64::MAX
+}
+
+pub(super) fn counted(count: impl TryInto<usize>) -> Result<usize> {
+    count.try_into().map_err(|_| Stop::Invalid(c::ERR_COUNT))
+}
+
+/// Any other negative rank becomes one that is past every communicator's end.
+pub(super) fn peer_of(rank: i32) -> usize {
+    match rank {
+        c::ANY_SOURCE => ANY_SOURCE,
+        c::PROC_NULL => PROC_NULL,
+        c::ROOT => ROOT,
+        _ => rank as u32 as usize,
+    }
+}
+
+pub(super) fn rank_of(peer: usize) -> i32 {
+    match peer {
+        ANY_SOURCE => c::ANY_SOURCE,
+        PROC_NULL => c::PROC_NULL,
+        _ => peer as i32,
+    }
+}
+
+/// The C handle of an object that the core gives to a callback.
+pub(super) fn handle_of<H: Handle>(object: H, rank: &Rank, process: &Process) -> i64 {
+    let own = || process.handles.borrow().handle_of(object.wrap());
+    object.as_predefined(rank, process).map(i64::from).or_else(own).unwrap_or(H::NULL.into())
+}

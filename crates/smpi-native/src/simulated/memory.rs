@@ -1,0 +1,92 @@
+//! Reads and writes a rank's memory from outside, where a wild pointer is only an error.
+
+use std::cell::{Cell, RefCell};
+use std::io::{IoSlice, IoSliceMut};
+
+use nix::errno::Errno;
+use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use nix::unistd::Pid;
+use smpi_core::front_end::AddressSpace;
+
+use super::wire;
+
+/// The most runs that the kernel takes at once.
+const MOST_RUNS: usize = 1024;
+
+#[derive(Default)]
+pub(super) struct Memory {
+    /// None before the process has announced itself, and after it has ended.
+    pub(super) pid: Cell<Option<Pid>>,
+    /// Memory as it was at the queued call that is being carried out. The rank has run on since.
+    attachments: RefCell<Vec<u8>>,
+}
+
+impl Memory {
+    pub(super) fn attach(&self, attachments: &[u8]) {
+        attachments.clone_into(&mut self.attachments.borrow_mut());
+    }
+
+    /// Tries to read at an address that is known to be good.
+    pub(super) fn probe(&self, address: u64) -> Result<(), Errno> {
+        let remote = [RemoteIoVec { base: address as usize, len: 1 }];
+        process_vm_readv(self.pid.get().ok_or(Errno::ESRCH)?, &mut [IoSliceMut::new(&mut [0])], &remote)
+            .map(drop)
+    }
+
+    /// What has been attached from `address` on.
+    pub(super) fn with_attached<T>(&self, address: u64, read: impl FnOnce(&[u8]) -> Option<T>) -> Option<T> {
+        let attachments = self.attachments.borrow();
+        let from_address = wire::attachments(&attachments).filter(|&(start, _)| start == address);
+        read(from_address.map(|(_, bytes)| bytes).max_by_key(|bytes| bytes.len())?)
+    }
+
+    /// Calls `transfer` with a range of the local bytes and their runs, until all have moved.
+    fn move_runs(
+        &self,
+        runs: &[(u64, usize)],
+        mut transfer: impl FnMut(Pid, usize, &[RemoteIoVec]) -> nix::Result<usize>,
+    ) -> Result<(), u64> {
+        // A receive that was never completed may still be matched.
+        let Some(pid) = self.pid.get() else { return Ok(()) };
+        let mut remote: Vec<_> =
+            runs.iter().map(|&(base, len)| RemoteIoVec { base: base as usize, len }).collect();
+        let (mut left, mut done) = (&mut remote[..], 0);
+        loop {
+            let empty = left.iter().take_while(|run| run.len == 0).count();
+            left = &mut left[empty..];
+            let Some(&RemoteIoVec { base, .. }) = left.first() else { return Ok(()) };
+            let mut moved = match transfer(pid, done, &left[..left.len().min(MOST_RUNS)]) {
+                Ok(moved @ 1..) => moved,
+                // Its death is reported when it is next to run.
+                Err(Errno::ESRCH) => return Ok(()),
+                _ => return Err(base as u64),
+            };
+            done += moved;
+            for run in left.iter_mut().take(MOST_RUNS) {
+                let part = run.len.min(moved);
+                (run.base, run.len, moved) = (run.base.wrapping_add(part), run.len - part, moved - part);
+            }
+        }
+    }
+}
+
+impl AddressSpace for Memory {
+    fn gather(&self, runs: &[(u64, usize)], bytes: &mut [u8]) -> Result<(), u64> {
+        if let &[(address, length)] = runs
+            && self
+                .with_attached(address, |attached| attached.get(..length).map(|it| bytes.copy_from_slice(it)))
+                .is_some()
+        {
+            return Ok(());
+        }
+        self.move_runs(runs, |pid, done, remote| {
+            process_vm_readv(pid, &mut [IoSliceMut::new(&mut bytes[done..])], remote)
+        })
+    }
+
+    fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
+        self.move_runs(runs, |pid, done, remote| {
+            process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote)
+        })
+    }
+}
