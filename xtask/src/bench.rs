@@ -2,6 +2,7 @@
 
 mod harness;
 mod measure;
+mod programs;
 mod replay;
 mod scale;
 
@@ -28,7 +29,7 @@ pub struct Arguments {
 type Benchmark = fn(&Bench) -> Result<Vec<String>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("replay", replay::run), ("scale", scale::run), ("harness", harness::run)];
+    &[("replay", replay::run), ("scale", scale::run), ("programs", programs::run), ("harness", harness::run)];
 
 /// What every benchmark is given.
 struct Bench {

@@ -23,8 +23,6 @@ pub(crate) struct Function {
     pub(crate) is_variadic: bool,
     /// The least `MPI_VERSION` of a header that declares it, or 3.
     pub(crate) since: u32,
-    /// Whether it left the standard, so that an MPI may lack it.
-    pub(crate) is_removed: bool,
     /// Whether the request that it creates is persistent.
     pub(crate) is_persistent: bool,
     pub(crate) is_simulated: bool,
@@ -129,7 +127,6 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
         parameters: parameters.map(|text| parameter(text, width)).collect(),
         is_variadic: list.ends_with("..."),
         since: after("since").map_or(3, |version| version.parse().expect("a version is a number")),
-        is_removed: has("removed"),
         is_persistent: has("persistent"),
         is_simulated: !has("missing") && !has("since"),
         is_local: has("local"),

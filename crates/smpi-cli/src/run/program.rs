@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 use std::{env, fs};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use smpi_core::Outcome;
@@ -18,6 +18,9 @@ use super::Session;
 
 pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let Session { options, machine, .. } = session;
+    let cause =
+        "smpi/trace-call-location is not supported for a program, whose lines are known only after its run";
+    ensure!(!machine.settings.tracing().call_location(), cause);
     let ranks = options.machine.ranks.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
     let mut program = Program::new(crate::compile::toolchain()?, options.program.clone());
     program.timeout = options.timeout;
@@ -49,7 +52,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
         Ok(outcome)
     })?;
     if outcome.is_clean() && outcome.notes.is_empty() {
-        session.deliver(outcome, io::sink())
+        session.deliver(outcome, Vec::new())
     } else {
         session.deliver(outcome, io::stderr())
     }

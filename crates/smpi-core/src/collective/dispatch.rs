@@ -95,7 +95,12 @@ impl CollectiveCall<'_> {
             run.has_fallen_back.set(true);
             let note =
                 format!("{algorithm:?} fell back to {fallback}, because it needs {}", requirement.text());
-            self.process().state().notes.insert(note);
+            let mut world = self.process().state();
+            // Whoever checks a C program and has chosen no algorithm has no use for it.
+            let is_unasked = world.settings.algorithms.is_empty() && world.settings.selector.is_none();
+            if !(is_unasked && matches!(world.ledger.origin.site, crate::ledger::Site::Native { .. })) {
+                world.notes.insert(note);
+            }
         }
     }
 }

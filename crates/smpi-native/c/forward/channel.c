@@ -5,7 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -70,6 +70,14 @@ static void receive_all(void *data, size_t bytes)
             _exit(1);
         }
     }
+}
+
+static enum sort receive_order(struct order *order)
+{
+    /* A wait in `recv` would also be woken when the simulator reads, only to sleep again. */
+    poll(&(struct pollfd){channel, POLLIN}, 1, -1);
+    receive_all(order, sizeof *order);
+    return order->sort;
 }
 
 static struct call *open_call(void)
@@ -180,7 +188,7 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
     begin(function, stack, -!numbers_left, arguments, count);
     flush(NULL, 0);
     struct order order;
-    for (receive_all(&order, sizeof order); order.sort != ANSWER; receive_all(&order, sizeof order))
+    while (receive_order(&order) != ANSWER)
         run_errand(&order);
     may_queue = order.words[1] & MAY_QUEUE;
     smpi_has_callbacks = order.words[1] & HAS_CALLBACKS;

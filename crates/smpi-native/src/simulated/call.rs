@@ -239,6 +239,12 @@ impl<'a> Call<'a> {
         self.write_handle::<H>(self.address(), object.map_or(H::NULL, |object| self.register(object)))
     }
 
+    /// Writes the last argument after an error too, since programs go on to compare it with the null handle.
+    pub(super) fn create_unless_failed<H: Handle>(&self, created: Result<Option<H>>) -> Result {
+        self.skip_to_last();
+        self.create_or_null(created.unwrap_or(None)).and(created.map(drop))
+    }
+
     /// A new handle to `object`, unless that is predefined.
     pub(super) fn register<H: Handle>(&self, object: H) -> i32 {
         object.as_predefined(self.rank, self.process).unwrap_or_else(|| {

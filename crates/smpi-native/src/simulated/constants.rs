@@ -69,7 +69,7 @@ constants! {
         GROUP_NULL = 0x0800_0000, GROUP_EMPTY = 0x4800_0000,
     }
     "MPI_Datatype" {
-        DATATYPE_NULL = 0x0c00_0000,
+        DATATYPE_NULL = 0x0c00_0000, LB = 0x4c00_0010, UB = 0x4c00_0011,
     }
     "MPI_Request" {
         REQUEST_NULL = 0x2c00_0000,

@@ -123,3 +123,23 @@ fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
 fn null_handle(kind: Kind) -> String {
     format!("MPI_{}_NULL", kind.to_string().to_uppercase())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_the_functions_that_are_not_simulated() {
+        let missing = Vec::from_iter(functions().iter().filter(|it| it.since == 3 && !it.is_simulated));
+        let line = |chapter: &[&Function]| {
+            let names = Vec::from_iter(chapter.iter().map(|function| format!("`{}`", function.name)));
+            format!("- {}: {}\n", chapter[0].chapter, names.join(", "))
+        };
+        let list: String = missing.chunk_by(|a, b| a.chapter == b.chapter).map(line).collect();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/programs.md"));
+        assert!(
+            manual.unwrap().ends_with(&format!("\n\n{list}")),
+            "docs/programs.md must end with:\n\n{list}"
+        );
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::io::{IoSlice, IoSliceMut};
+use std::os::unix::fs::MetadataExt;
 
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
@@ -12,6 +13,10 @@ use super::wire;
 
 /// The most runs that the kernel takes at once.
 const MOST_RUNS: usize = 1024;
+/// The kernel takes as long over each run as over this many bytes.
+const COST_OF_A_RUN: u64 = 512;
+const FEWEST_FOR_A_SPAN: usize = 16;
+const LONGEST_SPAN: u64 = 256 << 20;
 
 #[derive(Default)]
 pub(super) struct Memory {
@@ -38,6 +43,21 @@ impl Memory {
         let attachments = self.attachments.borrow();
         let from_address = wire::attachments(&attachments).filter(|&(start, _)| start == address);
         read(from_address.map(|(_, bytes)| bytes).max_by_key(|bytes| bytes.len())?)
+    }
+
+    /// Where many runs that lie close together start, and all their bytes and holes, if those can be read.
+    fn read_span(&self, runs: &[(u64, usize)]) -> Option<(u64, Vec<u8>)> {
+        let start = runs.iter().map(|run| run.0).min().filter(|_| runs.len() >= FEWEST_FOR_A_SPAN)?;
+        let end = runs.iter().map(|run| run.0.saturating_add(run.1 as u64)).max()?;
+        let is_close = end - start <= LONGEST_SPAN.min(runs.len() as u64 * COST_OF_A_RUN);
+        let mut span = is_close.then(|| vec![0; (end - start) as usize])?;
+        self.gather(&[(start, span.len())], &mut span).ok().map(|()| (start, span))
+    }
+
+    fn has_one_thread(&self) -> bool {
+        let tasks = self.pid.get().and_then(|pid| std::fs::metadata(format!("/proc/{pid}/task")).ok());
+        // A folder has two links, and one for each folder in it.
+        tasks.is_some_and(|tasks| tasks.nlink() == 3)
     }
 
     /// Calls `transfer` with a range of the local bytes and their runs, until all have moved.
@@ -79,12 +99,31 @@ impl AddressSpace for Memory {
         {
             return Ok(());
         }
+        if let Some((start, span)) = self.read_span(runs) {
+            let mut rest = &mut *bytes;
+            for &(address, length) in runs {
+                let part = rest.split_off_mut(..length).ok_or(address)?;
+                part.copy_from_slice(&span[(address - start) as usize..][..length]);
+            }
+            return Ok(());
+        }
         self.move_runs(runs, |pid, done, remote| {
             process_vm_readv(pid, &mut [IoSliceMut::new(&mut bytes[done..])], remote)
         })
     }
 
     fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
+        // The holes are written back too, which would undo what another thread has put there meanwhile.
+        if let Some((start, mut span)) = self.read_span(runs).filter(|_| self.has_one_thread()) {
+            let mut rest = bytes;
+            for &(address, length) in runs {
+                let part = rest.split_off(..length).ok_or(address)?;
+                span[(address - start) as usize..][..length].copy_from_slice(part);
+            }
+            if self.scatter(&span, &[(start, span.len())]).is_ok() {
+                return Ok(());
+            }
+        }
         self.move_runs(runs, |pid, done, remote| {
             process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote)
         })

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::OsString;
 use std::io::{self, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -12,6 +12,7 @@ use std::rc::Rc;
 use std::time::{Duration, Instant};
 use std::{env, thread};
 
+use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
 use rustix::io::{FdFlags, fcntl_setfd};
 use smpi_core::front_end::{FrontEnd, place_of};
@@ -92,6 +93,15 @@ impl Process {
     /// Lets the process run until it has a batch to send.
     pub(super) fn receive(&self) -> Result<Vec<u8>, Silence> {
         let mut length = [0; 8];
+        if let socket = self.socket.borrow()
+            && socket.buffer().is_empty()
+        {
+            // A wait in `read` would also be woken when the process reads, only to sleep again.
+            let _ = poll(
+                &mut [PollFd::new(socket.get_ref().as_fd(), PollFlags::POLLIN)],
+                TICK.as_millis() as u16,
+            );
+        }
         self.fill(&mut length)?;
         // No batch is longer, since a call gives its length in 32 bits.
         let mut batch = vec![0; u64::from_ne_bytes(length) as u32 as usize];

@@ -3,6 +3,7 @@
 use std::iter::zip;
 
 use smpi_core::collective::Blocks;
+use smpi_core::front_end::FrontEnd;
 use smpi_core::{Buf, Comm, Datatype, Kind, Op, PROC_NULL, ROOT, Topology};
 
 use super::ops;
@@ -11,7 +12,11 @@ use crate::simulated::constants as c;
 
 pub(super) async fn call(call: &Call<'_>) -> Result {
     let (rank, stem) = (call.rank, call.function.stem);
-    let sides = Sides::of(call)?;
+    // Under another name, or a trace would show each of these queries as the collective.
+    let outer = FrontEnd(rank).enter(&"MPI_Comm_size", call.stack);
+    let asked = Sides::of(call).and_then(|sides| Ok((sides, sides.peers()?, rank.comm_size(sides.comm)?)));
+    FrontEnd(rank).leave(outer);
+    let (sides, (outgoing, incoming), size) = asked?;
     let Sides { comm, root, is_root, is_leaf, .. } = sides;
     let is_immediate = call.function.parameters.last().is_some_and(|last| last.kind == Some(Kind::Request));
     macro_rules! run {
@@ -25,7 +30,6 @@ pub(super) async fn call(call: &Call<'_>) -> Result {
             }
         };
     }
-    let (outgoing, incoming) = sides.peers()?;
     match stem {
         "Barrier" => run!(barrier, ibarrier),
         "Bcast" => run!(bcast, ibcast, sides.buf(is_root || is_leaf)?, root),
@@ -66,8 +70,7 @@ pub(super) async fn call(call: &Call<'_>) -> Result {
             )
         }
         "Reduce_scatter" => {
-            let (send, receive, counts) =
-                (call.address(), call.address(), call.counts(rank.comm_size(comm)?)?);
+            let (send, receive, counts) = (call.address(), call.address(), call.counts(size)?);
             let (send, receive, op) = sides.operands(send, receive, 0)?;
             run!(reduce_scatter, ireduce_scatter, send, receive, &counts, op)
         }

@@ -58,12 +58,7 @@ pub(super) async fn call(call: &Call<'_>) -> Result {
             let (copy, request) = rank.comm_idup(comm)?;
             call.create(copy).and_then(|()| call.create(request))
         }
-        _ => {
-            let created = Box::pin(construct(call, comm)).await;
-            // After an error too, since programs go on to compare the handle.
-            call.skip_to_last();
-            call.create_or_null(created.unwrap_or(None)).and(created.map(drop))
-        }
+        _ => call.create_unless_failed(Box::pin(construct(call, comm)).await),
     }
 }
 

@@ -70,7 +70,7 @@ pub(super) fn call(call: &Call) -> Result {
             call.write(address, &[position as i32])
         }
         "Pack_size" => call.put_int(rank.pack_size(call.count()?, call.get()?, call.get()?)?),
-        _ => call.create(construct(call)?),
+        _ => call.create_unless_failed(construct(call).map(Some)),
     }
 }
 
@@ -104,12 +104,7 @@ fn construct(call: &Call) -> Result<Datatype> {
             let count = call.count()?;
             rank.type_create_hindexed_block(length()?, &call.array(count)?, call.get()?)
         }
-        "Type_create_struct" | "Type_struct" => {
-            let count = call.count()?;
-            let fields = zip(zip(call.counts(count)?, call.array(count)?), call.array(count)?);
-            let field = |((length, offset), handle)| Ok((length, offset, call.look_up(handle)?));
-            rank.type_create_struct(&fields.map(field).collect::<Result<Vec<_>>>()?)
-        }
+        "Type_create_struct" | "Type_struct" => return structure(call),
         "Type_create_subarray" => {
             let count = call.count()?;
             let dimensions = zip(zip(call.counts(count)?, call.counts(count)?), call.counts(count)?);
@@ -129,6 +124,29 @@ fn construct(call: &Call) -> Result<Datatype> {
         _ => return Err(call.unsupported("")),
     };
     Ok(built?)
+}
+
+/// `MPI_LB` and `MPI_UB` have left the standard, but older programs still set a struct's bounds with them.
+fn structure(call: &Call) -> Result<Datatype> {
+    let (rank, count) = (call.rank, call.count()?);
+    let (mut fields, mut lower, mut upper) = (Vec::new(), None, None);
+    for ((length, offset), handle) in
+        zip(zip(call.counts(count)?, call.array::<i64>(count)?), call.array(count)?)
+    {
+        match handle {
+            c::LB => lower = Some(offset.min(lower.unwrap_or(offset))),
+            c::UB => upper = upper.max(Some(offset)),
+            _ => fields.push((length, offset, call.look_up(handle)?)),
+        }
+    }
+    let plain = rank.type_create_struct(&fields)?;
+    if lower.or(upper).is_none() {
+        return Ok(plain);
+    }
+    let (start, extent) = rank.type_get_extent(plain)?;
+    let (lower, upper) = (lower.unwrap_or(start), upper.unwrap_or(start + extent));
+    let bounded = rank.type_create_resized(plain, lower, upper.saturating_sub(lower));
+    Ok(rank.type_free(plain).and(bounded)?)
 }
 
 fn size(call: &Call) -> Result<usize> {

@@ -81,11 +81,7 @@ pub(super) async fn call(call: &Call<'_>) -> Result {
             }
             Ok(())
         }
-        _ => {
-            let created = construct(call, comm).await;
-            call.skip_to_last();
-            call.create_or_null(created.unwrap_or(None)).and(created.map(drop))
-        }
+        _ => call.create_unless_failed(construct(call, comm).await),
     }
 }
 
