@@ -1,5 +1,6 @@
 //! `cargo xtask parity`: compares with what SimGrid gave for a folder of reference cases.
 
+mod collectives;
 mod replay;
 
 use std::fs;
@@ -23,7 +24,10 @@ struct Suite {
     compare: fn(&Path) -> Result<Score>,
 }
 
-const SUITES: &[Suite] = &[Suite { header: replay::HEADER, compare: replay::compare }];
+const SUITES: &[Suite] = &[
+    Suite { header: replay::HEADER, compare: replay::compare },
+    Suite { header: collectives::HEADER, compare: collectives::compare },
+];
 
 struct Score {
     agreeing: usize,

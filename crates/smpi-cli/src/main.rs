@@ -3,6 +3,7 @@
 mod compile;
 mod completions;
 mod examples;
+mod compare;
 mod leakcheck;
 mod output;
 mod report;
@@ -38,6 +39,8 @@ enum Command {
     Cpp(compile::Arguments),
     /// Print the folder whose `bin` holds mpicc, mpicxx and mpiexec, for build systems
     Prefix,
+    /// Compare the algorithms of a collective by simulated time, memory and messages
+    Compare(run::Arguments),
     /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
     #[command(after_help = examples::WATCH)]
     Watch(watch::Arguments),
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Command::Cc(arguments) => compile::run(Language::C, arguments),
         Command::Cpp(arguments) => compile::run(Language::Cpp, arguments),
         Command::Prefix => compile::print_prefix(),
+        Command::Compare(arguments) => compare::run(arguments),
         Command::Watch(arguments) => watch::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
     };

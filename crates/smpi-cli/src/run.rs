@@ -6,7 +6,7 @@ pub mod machine;
 mod options;
 mod program;
 mod replay;
-mod spelling;
+pub mod spelling;
 mod trace_files;
 
 use std::process::ExitCode;
@@ -21,12 +21,12 @@ use machine::Machine;
 pub use options::Options;
 use trace_files::TraceWriter;
 
-/// The words after `run`. Clap reads them in a second pass, once smpirun's spellings are made regular.
+/// The words after `run` or `compare`. Clap reads them in a second pass, once smpirun's spellings are made regular.
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
 pub struct Arguments {
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    words: Vec<std::ffi::OsString>,
+    pub words: Vec<std::ffi::OsString>,
 }
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {

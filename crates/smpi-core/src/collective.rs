@@ -5,6 +5,8 @@
 
 mod across;
 mod agreement;
+#[cfg(test)]
+mod algorithm_tests;
 mod algorithms;
 mod api;
 mod arguments;
@@ -13,6 +15,8 @@ mod blocks;
 mod call;
 mod communicators;
 mod dispatch;
+#[cfg(test)]
+mod docs_table;
 mod hosts;
 mod intercommunicators;
 mod invocation;

@@ -3,9 +3,9 @@
 use std::ffi::OsString;
 
 use anyhow::{Result, bail};
-use clap::{Arg, Command, Parser};
+use clap::{Arg, ArgAction, Command, Parser};
 
-/// Parses `words`, with `-flag` for `--flag`. The first word that is no flag starts the program's own.
+/// Parses `words`, with `-flag` for `--flag`. The first word that is no flag starts the program's own, if any.
 ///
 /// As under smpirun, `--cfg=` and `--log=` count even after the program. Clap's errors and help end the process.
 pub fn parse<T: Parser>(words: Vec<OsString>) -> Result<T> {
@@ -13,7 +13,13 @@ pub fn parse<T: Parser>(words: Vec<OsString>) -> Result<T> {
     command.build();
     let mut regular = vec![OsString::from(command.get_name())];
     let mut words = words.into_iter().peekable();
-    while let Some(word) = words.next_if(|word| word.as_encoded_bytes().starts_with(b"-")) {
+    let takes_program = command.get_positionals().any(|word| matches!(word.get_action(), ArgAction::Append));
+    let is_flag = |word: &OsString| word.as_encoded_bytes().starts_with(b"-");
+    while let Some(word) = words.next_if(|word| is_flag(word) || !takes_program) {
+        if !is_flag(&word) {
+            regular.push(word);
+            continue;
+        }
         let Some(word) = word.to_str() else { bail!("the option `{}` is not UTF-8", word.display()) };
         if word == "--" {
             break;
@@ -56,6 +62,6 @@ fn find<'c>(command: &'c Command, typed: &str) -> Result<(&'c str, &'c Arg)> {
     let nearest = names().map(|(name, _)| (strsim::osa_distance(&wanted.to_lowercase(), name), name)).min();
     match nearest.filter(|(distance, name)| 2 * distance <= name.len()) {
         Some((_, name)) => bail!("unknown option `{}`; did you mean `{dashes}{name}`?", typed.escape_debug()),
-        None => bail!("unknown option `{}`; `smpi run --help` lists them", typed.escape_debug()),
+        None => bail!("unknown option `{}`; `{command} --help` lists them", typed.escape_debug()),
     }
 }

@@ -17,6 +17,8 @@ use crate::{Buf, Datatype, Op, Rank, Result, SettingError, Sim, SimError};
 
 /// The most bytes for each rank in a comparison. MPI counts no further, and segmented algorithms would take hours.
 const MOST_BYTES: usize = i32::MAX as usize;
+/// The most ranks in a comparison. Some algorithms hold a request for every pair of them.
+const MOST_RANKS: usize = 2048;
 
 /// What one call cost with one algorithm.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,6 +48,13 @@ impl Sim<'_> {
     pub fn compare(&self, collective: Collective, bytes: usize) -> Result<Vec<Trial>, SimError> {
         if bytes > MOST_BYTES {
             return Err(SettingError(format!("{bytes} bytes: the size must be at most {MOST_BYTES}")).into());
+        }
+        if self.rank_count() > MOST_RANKS {
+            return Err(SettingError(format!(
+                "{} ranks: a comparison takes at most {MOST_RANKS}",
+                self.rank_count()
+            ))
+            .into());
         }
         let datatype = if bytes.is_multiple_of(8) { Datatype::F64 } else { Datatype::BYTE };
         let workload = Workload {
