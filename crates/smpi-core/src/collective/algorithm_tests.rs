@@ -1,7 +1,7 @@
 //! What the sweep of each algorithm does not see: notes, choices, costs, and rows for more ranks than it runs.
 
 use super::{Blocks, Collective};
-use crate::{Buf, Datatype, Kind, Op, Outcome, Rank, Result, Settings, Sim};
+use crate::{Buf, Datatype, Kind, Op, Outcome, Rank, Result, Settings, Sim, Trace};
 
 fn sim(ranks: usize, cfg: &str) -> Sim<'static> {
     let mut settings = Settings::default();
@@ -84,7 +84,7 @@ fn every_selector_serves_all_collectives_at_once() {
     for selector in ["ompi", "mpich", "mvapich2", "impi", "automatic"] {
         for count in [3, 3000] {
             let sim = sim(8, &format!("smpi/coll-selector:{selector}")).hosts(vec![0, 0, 1, 1, 2, 2, 3, 3]);
-            allreduces(&sim, count, 2);
+            assert!(allreduces(&sim, count, 2).traffic.messages > 0);
         }
     }
 }
@@ -104,7 +104,7 @@ fn reductions_that_pad_or_hold_several_operands_keep_interleaving_elements_apart
     for cfg in
         ["smpi/allreduce:rab1", "smpi/allreduce:rab2", "smpi/allreduce:redbcast smpi/reduce:scatter_gather"]
     {
-        clean(&sim(4, cfg), async |rank| {
+        let _ = clean(&sim(4, cfg), async |rank| {
             // The two columns of a 2 by 2 matrix. A third would overlap the first.
             let strided = rank.type_vector(2, 1, 2, Datatype::I32)?;
             let column = rank.type_create_resized(strided, 0, 4)?;
@@ -123,7 +123,7 @@ fn reductions_that_pad_or_hold_several_operands_keep_interleaving_elements_apart
 #[test]
 fn ranks_may_place_the_blocks_of_an_allgatherv_differently() {
     for &algorithm in Collective::Allgatherv.algorithms() {
-        clean(&Sim::new().ranks(4).algorithm(algorithm), async |rank| {
+        let _ = clean(&Sim::new().ranks(4).algorithm(algorithm), async |rank| {
             let gap = rank.index() + 1;
             let (send, receive) = (rank.array(&[rank.index() as i32]), rank.array(&vec![-1; 4 * gap]));
             let blocks = Blocks::displaced(receive.buf(), (0..4).map(|block| (1, block * gap as i64)));
@@ -132,5 +132,15 @@ fn ranks_may_place_the_blocks_of_an_allgatherv_differently() {
             assert_eq!(receive.to_vec(), Vec::from_iter(expected), "{algorithm:?}");
             Ok(())
         });
+    }
+}
+
+#[test]
+fn a_trace_s_datatypes_count_as_predefined() {
+    for cfg in ["smpi/allreduce:default", "smpi/allreduce:automatic"] {
+        let lines = |rank| format!("{rank} init\n{rank} allreduce 100 0 0\n{rank} finalize\n");
+        let trace = Trace::from_text("trace", (0..8).map(lines).collect::<String>()).unwrap();
+        let (replayed, run) = (sim(8, cfg).replay(&trace).unwrap(), allreduces(&sim(8, cfg), 100, 1));
+        assert_eq!((replayed.simulated_seconds, replayed.notes), (run.simulated_seconds, run.notes));
     }
 }

@@ -83,7 +83,10 @@ fn workload(call: &CollectiveCall, arguments: &Arguments) -> Workload {
 
 fn element(call: &CollectiveCall, datatype: Datatype) -> Element {
     if datatype.is_predefined() {
-        return Element::Predefined(datatype);
+        return Element::Constant(datatype);
+    }
+    if call.is_predefined(datatype) {
+        return Element::Predefined { size: datatype.size() };
     }
     Element::Derived {
         size: datatype.size(),

@@ -3,6 +3,7 @@
 //! Ranks may describe the same data with different datatypes, so only bytes can be cut the same way everywhere.
 
 use super::{Bcast, Blocks, CollectiveCall};
+use crate::ledger::Holder;
 use crate::{Buf, Datatype};
 
 /// The data of a broadcast as plain bytes: the caller's own memory where that is possible, else a temporary.
@@ -115,6 +116,11 @@ impl CollectiveCall<'_> {
             filled += more;
         }
         padded
+    }
+
+    /// Whether `datatype` was not derived. Traces and C programs have more such types than [`Datatype`] has constants.
+    pub(super) fn is_predefined(&self, datatype: Datatype) -> bool {
+        self.process().state().ledger.holder(datatype.reference) == Some(Holder::Permanent)
     }
 
     /// Whether any number of elements of `datatype` lie apart. Those of a resized one may interleave.

@@ -60,7 +60,7 @@ impl Sim<'_> {
         let workload = Workload {
             collective,
             counts: Counts::Even(bytes / datatype.size()),
-            element: Element::Predefined(datatype),
+            element: Element::Constant(datatype),
             root: 0,
             is_commutative: true,
             knows_hosts: false,
@@ -106,8 +106,16 @@ pub(super) enum Counts {
 
 #[derive(Hash)]
 pub(super) enum Element {
-    Predefined(Datatype),
-    Derived { size: usize, extent: i64, lies_apart: bool },
+    /// A handle that every simulation has.
+    Constant(Datatype),
+    Predefined {
+        size: usize,
+    },
+    Derived {
+        size: usize,
+        extent: i64,
+        lies_apart: bool,
+    },
 }
 
 impl Workload {
@@ -139,7 +147,8 @@ impl Workload {
     /// One rank's part. What it creates dies with the trial's world.
     async fn call(&self, rank: &Rank) -> Result<()> {
         let datatype = match self.element {
-            Element::Predefined(datatype) => datatype,
+            Element::Constant(datatype) => datatype,
+            Element::Predefined { size } => rank.state().predefine_opaque(size, None),
             Element::Derived { size, extent, lies_apart } => {
                 let bytes = rank.type_contiguous(size, Datatype::BYTE)?;
                 let datatype = rank.type_create_resized(bytes, 0, if lies_apart { extent } else { 0 })?;

@@ -104,7 +104,7 @@ pub(crate) const ALL: &[Algorithm] = &[
 
 /// Through rank 0, which holds every operand.
 async fn default(call: &CollectiveCall<'_>, arguments @ Allreduce { send, receive, op }: Allreduce) {
-    if !send.datatype().is_predefined() {
+    if !call.is_predefined(send.datatype()) {
         return call.allreduce_by("ompi", arguments).await;
     }
     call.reduce_by("default", Reduce { send, receive, op, root: 0 }).await;

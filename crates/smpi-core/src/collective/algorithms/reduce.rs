@@ -131,7 +131,7 @@ async fn hand_to_root(
 
 /// The root holds every operand, unless it takes them one by one.
 async fn default(call: &CollectiveCall<'_>, arguments: Reduce) {
-    match arguments.op.is_commutative() && arguments.send.datatype().is_predefined() {
+    match arguments.op.is_commutative() && call.is_predefined(arguments.send.datatype()) {
         true => bursts::reduce(call, arguments).await,
         false => linear(call, arguments).await,
     }
