@@ -24,8 +24,8 @@ const USUAL_RANKS: usize = 16;
 /// Every option may be written with one dash, as for smpirun. With no -np there is a rank for each host entry, or
 /// 16 on the built-in cluster.
 #[derive(clap::Parser)]
-#[command(name = "smpi compare", version)]
-struct Options {
+#[command(name = "smpi compare", version, after_help = crate::examples::COMPARE)]
+pub struct Options {
     #[arg(ignore_case = true, value_parser = collective_names())]
     collective: Collective,
     /// The bytes in a rank's vector or block, with K, M or G for powers of 1024

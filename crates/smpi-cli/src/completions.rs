@@ -17,9 +17,10 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { shell }: &Arguments) -> Result<ExitCode> {
-    // `run` takes its words whole, so its flags are known only to its second parser.
-    let mut command =
-        crate::Command::command().mut_subcommand("run", |_| crate::run::Options::command().name("run"));
+    // `run` and `compare` take their words whole, so their flags are known only to their second parsers.
+    let mut command = crate::Command::command()
+        .mut_subcommand("run", |_| crate::run::Options::command().name("run"))
+        .mut_subcommand("compare", |_| crate::compare::Options::command().name("compare"));
     let mut script = Vec::new();
     clap_complete::generate(*shell, &mut command, "smpi", &mut script);
     print_to(io::stdout(), &String::from_utf8_lossy(&script))?;

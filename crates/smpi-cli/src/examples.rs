@@ -9,6 +9,11 @@ Examples:
 
 Exit status: 0 clean, 1 findings, 2 bad arguments or input, 3 the program failed";
 
+pub const COMPARE: &str = "\
+Examples:
+  smpi compare allreduce -np 64 --sizes 1K,1M
+  smpi compare bcast -platform cluster.xml -hostfile hosts --csv bcast.csv";
+
 pub const COMPLETIONS: &str = "\
 Examples:
   source <(smpi completions bash)

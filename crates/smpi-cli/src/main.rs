@@ -40,6 +40,7 @@ enum Command {
     /// Print the folder whose `bin` holds mpicc, mpicxx and mpiexec, for build systems
     Prefix,
     /// Compare the algorithms of a collective by simulated time, memory and messages
+    #[command(override_help = compare::Options::command().render_long_help())]
     Compare(run::Arguments),
     /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
     #[command(after_help = examples::WATCH)]
