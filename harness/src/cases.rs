@@ -3,6 +3,7 @@
 mod completion;
 mod errors;
 mod founding;
+mod objects;
 mod ops;
 mod p2p;
 mod planted;
@@ -20,6 +21,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(completion::cases());
     cases.extend(errors::cases());
     cases.extend(founding::cases());
+    cases.extend(objects::cases());
     cases.extend(ops::cases());
     cases.extend(p2p::cases());
     cases.extend(planted::cases());

@@ -21,6 +21,7 @@ pub(crate) const MANY_STEPS: usize = 32;
 pub struct Scenario {
     name: String,
     ranks: Vec<usize>,
+    hosts: Option<Vec<u32>>,
     settings: String,
     algorithms: Vec<Algorithm>,
     repeats: bool,
@@ -35,6 +36,7 @@ impl Scenario {
         Scenario {
             name: name.into(),
             ranks: vec![1, 2, 3],
+            hosts: None,
             settings,
             algorithms,
             repeats: true,
@@ -46,6 +48,11 @@ impl Scenario {
     /// The rank counts, smallest first.
     pub fn ranks(self, ranks: impl IntoIterator<Item = usize>) -> Scenario {
         Scenario { ranks: ranks.into_iter().collect(), ..self }
+    }
+
+    /// Where ranks run, as for [`Sim::hosts`]. By default each has a host of its own.
+    pub fn hosts(self, hosts: impl IntoIterator<Item = u32>) -> Scenario {
+        Scenario { hosts: Some(hosts.into_iter().collect()), ..self }
     }
 
     /// Settings as in one `--cfg` flag, such as `smpi/iprobe:0 smpi/reduce:binomial`.
@@ -146,6 +153,7 @@ impl Scenario {
             .algorithms
             .iter()
             .fold(sim.ranks(point.ranks).settings(settings), |sim, &own| sim.algorithm(own));
+        let sim = self.hosts.clone().into_iter().fold(sim, Sim::hosts);
         Ok(point.seed.into_iter().fold(sim, Sim::seed))
     }
 }

@@ -27,7 +27,9 @@ impl Invocation {
                 check.buf(send, is_leaf, Access::Read)?;
                 check.buf(receive, is_root, Access::Write)?;
                 if *root == PROC_NULL {
+                    // A live op, for a non-blocking call to hold.
                     *op = Op::SUM;
+                    return Ok(());
                 }
                 check.world.check_op(*op, if is_root { receive } else { send }.datatype())
             }

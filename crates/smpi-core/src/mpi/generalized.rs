@@ -12,11 +12,12 @@ use crate::ledger::{Holder, ObjectId};
 pub(super) struct Generalized {
     id: ObjectId,
     query: Rc<Query>,
-    free: Rc<dyn Fn(&Rank) -> Result<()>>,
+    free: Rc<Free>,
     cancel: Rc<Cancel>,
 }
 
 type Query = dyn Fn(&Rank, &mut Status) -> Result<()>;
+type Free = dyn Fn(&Rank) -> Result<()>;
 type Cancel = dyn Fn(&Rank, bool) -> Result<()>;
 
 impl Rank {

@@ -67,6 +67,8 @@ objects! {
     Block(Block): Buffer, Buffer;
 }
 
+const _: () = assert!(size_of::<Object>() <= size_of::<RequestState>() + 8, "box the state that has grown");
+
 impl World {
     fn destroy(&mut self, object: Object) {
         match object {

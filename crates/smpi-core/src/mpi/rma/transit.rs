@@ -148,7 +148,9 @@ impl World {
         match action {
             Action::Post => drop(target.posted.insert(from.rank)),
             Action::Complete => {
-                drop(target.exposure.as_mut().map(|exposure| exposure.origins.remove(&from.rank)))
+                if let Some(exposure) = &mut target.exposure {
+                    exposure.origins.remove(&from.rank);
+                }
             }
             Action::RoundTrip => return Ok(Some(Vec::new())),
             Action::Update(update) => return self.update(update, payload),
