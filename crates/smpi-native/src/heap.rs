@@ -1,12 +1,11 @@
 //! Decides which of the heap blocks in a record are the program's. `c/track/heap.c` counts them.
 
 use crate::record::{Record, Tally};
-use crate::stacks::{Layer, Stack};
+use crate::stacks::{Layer, Stack, is_fortran};
 
 /// libc's functions whose result the caller must free. Names may also have underscores in front.
 const HANDING_OVER: &[&str] =
     &["strdup", "strndup", "wcsdup", "getdelim", "getline", "asprintf", "asprintf_chk"];
-const FORTRAN_ENDINGS: &[&str] = &[".f", ".for", ".f90", ".f95", ".f03", ".f08"];
 
 /// The call to name for the blocks of `tally`, or none if they are not the program's to free.
 pub(crate) fn allocating_call(record: &Record, tally: &Tally, stack: &Stack) -> Option<String> {
@@ -32,8 +31,4 @@ pub(crate) fn allocating_call(record: &Record, tally: &Tally, stack: &Stack) -> 
         _ if is_fortran(&stack.place().file) => Some("allocate".to_owned()),
         _ => Some(tally.call.clone()),
     }
-}
-
-fn is_fortran(file: &str) -> bool {
-    FORTRAN_ENDINGS.iter().any(|ending| file.to_lowercase().ends_with(ending))
 }

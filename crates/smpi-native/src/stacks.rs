@@ -1,5 +1,6 @@
 //! Turns a record's stacks of addresses into the program's functions and lines.
 
+mod fortran;
 mod layer;
 mod symbols;
 
@@ -11,6 +12,7 @@ use std::{fs, iter};
 use rustc_hash::FxHashMap;
 use smpi_core::{Finding, Frame, Note, Place};
 
+pub(crate) use self::fortran::is_fortran;
 pub(crate) use self::layer::{Layer, is_interpreter};
 use self::symbols::Symbols;
 use crate::record::{Address, Module, ModuleSort, Record};
@@ -164,7 +166,13 @@ impl Stack {
     pub(crate) fn attach_to(&self, finding: &mut Finding) {
         finding.place = self.place();
         finding.stack = self.frames.clone();
-        finding.notes.splice(..0, source_line(&finding.place).map(|text| Note::new("source", None, text)));
+        let source = read_source(&finding.place.file).unwrap_or_default();
+        if is_fortran(&finding.place.file) && finding.call.starts_with("MPI_") {
+            mend_fortran_line(finding, &source);
+        }
+        let text = finding.place.line.checked_sub(1).and_then(|index| source.lines().nth(index as usize));
+        let text = text.map(|text| String::from_iter(text.trim().chars().take(LONGEST_SOURCE_LINE)));
+        finding.notes.splice(..0, text.map(|text| Note::new("source", None, text)));
         finding.notes.extend(self.advice.as_ref().map(|advice| Note::new("module", None, advice)));
     }
 }
@@ -174,9 +182,19 @@ pub(crate) fn copy_name(build_id: &[u8]) -> Option<String> {
     (!build_id.is_empty()).then(|| build_id.iter().map(|byte| format!("{byte:02x}")).collect())
 }
 
-fn source_line(place: &Place) -> Option<String> {
-    let source = fs::read(Some(Path::new(&place.file)).filter(|path| path.is_file())?).ok()?;
-    let source = String::from_utf8_lossy(&source);
-    let line = source.trim_start_matches('\u{feff}').lines().nth(place.line.checked_sub(1)? as usize)?;
-    Some(line.trim().chars().take(LONGEST_SOURCE_LINE).collect())
+fn read_source(file: &str) -> Option<String> {
+    let bytes = fs::read(Some(Path::new(file)).filter(|path| path.is_file())?).ok()?;
+    Some(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+}
+
+fn mend_fortran_line(finding: &mut Finding, source: &str) {
+    let lines = fortran::lines_calling(source, finding.place.line, &finding.call);
+    let Some((&first, others)) = lines.split_first() else { return };
+    if let Some(frame) = finding.stack.iter_mut().find(|frame| frame.place == finding.place) {
+        frame.place.line = first;
+    }
+    finding.place.line = first;
+    let text = "may be the one; the compiler gave these calls no lines of their own";
+    let note = |&line| Note::new("or", Some(Place::new(&finding.place.file, line)), text);
+    finding.notes.extend(others.iter().map(note));
 }

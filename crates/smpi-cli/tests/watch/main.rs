@@ -1,1 +1,55 @@
-fn main() {}
+//! `smpi watch` and `smpi report` under Debian's MPICH and Open MPI. A test is ignored if a tool of its is missing.
+
+mod endings;
+mod findings;
+mod folders;
+mod job;
+mod launching;
+
+use std::process::Command;
+
+use libtest_mimic::{Arguments, Trial};
+
+use crate::job::Job;
+
+/// Debian's own Python, which has its mpi4py and is on Open MPI.
+const PYTHON: &str = "/usr/bin/python3";
+
+/// A name, the tools needed besides the MPI's C compiler and launcher, and the test.
+type Test = (&'static str, &'static [&'static str], fn(&Job));
+
+/// Names each test after its function.
+macro_rules! tests {
+    ($($test:ident $(needs $tools:expr)?),* $(,)?) => {
+        &[$((stringify!($test), &[$($tools)?], $test)),*]
+    };
+}
+use tests;
+
+fn main() {
+    let on_both = [findings::TESTS, endings::TESTS, folders::TESTS, launching::TESTS].concat();
+    let mut trials = Vec::new();
+    for (mpi, own) in [("mpich", launching::ACROSS_MPIS), ("openmpi", findings::IN_PYTHON)] {
+        for &(name, tools, test) in on_both.iter().chain(own) {
+            let (compiler, launcher) = (format!("mpicc.{mpi}"), format!("mpiexec.{mpi}"));
+            let missing =
+                [&*compiler, &launcher].into_iter().chain(tools.iter().copied()).find(|tool| !has(tool));
+            let reason = missing.map_or(String::new(), |tool| format!(" (needs {tool})"));
+            let trial = Trial::test(format!("{mpi}::{name}{reason}"), move || {
+                test(&Job::new(mpi));
+                Ok(())
+            });
+            trials.push(trial.with_ignored_flag(missing.is_some()));
+        }
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn has(tool: &str) -> bool {
+    match tool {
+        "mpi4py" => {
+            Command::new(PYTHON).args(["-c", "import mpi4py"]).output().is_ok_and(|it| it.status.success())
+        }
+        _ => which::which(tool).is_ok(),
+    }
+}

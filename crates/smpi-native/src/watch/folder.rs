@@ -65,11 +65,15 @@ fn failure_of(record: &Record) -> Option<(u8, String)> {
         Some(Ending::Exit { status: 0 }) if record.phase == Phase::Finalized => return None,
         Some(Ending::Crash { signal }) => {
             let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            (3, format!("crashed with {name} {when} MPI_Finalize"))
+            (4, format!("crashed with {name} {when} MPI_Finalize"))
         }
-        Some(Ending::Abort { code }) => (2, format!("called MPI_Abort with code {code}")),
-        Some(Ending::Exit { status }) => (1, format!("exited with status {status} {when} MPI_Finalize")),
-        None => (0, format!("was last seen {when} MPI_Finalize; it was killed, or is still running")),
+        Some(Ending::Abort { code }) => (3, format!("called MPI_Abort with code {code}")),
+        Some(Ending::Exit { status }) => (2, format!("exited with status {status} {when} MPI_Finalize")),
+        // Those that got to MPI_Finalize were only waiting for it.
+        None => (
+            u8::from(record.phase < Phase::Finalizing),
+            format!("was last seen {when} MPI_Finalize; it was killed, or is still running"),
+        ),
     })
 }
 

@@ -1,0 +1,89 @@
+//! Ranks that crash, abort, misuse a handle or are stopped. What was seen until then is still reported.
+
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+
+use smpi_core::{Check, Kind};
+use smpi_leakcheck::Report;
+
+use crate::job::Job;
+use crate::{Test, tests};
+
+pub const TESTS: &[Test] = tests![
+    a_rank_that_ends_badly_is_named_and_loses_nothing,
+    a_double_free_and_a_use_after_free_name_their_lines,
+    a_record_that_cannot_grow_is_an_error,
+    a_job_that_is_stopped_is_reported_and_leaves_no_file,
+];
+
+fn line_of(job: &Job, name: &str) -> u32 {
+    job.marked("endings.c", &format!("/* {name} */")).first().map_or(0, |marked| marked.0)
+}
+
+#[track_caller]
+pub fn assert_has_the_leak(job: &Job, report: &Report) {
+    let leaks: Vec<_> = report.findings.iter().map(|it| (it.kind, it.count, it.place.line)).collect();
+    assert_eq!(leaks, [(Kind::Info, 2, line_of(job, "leak"))], "{report}");
+}
+
+/// Starts `command` on `./app wait`, and returns once that waits for its input to end.
+pub fn start_waiting(mut command: Command) -> Child {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(child.stdout.as_mut().unwrap()).lines();
+    assert!(lines.any(|line| line.unwrap() == "waiting"));
+    child
+}
+
+fn a_rank_that_ends_badly_is_named_and_loses_nothing(job: &Job) {
+    job.build("endings.c");
+    for (way, message) in [
+        ("kill", "was last seen before MPI_Finalize; it was killed, or is still running"),
+        ("crash", "crashed with SIGSEGV before MPI_Finalize"),
+        ("abort", "called MPI_Abort with code 7"),
+        ("exit", "exited with status 0 before MPI_Finalize"),
+        ("finalize", "crashed with SIGABRT inside MPI_Finalize"),
+        ("status", "exited with status 5 after MPI_Finalize"),
+    ] {
+        let ended = job.watch(&format!("./app {way}"));
+        let failure = ended.report(3).failure.as_ref().unwrap();
+        assert_eq!((failure.rank, &*failure.message, failure.place.line), (1, message, line_of(job, way)));
+        assert_has_the_leak(job, ended.report(3));
+    }
+}
+
+fn a_double_free_and_a_use_after_free_name_their_lines(job: &Job) {
+    job.build("endings.c");
+    for (way, message) in [("twice", "double free"), ("use", "use after free")] {
+        let ended = job.watch(&format!("./app {way}"));
+        // Whether the program survives it is up to the MPI.
+        let misuse = &ended.report(if ended.status == Some(3) { 3 } else { 1 }).findings[0];
+        assert_eq!(
+            (misuse.check, &*misuse.message, misuse.place.line),
+            (Check::Misuse, message, line_of(job, way))
+        );
+        let created = misuse.notes.iter().find(|note| note.label == "created").unwrap();
+        assert_eq!(created.place.as_ref().unwrap().line, line_of(job, "created"));
+    }
+}
+
+fn a_record_that_cannot_grow_is_an_error(job: &Job) {
+    job.build("endings.c").watch("./app full").assert_refused("the rank could not record everything");
+}
+
+fn a_job_that_is_stopped_is_reported_and_leaves_no_file(job: &Job) {
+    let mut command =
+        job.build("endings.c").command("smpi watch --json report.json -- mpiexec.MPI -n 1 ./app wait");
+    command.env("TMPDIR", job.path(""));
+    let mut child = start_waiting(command);
+    let _open_input = child.stdin.take();
+    let has_folder = || {
+        let mut entries = job.path("").read_dir().unwrap();
+        entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with("smpi-"))
+    };
+    assert!(has_folder());
+    assert!(Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
+    let ended = job.ended(child.wait_with_output().unwrap());
+    assert_eq!(ended.report(3).findings[0].message, "still live when last seen");
+    assert!(!has_folder());
+}

@@ -1,0 +1,92 @@
+//! The two steps: ranks write to a folder, and `smpi report` reads it.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::endings::{assert_has_the_leak, start_waiting};
+use crate::job::Job;
+use crate::{Test, tests};
+
+pub const TESTS: &[Test] = tests![
+    a_folder_is_reported_without_the_program_that_wrote_it,
+    a_running_job_can_be_reported_but_is_never_clean,
+    a_missing_cut_or_damaged_rank_file_is_an_error,
+    a_folder_with_two_jobs_or_none_is_an_error,
+    a_rank_file_does_not_grow_with_the_number_of_calls,
+];
+
+const TWO_RANKS: &str = "mpiexec.MPI -n 2 smpi watch --out out ./app";
+const REPORT: &str = "smpi report out --json report.json";
+
+fn file_of_rank_1(job: &Job) -> PathBuf {
+    let mut paths = job.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths.find(|path| path.file_name().unwrap().to_string_lossy().starts_with("1.")).unwrap()
+}
+
+fn a_folder_is_reported_without_the_program_that_wrote_it(job: &Job) {
+    job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
+    // Another build at the same path must not lend its lines.
+    job.build("growth.c");
+    assert_has_the_leak(job, job.run(REPORT).report(1));
+    fs::remove_dir_all(job.path("out/modules")).unwrap();
+    let ended = job.run(REPORT);
+    assert_eq!(ended.report(1).findings[0].place.line, 0);
+    assert!(ended.stdout.contains("app is missing or has been rebuilt"), "{}", ended.stdout);
+}
+
+fn a_running_job_can_be_reported_but_is_never_clean(job: &Job) {
+    let child =
+        start_waiting(job.build("endings.c").command("mpiexec.MPI -n 1 smpi watch --out out ./app wait"));
+    let running = job.run(REPORT);
+    assert!(child.wait_with_output().unwrap().status.success());
+    assert_eq!(running.report(3).findings[0].message, "still live when last seen");
+    assert_eq!(job.run(REPORT).report(1).findings[0].message, "never freed");
+}
+
+fn a_missing_cut_or_damaged_rank_file_is_an_error(job: &Job) {
+    job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
+    let path = file_of_rank_1(job);
+    let whole = fs::read(&path).unwrap();
+    for length in [0, 5, 40, 500] {
+        fs::write(&path, &whole[..length]).unwrap();
+        job.run(REPORT).assert_refused(".rank: the record is cut short");
+    }
+    fs::write(&path, "not a record at all").unwrap();
+    job.run(REPORT).assert_refused(".rank: not a rank's record");
+    // Damage may only change a count, but must never crash the reader.
+    let mut random = fastrand::Rng::with_seed(1);
+    let used_words = u64::from_le_bytes(whole[8..16].try_into().unwrap()) as usize;
+    for _ in 0..40 {
+        let mut damaged = whole.clone();
+        for _ in 0..8 {
+            let word = [0, 1, 3, 255, u64::MAX, random.u64(..)][random.usize(..6)];
+            damaged[8 * random.usize(1..used_words)..][..8].copy_from_slice(&word.to_le_bytes());
+        }
+        fs::write(&path, damaged).unwrap();
+        let ended = job.run(REPORT);
+        assert!(matches!(ended.status, Some(1..=3)), "{}", ended.stderr);
+    }
+    fs::remove_file(path).unwrap();
+    job.run(REPORT).assert_refused("no file for 1 of 2 ranks (1)");
+}
+
+fn a_folder_with_two_jobs_or_none_is_an_error(job: &Job) {
+    job.run(REPORT).assert_refused("cannot read out");
+    job.run("smpi report .").assert_refused("there is no rank file");
+    job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
+    job.run("smpi watch --out out -- mpiexec.MPI -n 2 ./app 0").assert_refused("out is taken");
+    job.succeed(&format!("{TWO_RANKS} 0"));
+    job.run(REPORT).assert_refused("more than one job");
+}
+
+fn a_rank_file_does_not_grow_with_the_number_of_calls(job: &Job) {
+    job.build("endings.c");
+    let [short, long] = [10, 300_000].map(|rounds| {
+        job.succeed(&format!("{TWO_RANKS} {rounds}"));
+        assert_has_the_leak(job, job.run(REPORT).report(1));
+        let bytes = fs::metadata(file_of_rank_1(job)).unwrap().len();
+        fs::remove_dir_all(job.path("out")).unwrap();
+        bytes
+    });
+    assert_eq!(short, long);
+}

@@ -1,0 +1,63 @@
+//! Finding the program and its MPI in a command line, and refusing what cannot be watched.
+
+use std::fs;
+
+use crate::endings::assert_has_the_leak;
+use crate::job::Job;
+use crate::{Test, tests};
+
+pub const TESTS: &[Test] = tests![
+    a_clean_program_is_silent_and_keeps_its_output,
+    the_program_is_found_behind_commands_scripts_and_colons,
+    a_missing_static_or_serial_program_is_refused,
+];
+/// These run under MPICH.
+pub const ACROSS_MPIS: &[Test] = tests![the_wrong_mpi_is_refused needs "mpicc.openmpi"];
+
+/// Written by the shell, because a file that another thread's child still holds open cannot be run.
+fn write_script(job: &Job, name: &str, line: &str) {
+    fs::write(job.path("text"), format!("#!/bin/sh\n{line}\n")).unwrap();
+    job.succeed(&format!("install text {name}"));
+}
+
+fn a_clean_program_is_silent_and_keeps_its_output(job: &Job) {
+    let source = "#include <mpi.h>\n#include <stdio.h>\n\
+                  int main(int n, char **words) { MPI_Init(&n, &words); puts(words[1]); return MPI_Finalize(); }";
+    fs::write(job.path("clean.c"), source).unwrap();
+    job.succeed("mpicc.MPI clean.c -o app");
+    let ended = job.watch("./app $HOME");
+    ended.report(0).assert_clean();
+    assert_eq!((&*ended.stdout, &*ended.stderr), ("$HOME\n$HOME\n", "smpi: clean\n"));
+}
+
+fn the_program_is_found_behind_commands_scripts_and_colons(job: &Job) {
+    write_script(job.build("endings.c"), "named.sh", "./app 0");
+    write_script(job, "given.sh", "\"$1\" 0");
+    fs::create_dir(job.path("inner")).unwrap();
+    job.succeed("cp app inner/other");
+    let lines = ["app 0", "env A=1 ./app 0", "./named.sh", "./given.sh ./app", "-wdir inner ./other 0"];
+    for line in lines {
+        assert_has_the_leak(job, job.watch(line).report(1));
+    }
+    let in_parts = "smpi watch --json report.json -- env mpiexec.MPI -n 1 ./app 0 : -n 1 ./app 3";
+    assert_has_the_leak(job, job.run(in_parts).report(1));
+}
+
+fn a_missing_static_or_serial_program_is_refused(job: &Job) {
+    job.watch("./app").assert_refused("cannot find a program to watch in `-n 2 ./app`");
+    job.run("smpi watch -- no-such-launcher").assert_refused("cannot find the program `no-such-launcher`");
+    fs::write(job.path("serial.c"), "int main(void) { return 0; }").unwrap();
+    job.succeed("cc -static serial.c -o app");
+    job.watch("./app").assert_refused("it is statically linked");
+    job.succeed("cc serial.c -o app");
+    job.watch("./app").assert_refused("no process got through MPI_Init");
+}
+
+fn the_wrong_mpi_is_refused(job: &Job) {
+    write_script(job.build("endings.c"), "named.sh", "./app 0");
+    let with_open_mpi = "smpi watch --mpicc mpicc.openmpi -- mpiexec.mpich -n 2";
+    job.run(&format!("{with_open_mpi} ./app 0")).assert_refused("mpicc.openmpi links libmpi.so");
+    job.run(&format!("{with_open_mpi} ./named.sh")).assert_refused("error: the shim was built for libmpi.so");
+    job.run("smpi watch -- mpiexec.openmpi -n 2 ./app 0")
+        .assert_refused("the launcher belongs to another MPI");
+}
