@@ -5,6 +5,7 @@ mod measure;
 mod programs;
 mod replay;
 mod scale;
+mod watch;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -29,7 +30,7 @@ pub struct Arguments {
 type Benchmark = fn(&Bench) -> Result<Vec<String>>;
 
 const BENCHMARKS: &[(&str, Benchmark)] =
-    &[("replay", replay::run), ("scale", scale::run), ("programs", programs::run), ("harness", harness::run)];
+&[("replay", replay::run), ("scale", scale::run), ("programs", programs::run), ("harness", harness::run), ("watch", watch::run)];
 
 /// What every benchmark is given.
 struct Bench {

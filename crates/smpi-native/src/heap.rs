@@ -5,7 +5,7 @@ use crate::stacks::{Layer, Stack, is_fortran};
 
 /// libc's functions whose result the caller must free. Names may also have underscores in front.
 const HANDING_OVER: &[&str] =
-    &["strdup", "strndup", "wcsdup", "getdelim", "getline", "asprintf", "asprintf_chk"];
+    &["strdup", "strndup", "wcsdup", "getdelim", "getline", "asprintf", "asprintf_chk", "realpath"];
 
 /// The call to name for the blocks of `tally`, or none if they are not the program's to free.
 pub(crate) fn allocating_call(record: &Record, tally: &Tally, stack: &Stack) -> Option<String> {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smpi_core::{Check, Finding, Frame, Kind, Note, Place};
 
 use crate::growth::{Rise, Series};
@@ -13,7 +14,10 @@ use crate::stacks::{Layer, Resolver, Stack};
 /// The findings of a run, as its ranks are added.
 #[derive(Default)]
 pub(crate) struct Tallies {
-    sums: BTreeMap<Key, Sum>,
+    sums: Vec<Sum>,
+    by_key: BTreeMap<Key, usize>,
+    /// Spares comparing frames for every rank. It keeps each stack alive, so that its address stays its own.
+    by_address: FxHashMap<Identity, (Rc<Stack>, usize)>,
 }
 
 /// One rank's objects from one call and stack.
@@ -40,6 +44,8 @@ struct Key {
     frames: Vec<Frame>,
     call: String,
 }
+
+type Identity = (*const Stack, Check, Kind, String);
 
 struct Sum {
     finding: Finding,
@@ -97,31 +103,33 @@ impl Tallies {
     }
 
     pub(crate) fn into_findings(self) -> Vec<Finding> {
-        let finish = |Sum { mut finding, stack, .. }| {
+        let finish = |index: usize| {
+            let Sum { finding, stack, .. } = &self.sums[index];
+            let mut finding = finding.clone();
             finding.ranks.sort_unstable();
             finding.ranks.dedup();
             stack.attach_to(&mut finding);
             finding
         };
-        self.sums.into_values().map(finish).collect()
+        self.by_key.values().copied().map(finish).collect()
     }
 
     fn sum(&mut self, check: Check, rank: u32, live: &Live<'_>, count: u64, message: &str) -> &mut Finding {
         let &Live { kind, call, stack, bytes, .. } = live;
-        let module = stack.frames.first().map(|frame| frame.module.clone());
-        let key = Key {
-            check,
-            module,
-            kind,
-            place: stack.place(),
-            frames: stack.frames.clone(),
-            call: call.to_owned(),
-        };
-        let sum = self.sums.entry(key).or_insert_with(|| {
-            let mut finding = Finding::new(check, kind, Place::default(), "");
-            (finding.count, finding.call) = (0, call.to_owned());
-            Sum { finding, stack: stack.clone(), highest: 0 }
-        });
+        let (_, index) =
+            self.by_address.entry((Rc::as_ptr(stack), check, kind, call.to_owned())).or_insert_with(|| {
+                let (module, frames) =
+                    (stack.frames.first().map(|frame| frame.module.clone()), stack.frames.clone());
+                let key = Key { check, module, kind, place: stack.place(), frames, call: call.to_owned() };
+                let index = self.by_key.entry(key).or_insert_with(|| {
+                    let mut finding = Finding::new(check, kind, Place::default(), "");
+                    (finding.count, finding.call) = (0, call.to_owned());
+                    self.sums.push(Sum { finding, stack: stack.clone(), highest: 0 });
+                    self.sums.len() - 1
+                });
+                (stack.clone(), *index)
+            });
+        let sum = &mut self.sums[*index];
         sum.finding.count = sum.finding.count.saturating_add(count);
         sum.finding.bytes = sum.finding.bytes.saturating_add(bytes);
         sum.finding.ranks.push(rank);

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tempfile::{NamedTempFile, TempDir};
 
 use super::Bench;
@@ -14,6 +14,8 @@ use super::Bench;
 /// The medians of some runs of one command.
 pub(super) struct Measured {
     pub(super) seconds: f64,
+    /// User and system time of the process and its children, which other load disturbs less.
+    pub(super) cpu_seconds: f64,
     /// The largest resident set of the process or any of its children.
     pub(super) mebibytes: f64,
     /// Standard output and standard error of the last run.
@@ -37,6 +39,7 @@ impl Bench {
         }
         Ok(runs.map(|mut runs| Measured {
             seconds: median(runs.iter().map(|run| run.seconds)),
+            cpu_seconds: median(runs.iter().map(|run| run.cpu_seconds)),
             mebibytes: median(runs.iter().map(|run| run.mebibytes)),
             output: runs.pop().map(|run| run.output).unwrap_or_default(),
         }))
@@ -75,14 +78,20 @@ impl Job<'_> {
     pub(super) fn measure(&self) -> Result<Measured> {
         let peak = NamedTempFile::new()?;
         let mut command = Command::new("time");
-        command.args(["--format=%M", "--output"]).arg(peak.path()).args(&self.words).current_dir(self.folder);
+        command
+            .args(["--format=%M %U %S", "--output"])
+            .arg(peak.path())
+            .args(&self.words)
+            .current_dir(self.folder);
         let start = Instant::now();
         let ended = command.output().context("cannot run GNU time, which measures memory")?;
         let seconds = start.elapsed().as_secs_f64();
         let output = String::from_utf8_lossy(&[ended.stdout, ended.stderr].concat()).into_owned();
         ensure!(ended.status.success(), "{} failed:\n{output}", self.words[0].display());
-        let kibibytes: f64 = fs::read_to_string(peak.path())?.trim().parse()?;
-        Ok(Measured { seconds, mebibytes: kibibytes / 1024.0, output })
+        let figures = fs::read_to_string(peak.path())?;
+        let figures = figures.split_whitespace().map(str::parse).collect::<Result<Vec<f64>, _>>()?;
+        let [kibibytes, user, system] = figures[..] else { bail!("GNU time gave {figures:?}") };
+        Ok(Measured { seconds, cpu_seconds: user + system, mebibytes: kibibytes / 1024.0, output })
     }
 }
 

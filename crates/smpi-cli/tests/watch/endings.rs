@@ -26,7 +26,7 @@ pub fn assert_has_the_leak(job: &Job, report: &Report) {
     assert_eq!(leaks, [(Kind::Info, 2, line_of(job, "leak"))], "{report}");
 }
 
-/// Starts `command` on `./app wait`, and returns once that waits for its input to end.
+/// Starts `command` on `./app wait`, which waits for its input to end, or on `./app hang`. Returns once it waits.
 pub fn start_waiting(mut command: Command) -> Child {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
@@ -73,10 +73,9 @@ fn a_record_that_cannot_grow_is_an_error(job: &Job) {
 
 fn a_job_that_is_stopped_is_reported_and_leaves_no_file(job: &Job) {
     let mut command =
-        job.build("endings.c").command("smpi watch --json report.json -- mpiexec.MPI -n 1 ./app wait");
+        job.build("endings.c").command("smpi watch --json report.json -- mpiexec.MPI -n 1 ./app hang");
     command.env("TMPDIR", job.path(""));
-    let mut child = start_waiting(command);
-    let _open_input = child.stdin.take();
+    let child = start_waiting(command);
     let has_folder = || {
         let mut entries = job.path("").read_dir().unwrap();
         entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with("smpi-"))

@@ -11,6 +11,7 @@ pub const TESTS: &[Test] = tests![
     a_folder_is_reported_without_the_program_that_wrote_it,
     a_running_job_can_be_reported_but_is_never_clean,
     a_missing_cut_or_damaged_rank_file_is_an_error,
+    a_crash_is_reported_even_if_it_stopped_a_rank_from_starting,
     a_folder_with_two_jobs_or_none_is_an_error,
     a_rank_file_does_not_grow_with_the_number_of_calls,
 ];
@@ -18,9 +19,9 @@ pub const TESTS: &[Test] = tests![
 const TWO_RANKS: &str = "mpiexec.MPI -n 2 smpi watch --out out ./app";
 const REPORT: &str = "smpi report out --json report.json";
 
-fn file_of_rank_1(job: &Job) -> PathBuf {
+fn file_of_rank(job: &Job, rank: u32) -> PathBuf {
     let mut paths = job.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    paths.find(|path| path.file_name().unwrap().to_string_lossy().starts_with("1.")).unwrap()
+    paths.find(|path| path.file_name().unwrap().to_string_lossy().starts_with(&format!("{rank}."))).unwrap()
 }
 
 fn a_folder_is_reported_without_the_program_that_wrote_it(job: &Job) {
@@ -45,7 +46,7 @@ fn a_running_job_can_be_reported_but_is_never_clean(job: &Job) {
 
 fn a_missing_cut_or_damaged_rank_file_is_an_error(job: &Job) {
     job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
-    let path = file_of_rank_1(job);
+    let path = file_of_rank(job, 1);
     let whole = fs::read(&path).unwrap();
     for length in [0, 5, 40, 500] {
         fs::write(&path, &whole[..length]).unwrap();
@@ -70,6 +71,14 @@ fn a_missing_cut_or_damaged_rank_file_is_an_error(job: &Job) {
     job.run(REPORT).assert_refused("no file for 1 of 2 ranks (1)");
 }
 
+fn a_crash_is_reported_even_if_it_stopped_a_rank_from_starting(job: &Job) {
+    job.build("endings.c").run(&format!("{TWO_RANKS} crash"));
+    fs::remove_file(file_of_rank(job, 0)).unwrap();
+    let ended = job.run(REPORT);
+    assert_eq!(ended.report(3).failure.as_ref().unwrap().rank, 1);
+    assert!(ended.stdout.starts_with("note: there is no file for 1 of 2 ranks (0)"), "{}", ended.stdout);
+}
+
 fn a_folder_with_two_jobs_or_none_is_an_error(job: &Job) {
     job.run(REPORT).assert_refused("cannot read out");
     job.run("smpi report .").assert_refused("there is no rank file");
@@ -84,7 +93,7 @@ fn a_rank_file_does_not_grow_with_the_number_of_calls(job: &Job) {
     let [short, long] = [10, 300_000].map(|rounds| {
         job.succeed(&format!("{TWO_RANKS} {rounds}"));
         assert_has_the_leak(job, job.run(REPORT).report(1));
-        let bytes = fs::metadata(file_of_rank_1(job)).unwrap().len();
+        let bytes = fs::metadata(file_of_rank(job, 1)).unwrap().len();
         fs::remove_dir_all(job.path("out")).unwrap();
         bytes
     });

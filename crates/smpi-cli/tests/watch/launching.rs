@@ -22,7 +22,7 @@ fn write_script(job: &Job, name: &str, line: &str) {
 
 fn a_clean_program_is_silent_and_keeps_its_output(job: &Job) {
     let source = "#include <mpi.h>\n#include <stdio.h>\n\
-                  int main(int n, char **words) { MPI_Init(&n, &words); puts(words[1]); return MPI_Finalize(); }";
+                  int main(int n, char **words) { MPI_Init(&n, &words); dprintf(1, \"%s\\n\", words[1]); return MPI_Finalize(); }";
     fs::write(job.path("clean.c"), source).unwrap();
     job.succeed("mpicc.MPI clean.c -o app");
     let ended = job.watch("./app $HOME");

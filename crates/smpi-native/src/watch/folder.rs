@@ -36,9 +36,30 @@ pub fn report(folder: &Path) -> Result<Report, WatchError> {
             failures.push((blame, Failure::new(record.rank, place, message)));
         }
     }
-    check_one_whole_job(folder, ranks)?;
+    ranks.sort_unstable();
+    let refuse = |problem| WatchError(format!("{}: {problem}", folder.display()));
+    let missing = missing_ranks(&ranks, size_of_one_job(&ranks).map_err(refuse)?);
     let failure = failures.into_iter().max_by_key(|(blame, failure)| (*blame, Reverse(failure.rank)));
-    Ok(Report::new(tallies.into_findings(), failure.map(|(_, failure)| failure)))
+    // A rank that fails right after MPI_Init may bring the others down before they have a file.
+    let has_cause = failure.as_ref().is_some_and(|(blame, _)| *blame >= Blame::Exited);
+    if let Some(missing) = missing.as_ref().filter(|_| !has_cause) {
+        return Err(refuse(format!(
+            "{missing}; every node must be able to write to the folder given with --out"
+        )));
+    }
+    let mut report = Report::new(tallies.into_findings(), failure.map(|(_, failure)| failure));
+    report.notes.extend(missing);
+    Ok(report)
+}
+
+/// How likely it is that a rank's ending brought the others down, from least to most.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Blame {
+    VanishedWhileFinalizing,
+    Vanished,
+    Exited,
+    Aborted,
+    Crashed,
 }
 
 /// The files of the ranks, by name.
@@ -54,8 +75,8 @@ pub(super) fn rank_files(folder: &Path) -> Result<Vec<PathBuf>, WatchError> {
     Ok(paths)
 }
 
-/// Why a rank did not end well, and how likely it is that this brought the others down.
-fn failure_of(record: &Record) -> Option<(u8, String)> {
+/// Why a rank did not end well.
+fn failure_of(record: &Record) -> Option<(Blame, String)> {
     let when = match record.phase {
         Phase::Starting | Phase::Running => "before",
         Phase::Finalizing => "inside",
@@ -65,49 +86,49 @@ fn failure_of(record: &Record) -> Option<(u8, String)> {
         Some(Ending::Exit { status: 0 }) if record.phase == Phase::Finalized => return None,
         Some(Ending::Crash { signal }) => {
             let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            (4, format!("crashed with {name} {when} MPI_Finalize"))
+            (Blame::Crashed, format!("crashed with {name} {when} MPI_Finalize"))
         }
-        Some(Ending::Abort { code }) => (3, format!("called MPI_Abort with code {code}")),
-        Some(Ending::Exit { status }) => (2, format!("exited with status {status} {when} MPI_Finalize")),
-        // Those that got to MPI_Finalize were only waiting for it.
-        None => (
-            u8::from(record.phase < Phase::Finalizing),
-            format!("was last seen {when} MPI_Finalize; it was killed, or is still running"),
-        ),
+        Some(Ending::Abort { code }) => (Blame::Aborted, format!("called MPI_Abort with code {code}")),
+        Some(Ending::Exit { status }) => {
+            (Blame::Exited, format!("exited with status {status} {when} MPI_Finalize"))
+        }
+        None => {
+            let blame = if record.phase < Phase::Finalizing {
+                Blame::Vanished
+            } else {
+                Blame::VanishedWhileFinalizing
+            };
+            (blame, format!("was last seen {when} MPI_Finalize; it was killed, or is still running"))
+        }
     })
 }
 
-/// `ranks` has the rank and world size of each file.
-fn check_one_whole_job(folder: &Path, mut ranks: Vec<(u32, u32)>) -> Result<(), WatchError> {
-    let refuse = |problem: String| Err(WatchError(format!("{}: {problem}", folder.display())));
-    ranks.sort_unstable();
+/// `ranks` has the rank and world size of each file, ascending.
+fn size_of_one_job(ranks: &[(u32, u32)]) -> Result<u32, String> {
     let Some(&(_, size)) = ranks.first() else {
-        return refuse(
+        return Err(
             "there is no rank file; no process got through MPI_Init under watch, or none could write here"
                 .into(),
         );
     };
     if ranks.len() > 1 && ranks.iter().all(|&rank| rank == (0, 1)) {
         let cause = "the launcher belongs to another MPI than the program, or several jobs wrote here";
-        return refuse(format!("{} processes were each rank 0 of 1; {cause}", ranks.len()));
+        return Err(format!("{} processes were each rank 0 of 1; {cause}", ranks.len()));
     }
     if ranks.iter().any(|&(rank, other)| other != size || rank >= size)
         || ranks.windows(2).any(|it| it[0] == it[1])
     {
-        return refuse("the rank files are from more than one job; give each job a folder of its own".into());
+        return Err("the rank files are from more than one job; give each job a folder of its own".into());
     }
-    let missing_count = size as usize - ranks.len();
-    if missing_count > 0 {
-        let missing = (0..size).filter(|&rank| ranks.binary_search(&(rank, size)).is_err());
-        let named: Vec<_> = missing.take(MOST_NAMED_RANKS).map(|rank| rank.to_string()).collect();
-        let more = if missing_count > named.len() { ", ..." } else { "" };
-        return refuse(format!(
-            "no file for {missing_count} of {size} ranks ({}{more}); every node must be able to write to the folder \
-             given with --out",
-            named.join(", ")
-        ));
-    }
-    Ok(())
+    Ok(size)
+}
+
+fn missing_ranks(ranks: &[(u32, u32)], size: u32) -> Option<String> {
+    let count = size as usize - ranks.len();
+    let missing = (0..size).filter(|&rank| ranks.binary_search(&(rank, size)).is_err());
+    let named: Vec<_> = missing.take(MOST_NAMED_RANKS).map(|rank| rank.to_string()).collect();
+    let more = if count > named.len() { ", ..." } else { "" };
+    (count > 0).then(|| format!("there is no file for {count} of {size} ranks ({}{more})", named.join(", ")))
 }
 
 /// The failure to report when the ranks all ended well, but their launcher did not.

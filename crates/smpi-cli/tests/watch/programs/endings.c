@@ -55,11 +55,12 @@ int main(int argc, char **argv)
         MPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
         MPI_Comm_free_keyval(&key);
     }
-    if (!strcmp(way, "wait")) {
-        puts("waiting");
-        fflush(stdout);
+    if (!strcmp(way, "wait") || !strcmp(way, "hang"))
+        dprintf(1, "waiting\n");
+    if (!strcmp(way, "wait"))
         getchar();
-    }
+    if (!strcmp(way, "hang"))
+        sleep(60);
     if (!strcmp(way, "full")) {
         signal(SIGXFSZ, SIG_IGN);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, 1});

@@ -1,0 +1,116 @@
+//! What `smpi watch` adds to a real MPI's run, and how long `smpi report` takes on a large job.
+//!
+//! Times are CPU seconds of the whole command on one rank, because a rank that waits for another spins.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::Bench;
+use super::measure::Job;
+use crate::real_mpi::ON_THIS_MACHINE;
+
+const SOURCE: &str = include_str!("watched.c");
+/// Arguments, and the most that watching may multiply the time by.
+const PROGRAMS: [(&str, f64); 4] = [
+    ("compute 10000", 1.05),
+    ("datatypes 10000000", 8.0),
+    ("requests 20000000", 8.0),
+    ("blocks 20000000", 8.0),
+];
+const PEER_PROGRAM: &str = "datatypes 2000000";
+const RANK_FILES: u64 = 10_000;
+const MOST_REPORT_SECONDS: f64 = 10.0;
+/// Where a rank's file has its rank, and after it the number of ranks.
+const RANK_OFFSET: usize = 24;
+
+pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
+    let folder = TempDir::new()?;
+    fs::write(folder.path().join("watched.c"), SOURCE)?;
+    let shell = Shell { bench, folder: folder.path() };
+    let mut misses = Vec::new();
+    println!("| MPI | Program | Plain, CPU s | Watched, CPU s | Ratio |\n|---|---|---:|---:|---:|");
+    for mpi in ["openmpi", "mpich"] {
+        // The first watched run builds the shim.
+        shell.seconds([&format!("mpicc.{mpi} -O2 -g watched.c -o app")])?;
+        shell.job(&shell.line(&format!("smpi watch -- mpiexec.{mpi} -n 1 ./app blocks 1"))).measure()?;
+        for (program, most) in PROGRAMS {
+            let line = format!("mpiexec.{mpi} -n 1 ./app {program}");
+            let [plain, watched] = shell.seconds([&line, &format!("smpi watch -- {line}")])?;
+            println!("| {mpi} | `{program}` | {plain:.2} | {watched:.2} | {:.2} |", watched / plain);
+            misses.extend(
+                (watched > most * plain)
+                    .then(|| format!("watching `{program}` on {mpi} costs over {most} times")),
+            );
+        }
+    }
+
+    shell.seconds(["mpicc.mpich -O2 -g -fsanitize=leak watched.c -o sanitized"])?;
+    let lines = ["./app", "smpi watch -- ./app", "./sanitized", "valgrind -q --leak-check=full ./app"];
+    let lines = lines.map(|start| format!("LSAN_OPTIONS=exitcode=0 {start} {PEER_PROGRAM}"));
+    let [plain, others @ ..] = shell.seconds(lines.each_ref().map(String::as_str))?;
+    let [watch, sanitizer, valgrind] = others.map(|seconds| seconds / plain);
+    println!(
+        "\n`{PEER_PROGRAM}` on mpich, times the plain run: watch {watch:.1}, LeakSanitizer {sanitizer:.1}, valgrind {valgrind:.1}"
+    );
+
+    let seconds = report_on_many_ranks(&shell)?;
+    misses.extend(
+        (seconds > MOST_REPORT_SECONDS).then(|| format!("the report takes over {MOST_REPORT_SECONDS} s")),
+    );
+    Ok(misses)
+}
+
+/// Copies the file of one real rank, with a new rank number in each copy.
+fn report_on_many_ranks(shell: &Shell) -> Result<f64> {
+    shell.job(&shell.line("smpi watch --out many ./app leaks 64")).measure()?;
+    let many = shell.folder.join("many");
+    let mut paths = fs::read_dir(&many)?.flatten().map(|entry| entry.path());
+    let real = paths.find(|path| path.is_file()).context("the rank left no file")?;
+    let mut record = fs::read(&real)?;
+    fs::remove_file(real)?;
+    for rank in 0..RANK_FILES {
+        record[RANK_OFFSET..][..16].copy_from_slice([rank, RANK_FILES].map(u64::to_le_bytes).as_flattened());
+        fs::write(many.join(format!("{rank}.rank")), &record)?;
+    }
+    let line = shell.line("smpi report many; test $? = 1");
+    let [run] = shell.bench.alternate([shell.job(&line)])?;
+    ensure!(
+        run.output.contains("(ranks 0-9999)") && run.output.contains("64 findings"),
+        "wrong report:\n{}",
+        run.output
+    );
+    let kibibytes = record.len() / 1024;
+    println!(
+        "\n`smpi report` on {RANK_FILES} files of {kibibytes} KiB: {:.2} CPU s, {:.0} MiB",
+        run.cpu_seconds, run.mebibytes
+    );
+    Ok(run.cpu_seconds)
+}
+
+/// Runs shell lines in which `smpi` is the build under test.
+struct Shell<'a> {
+    bench: &'a Bench,
+    folder: &'a Path,
+}
+
+impl Shell<'_> {
+    fn line(&self, line: &str) -> String {
+        let variables: String =
+            ON_THIS_MACHINE.iter().map(|(name, value)| format!(" {name}='{value}'")).collect();
+        format!("export{variables} PATH=\"${{0%/*}}:$PATH\"; {line}")
+    }
+
+    fn job<'a>(&'a self, line: &'a str) -> Job<'a> {
+        let words = ["sh", "-c", line].map(OsStr::new).into_iter().chain([self.bench.smpi.as_os_str()]);
+        Job { folder: self.folder, words: words.collect() }
+    }
+
+    fn seconds<const N: usize>(&self, lines: [&str; N]) -> Result<[f64; N]> {
+        let lines = lines.map(|line| self.line(line));
+        Ok(self.bench.alternate(lines.each_ref().map(|line| self.job(line)))?.map(|run| run.cpu_seconds))
+    }
+}
