@@ -29,8 +29,13 @@ pub struct Arguments {
 /// Prints its table, and returns the targets that were missed.
 type Benchmark = fn(&Bench) -> Result<Vec<String>>;
 
-const BENCHMARKS: &[(&str, Benchmark)] =
-&[("replay", replay::run), ("scale", scale::run), ("programs", programs::run), ("harness", harness::run), ("watch", watch::run)];
+const BENCHMARKS: &[(&str, Benchmark)] = &[
+    ("replay", replay::run),
+    ("scale", scale::run),
+    ("programs", programs::run),
+    ("harness", harness::run),
+    ("watch", watch::run),
+];
 
 /// What every benchmark is given.
 struct Bench {

@@ -1,9 +1,9 @@
 //! The `smpi` command.
 
+mod compare;
 mod compile;
 mod completions;
 mod examples;
-mod compare;
 mod leakcheck;
 mod output;
 mod report;

@@ -108,12 +108,12 @@ impl<T> Ledger<T> {
     }
 
     /// Names an object ahead of `create`, so that its parts can be acquired in its name.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reserve(&mut self) -> ObjectId {
         ObjectId(self.objects.reserve())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create(&mut self, id: ObjectId, kind: Kind, value: T, holder: Holder) -> Ref {
         let predefined = matches!(holder, Holder::Permanent | Holder::Rank);
         if !predefined {
@@ -124,7 +124,7 @@ impl<T> Ledger<T> {
     }
 
     /// Takes one more reference to the object behind `existing`, unless that is stale.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn acquire(
         &mut self,
         existing: Ref,
@@ -138,7 +138,7 @@ impl<T> Ledger<T> {
         Some(self.add_reference(target, holder, Origin { code, ..self.origin }))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_reference(&mut self, target: ObjectId, holder: Holder, origin: Origin) -> Ref {
         if let Holder::Call(task) = holder {
             let task = task as usize;
@@ -150,22 +150,30 @@ impl<T> Ledger<T> {
         Ref(self.references.insert(Reference { target, holder, origin }))
     }
 
-    /// Gives a reference back, and returns the object if it was the last. `kind` is for the report of a stale one.
-    #[inline]
-    pub(crate) fn give_back(&mut self, held: Ref, kind: Kind, code: &'static Location<'static>) -> Option<T> {
+    /// Gives a reference back. If it was the last, returns the object, which the caller must `take` or `discard`.
+    /// `kind` is for the report of a stale reference.
+    #[inline(always)]
+    pub(crate) fn give_back(
+        &mut self,
+        held: Ref,
+        kind: Kind,
+        code: &'static Location<'static>,
+    ) -> Option<ObjectId> {
         if self.release_sites.as_mut().is_some_and(|sites| sites.skips(code)) {
             return None;
         }
-        match self.references.get(held.0).map(|reference| reference.holder) {
-            Some(Holder::Call(task)) => self.held_by_calls[task as usize] -= 1,
-            Some(Holder::ReturnedCall) => self.report_leak(held),
-            Some(Holder::Permanent) | None => {
-                self.report_release_without_use(kind, code);
-                return None;
-            }
-            Some(_) => {}
+        let releasable =
+            self.references.get(held.0).filter(|reference| reference.holder != Holder::Permanent);
+        let Some(&Reference { target, holder, .. }) = releasable else {
+            self.report_release_without_use(kind, code);
+            return None;
+        };
+        match holder {
+            Holder::Call(task) => self.held_by_calls[task as usize] -= 1,
+            Holder::ReturnedCall => self.report_leak(held),
+            _ => {}
         }
-        let target = self.references.remove(held.0)?.target;
+        self.references.discard(held.0);
         let entry = self.objects.get_mut(target.0)?;
         entry.references -= 1;
         if entry.references > 0 {
@@ -175,7 +183,16 @@ impl<T> Ledger<T> {
         if !entry.predefined {
             self.tally.freed(entry.kind);
         }
-        self.objects.remove(target.0).map(|entry| entry.value)
+        Some(target)
+    }
+
+    pub(crate) fn take(&mut self, id: ObjectId) -> Option<T> {
+        self.objects.remove(id.0).map(|entry| entry.value)
+    }
+
+    #[inline(always)]
+    pub(crate) fn discard(&mut self, id: ObjectId) {
+        self.objects.discard(id.0);
     }
 
     #[inline]

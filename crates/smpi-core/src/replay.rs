@@ -1,14 +1,14 @@
 //! Runs a time-independent trace. Each rank interprets its lines through the same layer as a program's calls.
 
+mod call_names;
 mod collectives;
+mod faults;
 mod open_requests;
 mod player;
 #[cfg(test)]
 mod tests;
 
 use std::cell::{Cell, RefCell};
-
-use player::Player;
 
 use crate::ledger::Origin;
 use crate::mpi::{TaskFuture, World};
@@ -41,7 +41,7 @@ impl Sim<'_> {
             progress: self.progress,
             lines_until_report: Cell::new(LINES_PER_REPORT),
         };
-        let start = |rank: Rank| -> TaskFuture { Box::pin(Player::new(rank, &replay).play()) };
+        let start = |rank: Rank| -> TaskFuture { Box::pin(player::play(rank, &replay)) };
         let outcome = self.execute(world, &start, &|file| trace.file_name(file).to_owned())?;
         // A run that stopped early must not hide a malformed line further on.
         if !outcome.is_clean() {

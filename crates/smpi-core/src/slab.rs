@@ -43,22 +43,30 @@ impl<T> Default for Slab<T> {
 
 impl<T> Slab<T> {
     /// Takes a slot, which reads as empty until it is filled.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reserve(&mut self) -> Key {
         if let Some(index) = self.vacant.pop() {
             return Key { index, generation: self.slots[index as usize].generation };
         }
+        self.grow()
+    }
+
+    #[cold]
+    fn grow(&mut self) -> Key {
         let index = u32::try_from(self.slots.len()).expect("fewer than 2^32 values are live");
         self.slots.push(Slot { generation: NonZeroU32::MIN, value: None });
         Key::nth(index)
     }
 
-    #[inline]
+    /// Fills a reserved slot. Since there is no old value to drop, the new one can be built in place.
+    #[inline(always)]
     pub(crate) fn fill(&mut self, key: Key, value: T) {
-        self.slots[key.index()].value = Some(value);
+        if let Some(Slot { value: slot @ None, .. }) = self.slots.get_mut(key.index()) {
+            std::mem::forget(slot.replace(value));
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn insert(&mut self, value: T) -> Key {
         let key = self.reserve();
         self.fill(key, value);
@@ -75,13 +83,27 @@ impl<T> Slab<T> {
         self.slots.get_mut(key.index()).filter(|slot| slot.generation == key.generation)?.value.as_mut()
     }
 
-    #[inline]
     pub(crate) fn remove(&mut self, key: Key) -> Option<T> {
-        let slot = self.slots.get_mut(key.index()).filter(|slot| slot.generation == key.generation)?;
-        let value = slot.value.take()?;
+        self.vacate(key)?.take()
+    }
+
+    /// As `remove`, but drops the value where it lies.
+    #[inline(always)]
+    pub(crate) fn discard(&mut self, key: Key) {
+        if let Some(value) = self.vacate(key) {
+            *value = None;
+        }
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, key: Key) -> Option<&mut Option<T>> {
+        let slot = self
+            .slots
+            .get_mut(key.index())
+            .filter(|slot| slot.generation == key.generation && slot.value.is_some())?;
         slot.generation = slot.generation.checked_add(1).unwrap_or(NonZeroU32::MIN);
         self.vacant.push(key.index);
-        Some(value)
+        Some(&mut slot.value)
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = (Key, &T)> {

@@ -14,18 +14,21 @@ const TOLERANCE: f64 = 1e-6;
 
 pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     println!(
-        "| Workload | smpirun s | smpi s | Speed-up | smpirun MiB | smpi MiB | Memory ratio | Simulated times differ by |"
+        "| Workload | smpirun s | smpi s | Speed-up | smpirun MiB | smpi MiB | Memory ratio | Simulated times differ by | Under `optim:Full` |"
     );
-    println!("|---|---:|---:|---:|---:|---:|---:|---:|");
+    println!("|---|---:|---:|---:|---:|---:|---:|---:|---:|");
     let (mut misses, mut product) = (Vec::new(), 1.0);
     for name in WORKLOADS {
         let workload = bench.workload(name)?;
         let [theirs, ours] =
             bench.alternate([workload.job(&[OsStr::new("smpirun")]), workload.job(&bench.smpi_run())])?;
         let (speedup, memory) = (theirs.seconds / ours.seconds, ours.mebibytes / theirs.mebibytes);
-        let difference = (ours.simulated_seconds()? / theirs.simulated_seconds()? - 1.0).abs();
+        // By default SimGrid can let a link carry too much. The slower solver that does not is not timed.
+        let exact = workload.job(&["smpirun", "--cfg=network/optim:Full"].map(OsStr::new)).measure()?;
+        let difference = (ours.simulated_seconds()? / exact.simulated_seconds()? - 1.0).abs();
+        let from_default = (ours.simulated_seconds()? / theirs.simulated_seconds()? - 1.0).abs();
         println!(
-            "| {name} | {:.2} | {:.3} | {speedup:.0} | {:.0} | {:.1} | {memory:.2} | {difference:.0e} |",
+            "| {name} | {:.2} | {:.3} | {speedup:.0} | {:.0} | {:.1} | {memory:.2} | {from_default:.0e} | {difference:.0e} |",
             theirs.seconds, ours.seconds, theirs.mebibytes, ours.mebibytes
         );
         product *= speedup;
@@ -37,7 +40,7 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
         misses.extend((difference > TOLERANCE).then(|| format!("the simulated times of {name} disagree")));
     }
     let mean = product.powf(1.0 / WORKLOADS.len() as f64);
-    println!("| geometric mean | | | {mean:.0} | | | | |");
+    println!("| geometric mean | | | {mean:.0} | | | | | |");
     misses.extend(
         (mean < LEAST_MEAN_SPEEDUP).then(|| format!("the mean speed-up is under {LEAST_MEAN_SPEEDUP}")),
     );

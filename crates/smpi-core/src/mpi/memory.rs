@@ -193,9 +193,15 @@ impl World {
         Ok(())
     }
 
+    #[inline]
     pub(super) fn end_loan(&mut self, buf: Buf, request: ObjectId) {
-        let block = buf.block().and_then(|block| self.ledger.target(block));
-        if let Some(block) = block.and_then(|block| self.state_mut::<Block>(block))
+        if let Some(block) = buf.block() {
+            self.end_loan_of(block, request);
+        }
+    }
+
+    fn end_loan_of(&mut self, block: Ref, request: ObjectId) {
+        if let Some(block) = self.ledger.target(block).and_then(|block| self.state_mut::<Block>(block))
             && let Some(position) = block.loans.iter().position(|loan| loan.request == request)
         {
             block.loans.swap_remove(position);

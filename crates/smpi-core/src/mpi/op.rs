@@ -62,6 +62,11 @@ impl Op {
     /// `MPI_OP_NULL`.
     pub const NULL: Op = Op { reference: Ref::NULL, is_commutative: true };
 
+    /// The same op, taken as not commutative.
+    pub(crate) fn ordered(self) -> Op {
+        Op { is_commutative: false, ..self }
+    }
+
     /// `MPI_Op_commutative`.
     pub fn is_commutative(self) -> bool {
         self.is_commutative

@@ -70,16 +70,29 @@ objects! {
 const _: () = assert!(size_of::<Object>() <= size_of::<RequestState>() + 8, "box the state that has grown");
 
 impl World {
-    fn destroy(&mut self, object: Object) {
+    /// Requests and messages come and go by the million, so they are not moved out of the ledger first.
+    #[inline(never)]
+    fn destroy(&mut self, id: ObjectId) {
+        match self.ledger.object(id) {
+            Some(Object::Request(request)) => {
+                let (comm, datatype) = (request.comm, request.datatype());
+                self.ledger.discard(id);
+                self.release(Kind::Comm, comm);
+                self.release(Kind::Datatype, datatype);
+            }
+            Some(&Object::Message(MessageState { staging, comm, .. })) => {
+                self.ledger.discard(id);
+                self.release(Kind::Buffer, staging);
+                self.release(Kind::Comm, comm);
+            }
+            _ => self.destroy_other(id),
+        }
+    }
+
+    #[inline(never)]
+    fn destroy_other(&mut self, id: ObjectId) {
+        let Some(object) = self.ledger.take(id) else { return };
         match object {
-            Object::Request(request) => {
-                self.release(Kind::Comm, request.comm);
-                self.release(Kind::Datatype, request.datatype());
-            }
-            Object::Message(message) => {
-                self.release(Kind::Buffer, message.staging);
-                self.release(Kind::Comm, message.comm);
-            }
             Object::Datatype(datatype) => {
                 for child in datatype.children {
                     self.release(Kind::Datatype, child.reference);
@@ -101,7 +114,7 @@ impl World {
             Object::Block(block) => self.block_destroyed(&block),
             Object::Keyval(keyval) => self.drop_later(keyval),
             Object::Errhandler(errhandler) => self.drop_later(errhandler),
-            Object::Group(_) | Object::Info(_) => {}
+            Object::Group(_) | Object::Info(_) | Object::Request(_) | Object::Message(_) => {}
         }
     }
 
@@ -115,14 +128,14 @@ impl World {
     }
 
     fn give_back(&mut self, kind: Kind, held: Ref, code: &'static Location<'static>) {
-        if let Some(object) = self.ledger.give_back(held, kind, code) {
-            self.destroy(object);
+        if let Some(id) = self.ledger.give_back(held, kind, code) {
+            self.destroy(id);
         }
     }
 
     /// Takes one more reference, for `holder`, to the object behind `existing`.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub(crate) fn acquire<S: State>(&mut self, existing: Ref, holder: Holder) -> Result<Ref> {
         match self.ledger.acquire(existing, holder, Location::caller()) {
             Some(reference) => Ok(reference),
@@ -138,7 +151,7 @@ impl World {
 
     /// Creates an object whose parts `build` acquires, in the name that it is given.
     /// Check the arguments first: what `build` acquired before an error stays acquired.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create_holding<S: State>(
         &mut self,
         holder: Holder,

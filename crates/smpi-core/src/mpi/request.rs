@@ -213,6 +213,7 @@ impl World {
             }
             let overheads = self.overheads(self.caller());
             match is_blocking {
+                _ if !self.has_overheads => {}
                 false => self.sleep(overheads.isend.seconds(bytes)),
                 true if self.is_detached(delivery, bytes) => self.sleep(overheads.send.seconds(bytes)),
                 true => {}
@@ -303,6 +304,9 @@ impl World {
 
     #[inline]
     fn charge_overhead(&mut self, id: ObjectId, task: u32) {
+        if !self.has_overheads {
+            return;
+        }
         let Ok(request) = self.request(id) else { return };
         if let Some(envelope) = request.envelope.filter(|_| std::mem::take(&mut request.result.owes_overhead))
         {
@@ -338,6 +342,7 @@ impl World {
         let (buf, is_persistent) = (state.buf, state.is_persistent);
         self.end_loan(buf, id);
         if result.error.is_some() {
+            self.last_failed_request = self.ledger.origin_of(id);
             self.note_failed_request(*request);
         }
         if !is_persistent {

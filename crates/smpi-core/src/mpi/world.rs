@@ -39,6 +39,8 @@ pub(crate) struct World {
     pub(crate) polling: Polling,
     /// The latest call that returned an error, which is where a rank that gives up has failed.
     pub(super) last_failed_call: Option<Origin>,
+    /// The call that made the latest request to be collected with an error.
+    pub(crate) last_failed_request: Option<Origin>,
     /// The first rank to give up.
     pub(crate) failure: Option<(Origin, Error)>,
     /// The latest rank to end, and when it did.
@@ -61,6 +63,8 @@ pub(crate) struct World {
     /// Whether a callback is running inside a plain function.
     pub(super) cannot_block: bool,
     pub(super) is_in_errhandler: bool,
+    /// Whether any send or receive costs time of its own, which most runs need not look up.
+    pub(super) has_overheads: bool,
     host_overheads: FxHashMap<HostId, Overheads>,
     /// Users' closures, whose destructors may call back into the world.
     retired: Vec<Box<dyn Any>>,
@@ -131,6 +135,7 @@ impl World {
             schedule: None,
             halt: None,
             last_failed_call: None,
+            last_failed_request: None,
             failure: None,
             last_rank: 0,
             last_rank_ended: 0.0,
@@ -147,6 +152,7 @@ impl World {
             allocated: FxHashSet::default(),
             cannot_block: false,
             is_in_errhandler: false,
+            has_overheads: false,
             host_overheads: FxHashMap::default(),
             retired: Vec::new(),
         };
@@ -169,6 +175,8 @@ impl World {
                 stage: Stage::Running,
             });
         }
+        world.has_overheads =
+            !world.host_overheads.is_empty() || world.settings.overheads != Overheads::default();
         world
     }
 
@@ -180,6 +188,9 @@ impl World {
 
     #[inline]
     pub(super) fn overheads(&self, rank: u32) -> &Overheads {
+        if self.host_overheads.is_empty() {
+            return &self.settings.overheads;
+        }
         self.host_overheads.get(&self.ranks[rank as usize].host).unwrap_or(&self.settings.overheads)
     }
 

@@ -169,3 +169,22 @@ fn computation_can_be_switched_off() {
     check_seconds(&["0 compute 1e9", "0 sleep 2"], "", 3.0);
     check_seconds(&["0 compute 1e9", "0 sleep 2"], "smpi/simulate-computation:no smpi/init:5", 2.0);
 }
+
+/// The expected times are SimGrid's, in whole seconds: 1 for a blocking send, 100 for any other, 10000 for a receive.
+#[test]
+fn default_collectives_pay_simgrids_overheads() {
+    let overheads = "smpi/os:0:1:0 smpi/ois:0:100:0 smpi/or:0:10000:0";
+    for (action, expected) in [
+        ("reduce 8 0", 30100.0),
+        ("allreduce 1 0 0", 50102.0),
+        ("gather 8 8", 30100.0),
+        ("scan 8 0", 30300.0),
+    ] {
+        let lines = Vec::from_iter((0..4).map(|rank| format!("{rank} {action}")));
+        assert_eq!(
+            try_replay(&[&lines.join("\n")], overheads).unwrap().simulated_seconds.round(),
+            expected,
+            "{action}"
+        );
+    }
+}

@@ -41,7 +41,7 @@ impl Lines {
     }
 
     /// The next line, without its ending (LF, CRLF or CR) or a byte order mark.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next(&mut self, loader: &mut Loader<'_>, file: u32) -> Result<Option<&[u8]>, InputError> {
         let (length, ending) = loop {
             let rest = &self.buffer[self.position as usize..];
@@ -69,6 +69,7 @@ impl Lines {
         Ok(Some(line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line)))
     }
 
+    #[inline(never)]
     fn refill(&mut self, loader: &mut Loader<'_>, file: u32) -> Result<(), InputError> {
         self.buffer.drain(..self.position as usize);
         self.position = 0;
@@ -102,7 +103,21 @@ impl Lines {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn find_ending(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    // Most lines end within a few words, sooner than a call of the general search pays off.
+    for (index, &word) in bytes.as_chunks().0.iter().take(4).enumerate() {
+        let word = u64::from_le_bytes(word);
+        // The lowest set bit is the high bit of the first such byte.
+        let first = |byte: u8| {
+            let differences = word ^ (ONES * u64::from(byte));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        let found = first(b'\n') | first(b'\r');
+        if found != 0 {
+            return Some(8 * index + found.trailing_zeros() as usize / 8);
+        }
+    }
     memchr::memchr2(b'\n', b'\r', bytes)
 }

@@ -275,7 +275,7 @@ pub(super) fn elements(count: u64, datatype: TypeCode, peers: u32) -> Parsed<Ele
     check_size(count, datatype, peers).map(|()| Elements { count, datatype })
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn check_size(count: u64, datatype: TypeCode, peers: u32) -> Parsed<()> {
     if datatype == TypeCode::NULL && count > 0 && peers > 0 {
         return Err("datatype -1 stands for a derived datatype, whose size is not recorded; \

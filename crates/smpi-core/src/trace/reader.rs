@@ -49,6 +49,7 @@ impl<'a> Reader<'a> {
 
     /// The next action of `rank`, or `None` from its end on. Ask only when the rank is about to run
     /// it, because an `init` changes how the lines of other ranks are read.
+    #[inline]
     pub(crate) fn next(&mut self, rank: u32) -> Result<Option<Line>, InputError> {
         let Trace { storage, merged, dialect, adjustments, .. } = self.trace;
         let Some(Cursor { lines, actions_read }) = self.cursors.get_mut(rank as usize) else {

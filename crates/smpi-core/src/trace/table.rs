@@ -122,8 +122,7 @@ pub(super) fn find(name: &[u8]) -> Option<&'static Row> {
     let mut slot = first_slot(name);
     loop {
         let row = slots[usize::from(slot)]?;
-        let is_same = |(known, byte): (u8, &u8)| known == *byte || known == byte.to_ascii_lowercase();
-        if row.name.len() == name.len() && row.name.bytes().zip(name).all(is_same) {
+        if row.name.as_bytes() == name || row.name.as_bytes().eq_ignore_ascii_case(name) {
             return Some(row);
         }
         slot = slot.wrapping_add(1);

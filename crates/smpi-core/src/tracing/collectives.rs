@@ -38,10 +38,10 @@ fn describe(invocation: &Invocation, rank: usize, size: usize) -> Option<Collect
     let or_own = |buf: Buf, blocks: &Blocks| if buf.is_in_place() { own(blocks) } else { elements(buf) };
     let flops = 0.0;
     Some(match *invocation {
-        Invocation::Reduce(Reduce { op, .. })
-        | Invocation::Allreduce(Allreduce { op, .. })
-        | Invocation::ReduceScatter(ReduceScatter { op, .. })
-            if !op.is_commutative() =>
+        Invocation::Reduce(Reduce { op, receive, .. })
+        | Invocation::Allreduce(Allreduce { op, receive, .. })
+        | Invocation::ReduceScatter(ReduceScatter { op, receive, .. })
+            if !op.is_commutative() || !receive.datatype().is_predefined() =>
         {
             return None;
         }

@@ -28,7 +28,7 @@ pub(crate) async fn bcast(call: &CollectiveCall<'_>, Bcast { data, root }: Bcast
 
 pub(crate) async fn gather(call: &CollectiveCall<'_>, Gather { send, receive, root }: Gather) {
     if call.rank() != root {
-        return call.send(send, root).await;
+        return call.wait(call.isend(send, root)).await;
     }
     call.copy(send, receive.block(root));
     call.wait_all(call.others().map(|peer| call.irecv(receive.block(peer), peer))).await;
@@ -67,7 +67,7 @@ pub(crate) async fn alltoallv(call: &CollectiveCall<'_>, Alltoall { send, receiv
 /// The root holds every operand.
 pub(crate) async fn reduce(call: &CollectiveCall<'_>, Reduce { send, receive, op, root }: Reduce) {
     if call.rank() != root {
-        return call.send(send, root).await;
+        return call.wait(call.isend(send, root)).await;
     }
     let operands = call.temporary_operands(send, call.size());
     gather(call, Gather { send, receive: operands.clone(), root }).await;
@@ -101,7 +101,14 @@ pub(crate) async fn scan(
     let operands = call.temporary_operands(send, rank + 1);
     call.copy(send, operands.block(rank));
     let receives = (0..rank).map(|peer| call.irecv(operands.block(peer), peer));
-    call.wait_all(receives.chain((rank + 1..call.size()).map(|peer| call.isend(send, peer)))).await;
+    let requests = receives.chain((rank + 1..call.size()).map(|peer| call.isend(send, peer)));
+    if op.is_commutative() {
+        call.wait_all(requests).await;
+    } else {
+        for request in Vec::from_iter(requests) {
+            call.wait(request).await;
+        }
+    }
     fold(call, op, &operands, rank + usize::from(includes_own), receive);
 }
 
