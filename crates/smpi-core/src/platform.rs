@@ -155,6 +155,7 @@ impl Platform {
         self.hosts.locate(host).0.figures
     }
 
+    #[cfg(test)]
     pub(crate) fn link_count(&self) -> u32 {
         self.links.count()
     }

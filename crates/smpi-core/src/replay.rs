@@ -38,6 +38,7 @@ impl Sim<'_> {
             datatypes: TypeCode::all().map(|code| predefine(&mut world, code)).collect(),
             dialect: trace.dialect(),
             has_checkpoints: self.observer.is_some(),
+            has_noted_waitall: Cell::new(false),
             progress: self.progress,
             lines_until_report: Cell::new(LINES_PER_REPORT),
         };
@@ -60,6 +61,7 @@ struct Replay<'a> {
     datatypes: Vec<Datatype>,
     dialect: Dialect,
     has_checkpoints: bool,
+    has_noted_waitall: Cell<bool>,
     progress: Option<&'a dyn Fn(f64)>,
     lines_until_report: Cell<u32>,
 }

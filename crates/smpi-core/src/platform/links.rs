@@ -19,6 +19,7 @@ pub(super) struct Cables {
 }
 
 impl LinkTable {
+    #[cfg(test)]
     pub fn count(&self) -> u32 {
         self.count
     }

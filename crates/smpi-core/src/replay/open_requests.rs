@@ -24,6 +24,8 @@ pub(super) struct OpenRequests {
     taken_by_waitany: u64,
     /// How many requests may stay open for that reason.
     swapped: u64,
+    /// The first `waitall` that found more untested requests open than its count names.
+    short_waitall_line: Option<u32>,
 }
 
 struct Queue {
@@ -102,13 +104,23 @@ impl OpenRequests {
     }
 
     /// Forgets all requests and markers, after a `waitall` that was recorded with `count` requests.
-    pub(super) fn clear(&mut self, count: Option<u64>) {
+    pub(super) fn clear(&mut self, count: Option<u64>, line: u32) {
         let keys = self.queues.len();
+        if count
+            .is_some_and(|count| count < self.queues.values().map(|queue| u64::from(queue.unclaimed)).sum())
+        {
+            self.short_waitall_line.get_or_insert(line);
+        }
         let expected =
             self.queues.drain().map(|(_, queue)| u64::from(queue.unclaimed) + u64::from(queue.tested));
         self.taken_early += expected.sum::<u64>().saturating_sub(count.unwrap_or(u64::MAX));
         // Walking the map costs as much as its room, which one burst of requests must not raise for good.
         self.queues.shrink_to(keys.max(64) * 4);
+    }
+
+    /// A `waitall` that collected requests for which the trace has no wait of their own, if there was one.
+    pub(super) fn unexplained_waitall(&self) -> Option<u32> {
+        self.short_waitall_line.filter(|_| self.taken_early > 0)
     }
 
     /// Notes a test of all requests, any of which may have succeeded in the recorded run.

@@ -40,7 +40,7 @@ enum Stop {
 }
 
 /// Runs all lines of `rank`.
-pub(super) async fn play(rank: Rank, replay: &Replay<'_>) {
+pub(super) async fn play<'a>(rank: Rank, replay: &'a Replay<'a>) {
     let mut player =
         Player { replay, comm: rank.world(), open: OpenRequests::default(), awaited: SmallVec::new() };
     rank.initialize().await;
@@ -130,7 +130,7 @@ impl Player<'_> {
             }
             Action::WaitAll { count } => {
                 self.awaited.extend(self.open.requests());
-                self.open.clear(count);
+                self.open.clear(count, number);
                 await_all(world, &self.awaited);
             }
             action => return Some(Rest::Long(action)),

@@ -188,3 +188,11 @@ fn default_collectives_pay_simgrids_overheads() {
         );
     }
 }
+
+#[test]
+fn a_waitall_that_covers_for_a_missing_one_is_noted() {
+    let notes = |lines: &[&str]| try_replay(&[lines, &TWO_SENDS].concat(), "smpi/test:0").unwrap().notes;
+    assert!(notes(&[IRECV, IRECV, "0 waitall 1"])[0].starts_with("on rank 0, the `waitall` at line 3 "));
+    assert_eq!(notes(&[IRECV, IRECV, "0 waitall 1", WAIT]), [""; 0]);
+    assert_eq!(notes(&[IRECV, IRECV, "0 waitall 2"]), [""; 0]);
+}

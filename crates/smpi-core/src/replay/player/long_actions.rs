@@ -103,6 +103,16 @@ impl Player<'_> {
     pub(super) async fn end(&mut self, rank: &Rank) {
         let leftovers = {
             let world = &mut *rank.state();
+            // No finding, since the count of a `waitall` has no effect and traces written by hand may give any.
+            if let Some(line) = self.open.unexplained_waitall()
+                && !self.replay.has_noted_waitall.replace(true)
+            {
+                world.notes.insert(format!(
+                    "on rank {}, the `waitall` at line {line} finds more requests open than its count; \
+                     if the trace was recorded, the program never waited for some that came before it",
+                    world.caller()
+                ));
+            }
             let leftovers = self.open.take_leftovers(|request| line_of(creator(world, request)));
             self.awaited.extend(leftovers.iter().map(|leftover| leftover.request));
             await_all(world, &self.awaited);
