@@ -1,0 +1,230 @@
+//! `smpi cc` and `smpi run` on small C programs, as a user runs them.
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use libtest_mimic::{Arguments, Trial};
+use rustix::process::{Pid, Signal, kill_process};
+use smpi_core::Check;
+use smpi_leakcheck::Report;
+use tempfile::TempDir;
+
+/// The argument of `faults.c`, and what the failure must say.
+const FAULTS: [(&str, &str); 9] = [
+    ("crash", "crashed with SIGSEGV at address 0x7000"),
+    ("abort", "called MPI_Abort with code 7"),
+    ("exit", "exited with status 0 without calling MPI_Finalize"),
+    ("send", "MPI_Send failed with MPI_ERR_BUFFER"),
+    ("isend", "MPI_Isend was given a wild pointer: 0x7000"),
+    ("result", "MPI_Comm_test_inter was given a wild pointer: 0x7000"),
+    ("twice", "MPI_Type_free failed with MPI_ERR_TYPE"),
+    ("stale", "MPI_Send failed with MPI_ERR_TYPE"),
+    ("missing", "MPI_Close_port is not supported"),
+];
+
+fn main() {
+    macro_rules! trials {
+        ($($test:ident $(needs $tool:literal)?,)*) => { vec![$(trial(stringify!($test), &["cc" $(, $tool)?], $test)),*] };
+    }
+    let mut trials = trials![
+        every_kind_of_leak_names_its_line,
+        calls_give_right_results_and_rank_0_has_the_input,
+        exploring_finds_a_send_that_counts_on_buffering,
+        growth_and_checks_name_their_lines,
+        a_double_free_names_the_first_free,
+        a_deadlock_names_its_line,
+        a_timeout_leaves_nothing_behind,
+        an_interrupt_leaves_nothing_behind,
+        a_program_without_mpi_is_never_clean,
+        a_program_started_by_hand_is_one_rank,
+        cmake_finds_the_wrappers needs "cmake",
+        a_binary_linked_to_mpich_runs needs "mpicc.mpich",
+        constants_are_those_of_mpich needs "mpicc.mpich",
+    ];
+    let fault = |(name, text)| {
+        trial(&format!("a_fault_names_its_line::{name}"), &["cc"], move |it| check_fault(it, name, text))
+    };
+    trials.extend(FAULTS.map(fault));
+    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+}
+
+fn trial(name: &str, tools: &[&str], test: impl FnOnce(&Folder) + Send + 'static) -> Trial {
+    let absent = tools.iter().find(|tool| which::which(tool).is_err());
+    let trial = Trial::test(name, || {
+        test(&Folder(TempDir::new()?));
+        Ok(())
+    });
+    trial
+        .with_ignored_flag(absent.is_some())
+        .with_kind(absent.map(|tool| format!("needs {tool}")).unwrap_or_default())
+}
+
+struct Folder(TempDir);
+
+impl Folder {
+    /// A shell line in which `smpi` is the build under test, and `$HERE` holds the C files.
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args([
+            "-c",
+            &format!("PATH=\"${{0%/*}}:$PATH\"; mkdir -p tmp; {line}"),
+            env!("CARGO_BIN_EXE_smpi"),
+        ]);
+        command.env("SMPI_CACHE", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache")).env("HERE", source(""));
+        command.env("TMPDIR", self.0.path().join("tmp")).current_dir(&self.0).stdin(Stdio::null());
+        command
+    }
+
+    /// Runs a line that must end with `status`.
+    #[track_caller]
+    fn run(&self, line: &str, status: i32) -> (String, String) {
+        let Output { status: ended, stdout, stderr } = self.command(line).output().unwrap();
+        let (stdout, stderr) = (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap());
+        assert_eq!(ended.code(), Some(status), "{line}\n{stdout}{stderr}");
+        (stdout, stderr)
+    }
+
+    /// Builds `file` and runs it on two ranks.
+    #[track_caller]
+    fn check(&self, file: &str, words: &str, status: i32) -> Report {
+        self.run(
+            &format!("smpi cc \"$HERE/{file}\" -o app && smpi run -np 2 --json report.json {words}"),
+            status,
+        );
+        self.report()
+    }
+
+    fn report(&self) -> Report {
+        serde_json::from_slice(&fs::read(self.0.path().join("report.json")).unwrap()).unwrap()
+    }
+
+    fn assert_nothing_is_left(&self, pids: &[String]) {
+        assert_eq!(pids.len(), 2);
+        assert!(pids.iter().all(|pid| !Path::new("/proc").join(pid).exists()), "{pids:?}");
+        assert_eq!(fs::read_dir(self.0.path().join("tmp")).unwrap().count(), 0);
+    }
+}
+
+fn source(file: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(file)
+}
+
+/// The lines that end in a one-word comment, with that word.
+fn marks(file: &str) -> Vec<(u32, String)> {
+    let mark =
+        |(line, text): (u32, &str)| Some((line, text.strip_suffix(" */")?.split_once("; /* ")?.1.to_owned()));
+    (1..).zip(fs::read_to_string(source(file)).unwrap().lines()).filter_map(mark).collect()
+}
+
+fn marked(file: &str, word: &str) -> u32 {
+    marks(file).into_iter().find(|mark| mark.1 == word).unwrap().0
+}
+
+fn assert_all_leaks(report: &Report, ranks: u64) {
+    let found = Vec::from_iter(report.findings.iter().map(|it| (it.place.line, it.kind.to_string())));
+    assert_eq!(found, marks("leaks.c"), "{report}");
+    assert!(report.findings.iter().all(|it| (it.check, it.count) == (Check::Leak, ranks)), "{report}");
+}
+
+fn every_kind_of_leak_names_its_line(folder: &Folder) {
+    assert_all_leaks(&folder.check("leaks.c", "./app", 1), 2);
+    assert_eq!(folder.run("smpi run -np 2 ./app fixed", 0), Default::default());
+}
+
+fn exploring_finds_a_send_that_counts_on_buffering(folder: &Folder) {
+    let report = folder.check("leaks.c", "--explore 4 ./app fixed", 1);
+    let found = Vec::from_iter(report.findings.iter().map(|it| (it.check, it.call.as_str())));
+    assert_eq!(found, [(Check::Deadlock, "MPI_Send")]);
+}
+
+fn calls_give_right_results_and_rank_0_has_the_input(folder: &Folder) {
+    let line = "smpi cc \"$HERE/results.c\" -o app && echo input | smpi run -np 3 ./app --word";
+    assert_eq!(folder.run(line, 0), ("0 of 3: --word input\n".to_owned(), String::new()));
+}
+
+fn growth_and_checks_name_their_lines(folder: &Folder) {
+    let found = Vec::from_iter(
+        folder.check("growth.c", "./app", 1).findings.iter().map(|it| (it.check, it.place.line)),
+    );
+    assert_eq!(
+        found,
+        [(Check::Leak, marked("growth.c", "check")), (Check::Growth, marked("growth.c", "growth"))]
+    );
+}
+
+fn check_fault(folder: &Folder, name: &str, text: &str) {
+    let failure = folder.check("faults.c", &format!("./app {name}"), 3).failure.unwrap();
+    assert_eq!((failure.rank, failure.place.line), (1, marked("faults.c", name)));
+    assert!(failure.message.contains(text), "{}", failure.message);
+}
+
+fn a_double_free_names_the_first_free(folder: &Folder) {
+    let finding = folder.check("faults.c", "./app twice", 3).findings.remove(0);
+    let freed = finding.notes.iter().find(|note| note.label == "freed").and_then(|note| note.place.clone());
+    assert_eq!((finding.check, freed.unwrap().line), (Check::Misuse, marked("faults.c", "crash") - 1));
+}
+
+fn a_deadlock_names_its_line(folder: &Folder) {
+    let found = Vec::from_iter(
+        folder.check("faults.c", "./app deadlock", 1).findings.iter().map(|it| (it.check, it.place.line)),
+    );
+    assert_eq!(found, [(Check::Deadlock, marked("faults.c", "deadlock"))]);
+}
+
+fn a_timeout_leaves_nothing_behind(folder: &Folder) {
+    let failure = folder.check("faults.c", "--timeout 3 ./app hang > pids", 3).failure.unwrap();
+    assert!(failure.message.starts_with("the run timed out"), "{}", failure.message);
+    folder.assert_nothing_is_left(&Vec::from_iter(folder.run("cat pids", 0).0.lines().map(str::to_owned)));
+}
+
+fn an_interrupt_leaves_nothing_behind(folder: &Folder) {
+    let line = "smpi cc \"$HERE/faults.c\" -o app && exec smpi run -np 2 --json report.json ./app hang";
+    let mut run = folder.command(line).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let pids = Vec::from_iter(BufReader::new(run.stdout.take().unwrap()).lines().take(2).map(Result::unwrap));
+    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    assert_eq!(run.wait().unwrap().code(), Some(3));
+    assert!(folder.report().failure.unwrap().message.starts_with("the run was interrupted"));
+    folder.assert_nothing_is_left(&pids);
+}
+
+fn a_program_without_mpi_is_never_clean(folder: &Folder) {
+    assert!(folder.run("smpi run -np 2 true", 2).1.contains("never called"));
+    assert!(folder.run("smpi run ./absent", 2).1.contains("cannot run `./absent`"));
+}
+
+fn a_program_started_by_hand_is_one_rank(folder: &Folder) {
+    assert_eq!(folder.run("smpi cc \"$HERE/results.c\" -o app && echo b | ./app a", 0).0, "0 of 1: a b\n");
+}
+
+fn cmake_finds_the_wrappers(folder: &Folder) {
+    let project = "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nfind_package(MPI REQUIRED)\n\
+                   add_executable(app $ENV{HERE}/leaks.c)\ntarget_link_libraries(app MPI::MPI_C)\n";
+    fs::write(folder.0.path().join("CMakeLists.txt"), project).unwrap();
+    let (output, _) =
+        folder.run("cmake -B . -DCMAKE_BUILD_TYPE=Debug -DMPI_HOME=\"$(smpi prefix)\" && make", 0);
+    assert!(output.contains("found version \"3.1\""), "{output}");
+    folder.run("\"$(smpi prefix)/bin/mpiexec\" -n 3 --json report.json ./app", 1);
+    assert_all_leaks(&folder.report(), 3);
+}
+
+fn a_binary_linked_to_mpich_runs(folder: &Folder) {
+    folder.run("mpicc.mpich -g \"$HERE/leaks.c\" -o app && smpi run -np 2 --json report.json ./app", 1);
+    assert_all_leaks(&folder.report(), 2);
+}
+
+fn constants_are_those_of_mpich(folder: &Folder) {
+    let (header, _) = folder.run("cat \"$(smpi prefix)/include/mpi.h\"", 0);
+    let constants = header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(" ("));
+    let names = constants.map(|(name, _)| name).filter(|name| !name.contains('('));
+    let others = ["sizeof(MPI_Status)", "&((MPI_Status *)0)->MPI_SOURCE", "&((MPI_Status *)0)->MPI_ERROR"];
+    let prints = String::from_iter(
+        names.chain(others).map(|name| format!("printf(\"{name} %ld\\n\", (long)({name}));\n")),
+    );
+    let program = format!("#include <mpi.h>\n#include <stdio.h>\nint main(void) {{\n{prints}return 0; }}\n");
+    fs::write(folder.0.path().join("values.c"), program).unwrap();
+    let (ours, _) = folder.run("cc -I\"$(smpi prefix)/include\" values.c && ./a.out", 0);
+    assert!(ours.contains("MPI_COMM_WORLD 1140850688\n"), "{ours}");
+    assert_eq!(ours, folder.run("mpicc.mpich values.c && ./a.out", 0).0);
+}
