@@ -74,11 +74,11 @@ fn absentee(job: &Job, processes: &[Rc<Process>]) -> io::Result<Option<Failure>>
     Ok(absent.map(|process| Failure::new(process.index, Place::default(), "exited without calling MPI_Init")))
 }
 
-/// Adds the process's handles with their history. The core's `findings` of leaks among them move over too.
+/// Adds growth and, if the run was cut short, live handles. The leaks among the core's `findings` get their history.
 fn add_handles(
     tallies: &mut Tallies,
     process: &Process,
-    findings: &mut Vec<Finding>,
+    findings: &mut [Finding],
     has_ended: bool,
     mut resolve: impl FnMut(u32) -> Rc<Stack>,
 ) {
