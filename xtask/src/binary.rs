@@ -11,15 +11,7 @@ use crate::workspace_root;
 /// Builds it with the cargo `profile`, and returns its path.
 pub fn build_smpi(profile: &str) -> Result<PathBuf> {
     let output = Command::new(env!("CARGO"))
-        .args([
-            "build",
-            "--package",
-            "smpi-cli",
-            "--message-format",
-            "json-render-diagnostics",
-            "--profile",
-            profile,
-        ])
+        .args(["build", "--bin", "smpi", "--message-format", "json-render-diagnostics", "--profile", profile])
         .current_dir(workspace_root())
         .stderr(Stdio::inherit())
         .output()

@@ -1,16 +1,15 @@
 //! `smpi compare`: what one collective costs with each of its algorithms.
 
-use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::process::ExitCode;
-use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use indicatif::{BinaryBytes, ProgressBar};
+use indicatif::ProgressBar;
 use rayon::prelude::*;
-use serde::Serialize;
-use smpi_core::collective::{Collective, Trial};
+use smpi_core::collective::Collective;
+use smpi_leakcheck::output::{Comparison, Destination, Ranking};
 
 use crate::output::print_to;
 use crate::run::machine::MachineOptions;
@@ -39,28 +38,23 @@ pub struct Options {
     /// Write the results as JSON; `-` puts them on standard output, in place of the table
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
+    /// Write a self-contained page, with a chart of time against size
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
-/// The whole result, of which the table, the CSV and the JSON are views.
-#[derive(Serialize)]
-struct Comparison {
-    format: u32,
-    collective: &'static str,
-    ranks: usize,
-    sizes: Vec<Ranking>,
-}
-
-#[derive(Serialize)]
-struct Ranking {
-    bytes: usize,
-    /// Fastest first.
-    algorithms: Vec<Trial>,
-}
+type View = fn(&Comparison) -> Result<String>;
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
-    let Options { collective, mut sizes, machine: options, csv, json } = spelling::parse(words)?;
-    let is_stdout = |file: &Path| file == Path::new("-");
-    ensure!(csv.is_none() || csv != json, "--csv and --json cannot both write to the same place");
+    let Options { collective, mut sizes, machine: options, csv, json, html } = spelling::parse(words)?;
+    let views: [(_, View); 3] = [(csv, Comparison::csv), (json, Comparison::json), (html, Comparison::html)];
+    let mut files: Vec<(Destination, View)> = Vec::new();
+    for (path, view) in views.into_iter().filter_map(|(path, view)| Some((path?, view))) {
+        let destination = Destination::check(&path)?;
+        let is_taken = files.iter().any(|(other, _)| other.collides_with(&destination));
+        ensure!(!is_taken, "two formats cannot be written to the same place, {}", path.display());
+        files.push((destination, view));
+    }
     let machine = options.load()?;
     ensure!(
         !machine.settings.tracing().enabled(),
@@ -79,20 +73,13 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     };
     let sizes = sizes.into_par_iter().map(rank_by_size).collect::<Result<_>>();
     progress.finish_and_clear();
-    let comparison = Comparison { format: 1, collective: collective.name(), ranks, sizes: sizes? };
+    let comparison = Comparison::new(collective, ranks, sizes?);
 
-    if !csv.iter().chain(&json).any(|file| is_stdout(file)) {
+    if files.iter().all(|(destination, _)| *destination != Destination::StandardOutput) {
         print_to(io::stdout(), &comparison.table()?)?;
     }
-    for (file, text) in [(csv, comparison.csv()?), (json, serde_json::to_string_pretty(&comparison)? + "\n")]
-    {
-        match file {
-            Some(file) if is_stdout(&file) => print_to(io::stdout(), &text)?,
-            Some(file) => {
-                fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?
-            }
-            None => {}
-        }
+    for (destination, view) in files {
+        destination.write(&view(&comparison)?)?;
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -115,60 +102,4 @@ fn parse_size(text: &str) -> Result<usize> {
         _ => bail!("a size is a whole number, alone or with one of B, K, KiB, M, MiB, G and GiB"),
     };
     text[..text.len() - unit.len()].parse::<usize>()?.checked_mul(factor).context("the size is too large")
-}
-
-impl Comparison {
-    fn table(&self) -> Result<String> {
-        let mut text = String::new();
-        for Ranking { bytes, algorithms } in &self.sizes {
-            let width = algorithms.iter().map(|trial| trial.algorithm.len()).max().unwrap_or(0);
-            let row = |[name, seconds, ratio, memory, messages, notes]: [&str; 6]| {
-                let row =
-                    format!("{name:width$}  {seconds:>12}  {ratio:>8}  {memory:>11}  {messages:>8}  {notes}");
-                format!("{}\n", row.trim_end())
-            };
-            let gap = if text.is_empty() { "" } else { "\n" };
-            writeln!(text, "{gap}{} of {bytes} bytes on {} ranks", self.collective, self.ranks)?;
-            text += &row(["algorithm", "seconds", "/ best", "peak memory", "messages", "notes"]);
-            for trial in algorithms {
-                let (seconds, best) = (trial.simulated_seconds, algorithms[0].simulated_seconds);
-                text += &row([
-                    &trial.algorithm,
-                    &format!("{seconds:.9}"),
-                    &if best > 0.0 { format!("{:.2}", seconds / best) } else { "-".to_owned() },
-                    &BinaryBytes(trial.peak_temporary_bytes).to_string(),
-                    &trial.messages.to_string(),
-                    &trial.notes.join("; "),
-                ]);
-            }
-        }
-        Ok(text)
-    }
-
-    /// No field needs quotes: they are numbers and built-in names.
-    fn csv(&self) -> Result<String> {
-        let mut text = String::from(
-            "collective,ranks,bytes,algorithm,simulated_seconds,peak_temporary_bytes,messages,message_bytes,fell_back\n",
-        );
-        for Ranking { bytes, algorithms } in &self.sizes {
-            for Trial {
-                algorithm,
-                simulated_seconds,
-                peak_temporary_bytes,
-                messages,
-                message_bytes,
-                fell_back,
-                ..
-            } in algorithms
-            {
-                write!(
-                    text,
-                    "{},{},{bytes},{algorithm},{simulated_seconds:.9},",
-                    self.collective, self.ranks
-                )?;
-                writeln!(text, "{peak_temporary_bytes},{messages},{message_bytes},{fell_back}")?;
-            }
-        }
-        Ok(text)
-    }
 }

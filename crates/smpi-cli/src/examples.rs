@@ -9,10 +9,25 @@ Examples:
 
 Exit status: 0 clean, 1 findings, 2 bad arguments or input, 3 the program failed";
 
+pub const CC: &str = "\
+Examples:
+  smpi cc -g halo.c -o halo       -g gives findings their lines
+  smpi cc -show                   print the compiler's command";
+
+pub const CPP: &str = "\
+Examples:
+  smpi c++ -g solver.cpp -o solver";
+
+pub const PREFIX: &str = "\
+Examples:
+  smpi prefix                                    print the folder
+  PATH=\"$(smpi prefix)/bin:$PATH\" make
+  cmake -B build -DMPI_HOME=\"$(smpi prefix)\"";
+
 pub const COMPARE: &str = "\
 Examples:
   smpi compare allreduce -np 64 --sizes 1K,1M
-  smpi compare bcast -platform cluster.xml -hostfile hosts --csv bcast.csv";
+  smpi compare bcast -platform cluster.xml -hostfile hosts --html bcast.html";
 
 pub const COMPLETIONS: &str = "\
 Examples:

@@ -33,11 +33,13 @@ enum Command {
     #[command(override_help = run::Options::command().render_long_help())]
     Run(run::Arguments),
     /// Compile and link a C program for `smpi run`
+    #[command(after_help = examples::CC)]
     Cc(compile::Arguments),
     /// Compile and link a C++ program for `smpi run`
-    #[command(name = "c++", alias = "cxx")]
+    #[command(name = "c++", alias = "cxx", after_help = examples::CPP)]
     Cpp(compile::Arguments),
     /// Print the folder whose `bin` holds mpicc, mpicxx and mpiexec, for build systems
+    #[command(after_help = examples::PREFIX)]
     Prefix,
     /// Compare the algorithms of a collective by simulated time, memory and messages
     #[command(override_help = compare::Options::command().render_long_help())]

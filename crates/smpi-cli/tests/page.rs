@@ -35,6 +35,7 @@ fn main() -> ExitCode {
         ("cases_are_filtered_by_name_and_verdict", cases_are_filtered_by_name_and_verdict),
         ("a_finding_shows_its_source_stack_and_history", a_finding_shows_its_source_stack_and_history),
         ("users_text_stays_text_and_nothing_is_fetched", users_text_stays_text_and_nothing_is_fetched),
+        ("a_comparison_charts_time_against_size", a_comparison_charts_time_against_size),
     ];
     let trial = |(name, test): Test| {
         let browser = browser.clone();
@@ -96,6 +97,17 @@ fn users_text_stays_text_and_nothing_is_fetched(browser: &Path) {
         \\n```\\n# \\u{1b}[2J\\u{0}\\u{202e}\\u{ffff}é (ranks 0-3)";
     // The second script is the probe.
     assert_eq!(seen, json!([0, 2, ["data:,"], 0, true, headline]));
+}
+
+fn a_comparison_charts_time_against_size(browser: &Path) {
+    let line = "compare allreduce -np 6 --sizes 1M,8,1K --html -";
+    let output = Command::new(env!("CARGO_BIN_EXE_smpi")).args(line.split(' ')).output().unwrap();
+    let probe = "const course = [...all('polyline.series0')[0].points];
+        return [texts('h1'), texts('h2'), texts('.legend li')[0], all('polyline').length,
+        course.map((it, at) => at == 0 || (it.x > course[at - 1].x && it.y < course[at - 1].y))];";
+    let seen = look(browser, &String::from_utf8(output.stdout).unwrap(), probe);
+    let headings = ["Time against size", "1048576 bytes", "8 bytes", "1024 bytes"];
+    assert_eq!(seen, json!([["allreduce on 6 ranks"], headings, "default", 8, [true, true, true]]));
 }
 
 fn page(report: Value) -> String {

@@ -4,6 +4,7 @@
 
 mod baseline;
 mod checkout;
+mod comparison;
 mod destination;
 mod flags;
 mod html;
@@ -24,7 +25,8 @@ use anstream::AutoStream;
 use anstream::stream::{AsLockedWrite, RawStream};
 use anyhow::{Result, bail};
 
-use self::destination::Destination;
+pub use self::comparison::{Comparison, Ranking};
+pub use self::destination::Destination;
 use self::triage::Triage;
 use crate::Report;
 

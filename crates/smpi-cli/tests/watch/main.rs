@@ -5,6 +5,7 @@ mod findings;
 mod folders;
 mod job;
 mod launching;
+mod simulator;
 
 use std::process::Command;
 
@@ -29,7 +30,8 @@ use tests;
 fn main() {
     let on_both = [findings::TESTS, endings::TESTS, folders::TESTS, launching::TESTS].concat();
     let mut trials = Vec::new();
-    for (mpi, own) in [("mpich", launching::ACROSS_MPIS), ("openmpi", findings::IN_PYTHON)] {
+    let on_mpich = [launching::ACROSS_MPIS, simulator::TESTS].concat();
+    for (mpi, own) in [("mpich", &*on_mpich), ("openmpi", findings::IN_PYTHON)] {
         for &(name, tools, test) in on_both.iter().chain(own) {
             let (compiler, launcher) = (format!("mpicc.{mpi}"), format!("mpiexec.{mpi}"));
             let missing =

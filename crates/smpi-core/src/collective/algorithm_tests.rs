@@ -95,8 +95,9 @@ fn discovery_is_paid_once_and_its_communicators_die_with_their_parent() {
     let [once, twice] = [1, 2].map(|calls| allreduces(&sim, 1, calls));
     assert_eq!(twice.traffic.messages - once.traffic.messages, 6);
     assert!(once.traffic.messages > 6);
-    // The world, a host communicator for each rank, and one for each leader.
-    assert_eq!(twice.tally.of(Kind::Comm).freed, 4 + 4 + 2);
+    // A host communicator for each rank, and one for each leader.
+    let comms = twice.tally.of(Kind::Comm);
+    assert_eq!((comms.created, comms.freed), (4 + 2, 4 + 2));
 }
 
 #[test]

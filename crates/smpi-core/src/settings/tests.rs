@@ -58,11 +58,15 @@ fn older_and_newer_spellings_set_the_same_option() {
         ("smpi/reduce-scatter", "smpi/reduce_scatter", "mpich"),
         ("network/weight_S", "network/weight-S", "9"),
         ("precision/timing", "surf/precision", "1e-6"),
-        ("precision/work-amount", "maxmin/precision", "1e-6"),
     ] {
         assert_eq!(with(&format!("{spelling}:{value}")), with(&format!("{name}:{value}")));
         assert_ne!(with(&format!("{spelling}:{value}")), Settings::default());
     }
+}
+
+#[test]
+fn the_solver_is_exact_whatever_precision_is_asked_of_it() {
+    assert_eq!(with("maxmin/precision:1e-6 precision/work-amount:1e-3"), Settings::default());
 }
 
 #[test]

@@ -9,8 +9,10 @@ use tempfile::NamedTempFile;
 
 use super::print_to;
 
+/// Where a report is written.
 #[derive(PartialEq)]
-pub(super) enum Destination {
+pub enum Destination {
+    /// Named as `-`.
     StandardOutput,
     /// A pipe, a device or an inherited descriptor, which cannot be replaced.
     Stream(PathBuf),
@@ -19,7 +21,8 @@ pub(super) enum Destination {
 }
 
 impl Destination {
-    pub(super) fn check(path: &Path) -> Result<Destination> {
+    /// Fails if `path` cannot be written.
+    pub fn check(path: &Path) -> Result<Destination> {
         Destination::resolve(path).with_context(|| format!("cannot write {}", path.display()))
     }
 
@@ -46,7 +49,8 @@ impl Destination {
         Ok(Destination::File(path))
     }
 
-    pub(super) fn collides_with(&self, other: &Destination) -> bool {
+    /// Whether writing to both would lose or garble one report.
+    pub fn collides_with(&self, other: &Destination) -> bool {
         self == other && !matches!(self, Destination::Stream(_))
     }
 
@@ -54,7 +58,8 @@ impl Destination {
         input.canonicalize().is_ok_and(|input| *self == Destination::File(input))
     }
 
-    pub(super) fn write(&self, text: &str) -> Result<()> {
+    /// Writes `text`.
+    pub fn write(&self, text: &str) -> Result<()> {
         let (written, path) = match self {
             Destination::StandardOutput => (print_to(io::stdout(), text), Path::new("standard output")),
             Destination::Stream(path) => {

@@ -1,6 +1,7 @@
 //! A report as one page that needs no other file and no network.
 
 mod chart;
+pub(super) mod comparison;
 mod finding;
 mod history;
 mod source;

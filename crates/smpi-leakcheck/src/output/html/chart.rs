@@ -37,6 +37,18 @@ impl Axis {
         Axis { title, scale: |value| value, ticks: ticks.map(|tick| (tick, abbreviated(tick))).collect() }
     }
 
+    /// Over whole powers of ten. `values` must be positive, and at least one.
+    pub(super) fn logarithmic(title: &'static str, values: impl Iterator<Item = f64>) -> Axis {
+        let ends = |(low, high): (f64, f64), value: f64| (low.min(value), high.max(value));
+        let (low, high) = values.map(f64::log10).fold((f64::INFINITY, f64::NEG_INFINITY), ends);
+        let first = low.floor() as i32;
+        let ticks = (first..=(high.ceil() as i32).max(first + 1)).map(|power| {
+            let tick = 10_f64.powi(power);
+            (tick, if power < 0 { format!("1e{power}") } else { abbreviated(tick) })
+        });
+        Axis { title, scale: f64::log10, ticks: ticks.collect() }
+    }
+
     fn position(&self, value: f64, from: f64, to: f64) -> f64 {
         let [low, value, high] = [self.ticks[0].0, value, self.ticks[self.ticks.len() - 1].0].map(self.scale);
         let position = from + (to - from) * ((value - low) / (high - low)).clamp(0.0, 1.0);
