@@ -38,17 +38,13 @@ fn parse_row(row: &str) -> Option<(&str, Vec<String>, f64)> {
 
 /// Findings are no obstacle, since a reference may leave a request open on purpose.
 fn simulated_seconds(smpi: &Path, folder: &Path, arguments: &[String]) -> Result<f64> {
-    let json = tempfile::NamedTempFile::new()?;
-    let output = Command::new(smpi)
-        .args(["run", "--json"])
-        .arg(json.path())
-        .args(arguments)
-        .current_dir(folder)
-        .output()?;
+    let json = tempfile::NamedTempFile::new()?.into_temp_path();
+    let output =
+        Command::new(smpi).args(["run", "--json"]).arg(&json).args(arguments).current_dir(folder).output()?;
     let log = String::from_utf8_lossy(&output.stderr);
     if !log.contains("Simulation time") {
         bail!("the replay did not end: {}{}", log.trim(), String::from_utf8_lossy(&output.stdout).trim());
     }
-    let report: Report = serde_json::from_reader(json)?;
+    let report: Report = serde_json::from_slice(&fs::read(json)?)?;
     report.simulated_seconds.context("the report has no time")
 }
