@@ -15,7 +15,6 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     printf("%d\n", getpid());
-    fflush(stdout);
     MPI_Type_contiguous(2, MPI_INT, &type);
     copy = type;
     MPI_Type_free(&type);

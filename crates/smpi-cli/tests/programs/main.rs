@@ -35,6 +35,9 @@ fn main() {
         growth_and_checks_name_their_lines,
         a_double_free_names_the_first_free,
         a_deadlock_names_its_line,
+        what_was_printed_survives_a_crash,
+        the_others_finish_when_a_rank_forgets_to_finalize,
+        sleeps_overlap_and_take_simulated_time,
         a_timeout_leaves_nothing_behind,
         an_interrupt_leaves_nothing_behind,
         a_program_without_mpi_is_never_clean,
@@ -171,6 +174,25 @@ fn a_deadlock_names_its_line(folder: &Folder) {
         folder.check("faults.c", "./app deadlock", 1).findings.iter().map(|it| (it.check, it.place.line)),
     );
     assert_eq!(found, [(Check::Deadlock, marked("faults.c", "deadlock"))]);
+}
+
+fn what_was_printed_survives_a_crash(folder: &Folder) {
+    assert!(folder.check("faults.c", "./app crash > pids", 3).failure.is_some());
+    assert_eq!(folder.run("cat pids", 0).0.lines().count(), 2);
+}
+
+fn the_others_finish_when_a_rank_forgets_to_finalize(folder: &Folder) {
+    for words in ["./app > sum", "./app waits > sum"] {
+        let report = folder.check("unfinalized.c", words, 3);
+        assert!(report.findings.is_empty(), "{report}");
+        let failure = report.failure.unwrap();
+        assert!(failure.rank == 1 && failure.message.ends_with("MPI_Finalize"), "{}", failure.message);
+        assert_eq!(folder.run("cat sum", 0).0, "2\n");
+    }
+}
+
+fn sleeps_overlap_and_take_simulated_time(folder: &Folder) {
+    assert_eq!(folder.run("smpi cc \"$HERE/sleeps.c\" -o app && smpi run -np 3 ./app", 0).0, "2\n1\n0\n");
 }
 
 fn a_timeout_leaves_nothing_behind(folder: &Folder) {

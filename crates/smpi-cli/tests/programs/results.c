@@ -26,6 +26,12 @@ static void reductions(void)
     long double fine = rank ? 0x1p-60L : 1;
     MPI_Allreduce(MPI_IN_PLACE, &fine, 1, MPI_LONG_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
     assert(fine == 1 + (size - 1) * 0x1p-60L);
+    long double truths[2] = {0.5, rank};
+    double is_set = rank == 0 ? -2.5 : 0;
+    MPI_Allreduce(MPI_IN_PLACE, truths, 2, MPI_LONG_DOUBLE, MPI_LAND, MPI_COMM_WORLD);
+    MPI_Allreduce(MPI_IN_PLACE, &is_set, 1, MPI_DOUBLE, MPI_LXOR, MPI_COMM_WORLD);
+    assert(size == 1 || (truths[0] == 1 && truths[1] == 0 && is_set == 1));
+    assert(MPI_REAL16 == MPI_DATATYPE_NULL && MPI_F_STATUS_IGNORE != MPI_F_STATUSES_IGNORE);
 }
 
 static void strided_messages(void)

@@ -12,6 +12,14 @@ pub(super) fn decode(bytes: u128) -> Format {
     Format::from_bits(bytes & (u128::MAX >> (128 - Format::BITS)))
 }
 
+pub(super) fn one() -> u128 {
+    Format::from_u128(1).value.to_bits()
+}
+
+pub(super) fn is_true(a: u128) -> bool {
+    !decode(a).is_zero()
+}
+
 pub(super) fn max(a: u128, b: u128) -> u128 {
     decode(a).max(decode(b)).to_bits()
 }

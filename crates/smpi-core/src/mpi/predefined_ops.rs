@@ -26,7 +26,7 @@ pub(crate) enum Predefined {
 }
 
 impl Predefined {
-    /// Stores `left ∘ right` in `right`. `None` if MPI does not define the op on the primitive.
+    /// Stores `left ∘ right` in `right`. `None` if the op is not defined on the primitive.
     pub(super) fn apply(self, primitive: Primitive, left: &[u8], right: &mut [u8]) -> Option<()> {
         use Predefined::*;
         macro_rules! integer {
@@ -53,7 +53,7 @@ impl Predefined {
                     Min => each(left, right, <$type>::min),
                     Sum => each(left, right, |a: $type, b| a + b),
                     Product => each(left, right, |a: $type, b| a * b),
-                    _ => None,
+                    _ => self.on_truths(left, right, |a: $type| a != 0.0, 1.0),
                 }
             };
         }
@@ -84,7 +84,7 @@ impl Predefined {
                 Min => each(left, right, long_double::min),
                 Sum => each(left, right, long_double::add),
                 Product => each(left, right, long_double::multiply),
-                _ => None,
+                _ => self.on_truths(left, right, long_double::is_true, long_double::one()),
             },
             Primitive::ComplexLongDouble => match self {
                 Sum => each(left, right, long_double::add),
@@ -105,6 +105,17 @@ impl Predefined {
             Primitive::TwoInt => self.locate(left, right, identity::<i32>),
             Primitive::Bool | Primitive::Byte | Primitive::Opaque => None,
         }
+    }
+
+    /// The logical ops on real numbers, which MPICH allows although MPI does not ask for them.
+    fn on_truths<T: Pod>(self, left: &[u8], right: &mut [u8], is_true: fn(T) -> bool, one: T) -> Option<()> {
+        let combine: fn(bool, bool) -> bool = match self {
+            Predefined::LogicalAnd => |a, b| a && b,
+            Predefined::LogicalOr => |a, b| a || b,
+            Predefined::LogicalXor => |a, b| a != b,
+            _ => return None,
+        };
+        each(left, right, |a, b| if combine(is_true(a), is_true(b)) { one } else { T::zeroed() })
     }
 
     /// On pairs of a value and an `i32` index. Among equal values the lowest index wins.

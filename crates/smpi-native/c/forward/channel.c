@@ -35,7 +35,7 @@ struct order {
 int smpi_has_callbacks;
 uint32_t smpi_function_in_progress;
 
-static int channel = -1, may_queue, is_busy;
+static int channel = -1, may_queue, is_busy, running_callbacks;
 static uint32_t next_number, numbers_left;
 static int64_t queue[(QUEUE_BYTES + SPARE_BYTES) / 8];
 /* The first word is the length. What lies past `queued` belongs to a call that is not whole yet. */
@@ -132,6 +132,7 @@ static void call_program(const struct order *order, char *payload, int64_t resul
     int (*function)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) = (void *)word[0];
     int first = word[2], flag = 0;
     int64_t handle = word[1];
+    running_callbacks++;
     leave();
     if (order->sort == CALL)
         results[0] = function(word[1], word[2], word[3], word[4], 0, 0);
@@ -144,6 +145,7 @@ static void call_program(const struct order *order, char *payload, int64_t resul
     else
         function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&first, (int64_t)&handle, 0, 0);
     enter();
+    running_callbacks--;
     results[2] = flag;
 }
 
@@ -198,6 +200,11 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
     leave();
     errno = saved_errno;
     return order.words[0];
+}
+
+int smpi_may_block(void)
+{
+    return smpi_recording && !smpi_inside && !running_callbacks;
 }
 
 int smpi_may_queue(uint64_t bytes)

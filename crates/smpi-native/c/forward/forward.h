@@ -12,12 +12,17 @@
 #pragma GCC visibility push(hidden)
 
 /* Not functions of the table, but numbered after them. */
-enum smpi_notice { SMPI_HELLO = 0xff00, SMPI_RETURN, SMPI_CRASH, SMPI_EXIT };
+enum smpi_notice { SMPI_HELLO = 0xff00, SMPI_RETURN, SMPI_CRASH, SMPI_EXIT, SMPI_SLEEP };
 
 #define SMPI_ARGUMENTS(...) (const int64_t[]){__VA_ARGS__}, sizeof (const int64_t[]){__VA_ARGS__} / 8
 
 /* Makes a call, and waits for its result. */
 int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count);
+
+/* Whether MPI is running, and this is the one thread that may call it. */
+int smpi_is_only_caller(void);
+/* Whether the rank is outside every call and callback. */
+int smpi_may_block(void);
 
 /* Whether the next call may be queued with this many bytes of attachments. */
 int smpi_may_queue(uint64_t bytes);

@@ -13,6 +13,15 @@ static int unweighted, no_weights;
 int *const MPI_UNWEIGHTED = &unweighted;
 int *const MPI_WEIGHTS_EMPTY = &no_weights;
 
+static MPI_Fint no_status, no_statuses;
+MPI_Fint *MPI_F_STATUS_IGNORE = &no_status, *MPI_F_STATUSES_IGNORE = &no_statuses;
+
+int smpi_is_only_caller(void)
+{
+    return is_initialized && !is_finalized && thread_level <= MPI_THREAD_FUNNELED &&
+           pthread_equal(pthread_self(), main_thread);
+}
+
 int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra, void *in, void *out, int *flag)
 {
     *(void **)out = in;

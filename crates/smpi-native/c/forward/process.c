@@ -68,6 +68,8 @@ __attribute__((constructor(103))) static void start(int argc, char **argv)
     const char *simulator = getenv("SMPI_PARENT");
     if (simulator && atoi(simulator) == getppid())
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Even into a pipe, so that the ranks' lines come whole and in order, and survive a crash. */
+    setvbuf(stdout, NULL, _IOLBF, 0);
     /* Registered first, it runs after the program's own handlers, which may still finalize. */
     on_exit(report_exit, NULL);
 }

@@ -41,13 +41,19 @@ pub(super) struct State {
     pub(super) unweighted: u64,
     is_communicating: bool,
     /// The calls of `MPI_Wtime` since any other.
-    clock_readings: u64,
+    pub(super) clock_readings: u64,
     attached_buffer: u64,
     errors: errors::Errors,
     reduced_types: ops::ReducedTypes,
     windows: FxHashMap<i32, windows::WindowMemory>,
     files: FxHashMap<i32, files::OpenFile>,
     checks: Vec<checks::Mark>,
+}
+
+impl State {
+    pub(super) fn has_windows(&self) -> bool {
+        !self.windows.is_empty()
+    }
 }
 
 /// What the call returns, or `None` if the run has failed.

@@ -5,7 +5,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
@@ -18,6 +18,9 @@ use super::wire::{self, Message, Order};
 use super::{Job, calls};
 use crate::table::functions;
 
+/// The simulated seconds for which the others run on, when a rank has left without `MPI_Finalize`.
+const LAST_SECONDS: f64 = 1.0;
+
 /// What an errand gives back.
 pub(super) struct Returned {
     pub(super) words: [i64; 3],
@@ -27,6 +30,8 @@ pub(super) struct Returned {
 enum End {
     /// It has exited, and the other ranks can go on.
     Exited,
+    /// It has only forgotten `MPI_Finalize`, and the others may have results to print.
+    Unfinalized,
     /// The job's failure or error has been noted.
     Halt,
 }
@@ -35,6 +40,10 @@ enum End {
 pub(super) async fn to_the_end(rank: &Rank, process: &Rc<Process>) {
     match serve(rank, process).await {
         Err(End::Exited) => {}
+        Err(End::Unfinalized) => {
+            rank.sleep(LAST_SECONDS).await;
+            halt(rank, &process.job).await;
+        }
         Ok(_) | Err(End::Halt) => halt(rank, &process.job).await,
     }
 }
@@ -86,9 +95,11 @@ pub(super) fn errand_now(
 /// Answers batches until one ends an errand.
 async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
     let (mut exit_stack, speed) = (None, FrontEnd(rank).measured_speed());
+    // The process spends the rest of a sleep on the host, which is not computation.
+    let mut awake = Instant::now();
     loop {
-        let measured =
-            speed.filter(|_| process.stage.get() == Stage::Initialized).map(|speed| (Instant::now(), speed));
+        let measured = speed.filter(|_| process.stage.get() == Stage::Initialized);
+        let measured = measured.map(|speed| (awake.max(Instant::now()), speed));
         let batch = process.receive().map_err(|silence| ended(process, silence, exit_stack))?;
         if let Some((start, speed)) = measured {
             rank.compute(start.elapsed().as_secs_f64() * speed).await;
@@ -105,6 +116,13 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                 wire::EXIT => {
                     exit_stack = Some(message.stack);
                     break;
+                }
+                wire::SLEEP => {
+                    let length = Duration::from_nanos(first as u64);
+                    awake = Instant::now() + length;
+                    process.state.borrow_mut().clock_readings = 0;
+                    rank.sleep(length.as_secs_f64()).await;
+                    0
                 }
                 wire::HELLO => greet(process, &message).map(|()| 0).map_err(|error| {
                     process.job.error.replace(Some(error));
@@ -190,7 +208,10 @@ fn ended(process: &Process, silence: Silence, exit_stack: Option<u32>) -> End {
         Silence::Exited(status) if status.success() && stage != Stage::Initialized => return End::Exited,
         Silence::Exited(status) if stage == Stage::Finalized => (describe(status), End::Exited),
         Silence::Exited(status) if stage == Stage::Initialized && status.code().is_some() => {
-            (describe(status) + " without calling MPI_Finalize", End::Halt)
+            // The others would read nonsense from a window whose memory is gone.
+            let is_harmless = status.success() && !process.state.borrow().has_windows();
+            let end = if is_harmless { End::Unfinalized } else { End::Halt };
+            (describe(status) + " without calling MPI_Finalize", end)
         }
         Silence::Exited(status) => (describe(status), End::Halt),
     };

@@ -22,11 +22,12 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("mpiexec", "run"),
     ("mpirun", "run"),
 ];
-const C_SOURCES: [(&str, &str); 4] = [
+const C_SOURCES: [(&str, &str); 5] = [
     ("forward.h", include_str!("../../c/forward/forward.h")),
     ("channel.c", include_str!("../../c/forward/channel.c")),
     ("local.c", include_str!("../../c/forward/local.c")),
     ("process.c", include_str!("../../c/forward/process.c")),
+    ("sleep.c", include_str!("../../c/forward/sleep.c")),
 ];
 
 /// `mpi.h`, the library that forwards a program's calls to the simulator, and wrappers such as `mpicc`.

@@ -10,6 +10,7 @@ pub(super) const HELLO: u16 = 0xff00;
 pub(super) const RETURN: u16 = 0xff01;
 pub(super) const CRASH: u16 = 0xff02;
 pub(super) const EXIT: u16 = 0xff03;
+pub(super) const SLEEP: u16 = 0xff04;
 
 const MOST_ARGUMENTS: usize = 16;
 const HEAD_BYTES: usize = 16;
