@@ -17,3 +17,7 @@ pub use selection::{Selection, progress_bar};
 #[cfg(all(doctest, feature = "trials"))]
 #[doc = include_str!("../../docs/any-crate.md")]
 struct AnyCrate;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/rust-api.md")]
+struct RustApi;

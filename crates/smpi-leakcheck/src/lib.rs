@@ -41,6 +41,7 @@ mod text;
 pub use case::{Case, Checked, Grid, Options};
 pub use expect::Expect;
 pub use heap_check::{HeapCheck, HeapChecked};
+#[doc(hidden)]
 pub use paje::PajeBalance;
 pub use report::{CaseReport, Report, Verdict};
 pub use run::Run;

@@ -12,6 +12,7 @@ mod input;
 mod junit;
 mod lookup;
 mod markdown;
+mod nearby;
 mod sarif;
 mod sources;
 mod suppressions;
@@ -72,6 +73,7 @@ impl Output {
         // One file that cannot be written must not cost the others, or the text.
         let write = |(format, to): &(Format, Destination)| to.write(&format.render(&report)).err();
         let errors: Vec<_> = self.files.iter().filter_map(write).map(|error| format!("{error:#}")).collect();
+        nearby::shorten_paths(&mut report);
         let text = format!("{report:#}");
         if self.files.iter().any(|(_, to)| *to == Destination::StandardOutput) {
             print_to(anstream::stderr(), &text)?;

@@ -9,6 +9,7 @@ use crate::folder::{Folder, ONE_MESSAGE, ONE_MESSAGE_SECONDS, SMPI};
 pub fn trials() -> Vec<Trial> {
     crate::trials![
         an_index_may_be_relative_to_either_folder,
+        a_recording_may_be_moved,
         there_may_be_more_rank_files_than_open_files,
         a_removed_wait_is_reported_at_the_line_of_its_request,
         the_tagless_dialect_is_read_on_request,
@@ -21,6 +22,16 @@ fn an_index_may_be_relative_to_either_folder() {
         Folder::with(&[("run/all", ONE_MESSAGE), ("run/near", "all"), ("run/far", "\u{feff}run/all\r\n")]);
     for trace in ["run/all", "run/near", "run/far"] {
         folder.run(&format!("-platform platform.xml -replay {trace}")).assert_clean_in(ONE_MESSAGE_SECONDS);
+    }
+}
+
+fn a_recording_may_be_moved() {
+    for recorded_in in ["old/", "/gone/old/"] {
+        let index = format!("{recorded_in}t_files/1\n{recorded_in}t_files/2\n");
+        let folder = Folder::with(&[("t", &index), ("t_files/1", "0 sleep 1"), ("t_files/2", "1 sleep 2")]);
+        folder.run("-replay t").assert_clean_in(2.0);
+        folder.write("t_files/2", "1 slep 2");
+        folder.run("-replay t").assert_refused("t_files/2:1");
     }
 }
 

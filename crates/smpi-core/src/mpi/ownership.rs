@@ -1,6 +1,6 @@
 //! Who holds what: every sort of object, and what it releases when it is destroyed.
 //!
-//! A new sort is a row in `objects!` and an arm in `destroy`. Every reference is given back by a call of
+//! A new sort is a row in `objects!` and an arm in `destroy_other`. Every reference is given back by a call of
 //! [`World::release`], and each such call is a site that `cargo xtask sensitivity` skips in turn.
 
 use std::panic::Location;

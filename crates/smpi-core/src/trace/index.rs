@@ -14,7 +14,7 @@ const MAX_PATH_BYTES: usize = 4096;
 pub(super) fn follow(storage: &mut Storage) -> Result<(), InputError> {
     let (mut loader, mut lines) = (Loader::new(storage, 1), Lines::whole_file());
     let mut names = Names::default();
-    let mut folder = None;
+    let mut base = None;
     while let Some(line) = lines.next(&mut loader, 0)? {
         let entry = without_comment(line).trim_ascii();
         if entry.is_empty() {
@@ -23,7 +23,7 @@ pub(super) fn follow(storage: &mut Storage) -> Result<(), InputError> {
         if names.count() == 0 && is_trace_line(line) {
             return Ok(());
         }
-        if let Err(cause) = add_entry(storage, &mut names, &mut folder, entry) {
+        if let Err(cause) = add_entry(storage, &mut names, &mut base, entry) {
             return Err(storage.error(0, lines.number, cause));
         }
     }
@@ -37,7 +37,7 @@ pub(super) fn follow(storage: &mut Storage) -> Result<(), InputError> {
 fn add_entry<'a>(
     storage: &'a Storage,
     names: &mut Names,
-    folder: &mut Option<&'a str>,
+    base: &mut Option<Base<'a>>,
     entry: &[u8],
 ) -> Result<(), String> {
     if names.count() == MAX_RANKS {
@@ -47,29 +47,49 @@ fn add_entry<'a>(
         str::from_utf8(entry).ok().filter(|entry| entry.len() <= MAX_PATH_BYTES && !entry.contains('\0'));
     let entry =
         entry.ok_or("the line is neither a trace line nor a path; the file must be plain UTF-8 text")?;
-    // One folder serves all entries, so that a missing file is never taken from another run.
-    let folder = match *folder {
-        _ if Path::new(entry).is_absolute() => "",
-        Some(folder) => folder,
-        None => *folder.insert(folder_holding(storage, entry)?),
-    };
-    names.push(folder, entry);
+    // One base serves all entries, so that a missing file is never taken from another run.
+    if base.is_none() && (names.count() == 0 || Path::new(entry).is_relative()) {
+        *base = Base::holding(storage, entry)?;
+    }
+    let moved = base.as_ref().and_then(|base| Some((base.folder, entry.strip_prefix(&base.recorded_in)?)));
+    let (folder, path) = moved.filter(|(_, path)| Path::new(path).is_relative()).unwrap_or(("", entry));
+    names.push(folder, path);
     Ok(())
 }
 
-/// The prefix under which `entry` can be read: none, or the index's folder.
-fn folder_holding<'a>(storage: &'a Storage, entry: &str) -> Result<&'a str, String> {
-    let index_folder = storage.name(0).trim_end_matches(|character| !is_separator(character));
-    let Err(error) = storage.read_path(entry, 0, &mut [0]) else { return Ok("") };
-    let beside_index = format!("{index_folder}{entry}");
-    let shown = entry.escape_debug();
-    match storage.read_path(&beside_index, 0, &mut [0]) {
-        Ok(_) => Ok(index_folder),
-        Err(_) if index_folder.is_empty() => Err(format!("cannot read the trace `{shown}`: {error}")),
-        Err(second) => Err(format!(
-            "cannot read the trace `{shown}` from the working folder ({error}) or from `{index_folder}` ({second})"
-        )),
+/// Where entries are read: `folder` takes the place of `recorded_in` at their start.
+struct Base<'a> {
+    recorded_in: String,
+    folder: &'a str,
+}
+
+impl<'a> Base<'a> {
+    /// The base under which `entry` can be read. An absolute entry that can be read as it is settles nothing.
+    fn holding(storage: &'a Storage, entry: &str) -> Result<Option<Base<'a>>, String> {
+        let index_folder = folder_of(storage.name(0));
+        let is_relative = Path::new(entry).is_relative();
+        let Err(error) = storage.read_path(entry, 0, &mut [0]) else {
+            return Ok(is_relative.then(|| Base { recorded_in: String::new(), folder: "" }));
+        };
+        // A recorder puts the traces in `INDEX_files`, and names them from the folder in which it ran.
+        let recorded_in = folder_of(entry).strip_suffix("_files/").map(folder_of);
+        for recorded_in in is_relative.then_some("").into_iter().chain(recorded_in) {
+            let beside_index = format!("{index_folder}{}", &entry[recorded_in.len()..]);
+            if storage.read_path(&beside_index, 0, &mut [0]).is_ok() {
+                return Ok(Some(Base { recorded_in: recorded_in.to_owned(), folder: index_folder }));
+            }
+        }
+        let places = match is_relative && !index_folder.is_empty() {
+            true => format!(" from the working folder or from `{index_folder}`"),
+            false => String::new(),
+        };
+        Err(format!("cannot read the trace `{}`{places}: {error}", entry.escape_debug()))
     }
+}
+
+/// With its last separator, or empty.
+fn folder_of(path: &str) -> &str {
+    path.trim_end_matches(|character| !is_separator(character))
 }
 
 /// A `#` inside a word belongs to the path.
