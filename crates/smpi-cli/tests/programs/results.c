@@ -1,7 +1,9 @@
 /* Checks what calls give back, on any number of ranks. Rank 0 echoes its argument and its input. */
 #include <assert.h>
 #include <mpi.h>
+#include <setjmp.h>
 #include <stdio.h>
+#include <string.h>
 
 static int rank, size;
 
@@ -31,7 +33,16 @@ static void reductions(void)
     MPI_Allreduce(MPI_IN_PLACE, truths, 2, MPI_LONG_DOUBLE, MPI_LAND, MPI_COMM_WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &is_set, 1, MPI_DOUBLE, MPI_LXOR, MPI_COMM_WORLD);
     assert(size == 1 || (truths[0] == 1 && truths[1] == 0 && is_set == 1));
+}
+
+static void rare_names(void)
+{
+    char name[MPI_MAX_OBJECT_NAME];
+    int length;
+    MPI_Type_get_name(MPI_UB, name, &length);
+    assert(!strcmp(name, "MPI_UB") && length == 6);
     assert(MPI_REAL16 == MPI_DATATYPE_NULL && MPI_F_STATUS_IGNORE != MPI_F_STATUSES_IGNORE);
+    assert(PMPI_Comm_f2c(PMPI_Comm_c2f(MPI_COMM_SELF)) == MPI_COMM_SELF);
 }
 
 static void strided_messages(void)
@@ -109,6 +120,27 @@ static void returned_errors(void)
     MPI_Type_free_keyval(&keyval);
 }
 
+static jmp_buf recovery;
+
+static void recover(MPI_Comm *comm, int *code, ...)
+{
+    assert(MPI_Barrier(*comm) == MPI_SUCCESS);
+    longjmp(recovery, *code);
+}
+
+static void handler_that_blocks_and_never_returns(void)
+{
+    MPI_Errhandler handler;
+    MPI_Comm_create_errhandler(recover, &handler);
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+    MPI_Errhandler_free(&handler);
+    if (setjmp(recovery) != MPI_ERR_RANK) {
+        MPI_Send(&rank, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
+        assert(0);
+    }
+    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_ARE_FATAL);
+}
+
 int main(int argc, char **argv)
 {
     char line[32];
@@ -116,10 +148,12 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     reductions();
+    rare_names();
     strided_messages();
     shared_window();
     interleaved_file();
     returned_errors();
+    handler_that_blocks_and_never_returns();
     for (double end = MPI_Wtime() + 5; MPI_Wtime() < end;)
         ;
     if (fgets(line, sizeof line, stdin))

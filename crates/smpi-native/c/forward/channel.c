@@ -130,20 +130,18 @@ static void call_program(const struct order *order, char *payload, int64_t resul
 {
     const int64_t *word = order->words;
     int (*function)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) = (void *)word[0];
-    int first = word[2], flag = 0;
-    int64_t handle = word[1];
+    int count = word[2], flag = 0;
+    MPI_Datatype datatype = word[1];
     running_callbacks++;
     leave();
     if (order->sort == CALL)
         results[0] = function(word[1], word[2], word[3], word[4], 0, 0);
     else if (order->sort == COPY_ATTRIBUTE)
         results[0] = function(word[1], word[2], word[3], word[4], (int64_t)&results[1], (int64_t)&flag);
-    else if (order->sort == HANDLE_ERROR)
-        ((MPI_Comm_errhandler_function *)word[0])((MPI_Comm *)&handle, &first);
     else if (order->sort == QUERY)
         results[0] = function(word[1], (int64_t)payload, 0, 0, 0, 0);
     else
-        function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&first, (int64_t)&handle, 0, 0);
+        function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&count, (int64_t)&datatype, 0, 0);
     enter();
     running_callbacks--;
     results[2] = flag;
@@ -189,9 +187,12 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
     /* In place of a handle, whether it has run out of numbers for them. */
     begin(function, stack, -!numbers_left, arguments, count);
     flush(NULL, 0);
-    struct order order;
+    struct order order, error = {0};
     while (receive_order(&order) != ANSWER)
-        run_errand(&order);
+        if (order.sort == HANDLE_ERROR)
+            error = order;
+        else
+            run_errand(&order);
     may_queue = order.words[1] & MAY_QUEUE;
     smpi_has_callbacks = order.words[1] & HAS_CALLBACKS;
     smpi_header->steps = order.words[2];
@@ -199,6 +200,9 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
         next_number = order.words[3], numbers_left = order.words[4];
     leave();
     errno = saved_errno;
+    /* Only now that the call is over, so that the handler may block, or leave by an exception or a long jump. */
+    if (error.sort == HANDLE_ERROR)
+        ((MPI_Comm_errhandler_function *)error.words[0])((MPI_Comm *)&error.words[1], &(int){error.words[2]});
     return order.words[0];
 }
 

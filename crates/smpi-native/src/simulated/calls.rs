@@ -39,6 +39,8 @@ pub(super) struct State {
     pub(super) attribute_room: u64,
     /// `MPI_UNWEIGHTED`.
     pub(super) unweighted: u64,
+    /// The words of the [`Order::HandleError`](super::wire::Order::HandleError) that goes with the next answer.
+    pub(super) error_to_handle: Option<[i64; 3]>,
     is_communicating: bool,
     /// The calls of `MPI_Wtime` since any other.
     pub(super) clock_readings: u64,

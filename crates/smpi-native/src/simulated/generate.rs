@@ -24,7 +24,9 @@ pub(super) fn header() -> String {
     }
     let mut declarations = String::new();
     for (handle, way) in INTEGER_HANDLES.iter().flat_map(|handle| [(handle, "c2f"), (handle, "f2c")]) {
-        declarations += &format!("#define MPI_{handle}_{way}(handle) ((int)(handle))\n");
+        for prefix in ["MPI", "PMPI"] {
+            declarations += &format!("#define {prefix}_{handle}_{way}(handle) ((int)(handle))\n");
+        }
     }
     for function in functions().iter().filter(|function| function.since == 3 && function.chapter != "checks")
     {

@@ -142,7 +142,10 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
 }
 
 fn answer(process: &Process, result: i64, needs_numbers: bool) {
-    let (state, mut handles) = (process.state.borrow(), process.handles.borrow_mut());
+    let (mut state, mut handles) = (process.state.borrow_mut(), process.handles.borrow_mut());
+    if let Some(words) = state.error_to_handle.take() {
+        process.send(Order::HandleError, &words, &[]);
+    }
     let may_queue = process.stage.get() == Stage::Initialized && !state.may_return_errors;
     let flags = i64::from(may_queue) * wire::MAY_QUEUE + i64::from(state.has_callbacks) * wire::HAS_CALLBACKS;
     let numbers = if needs_numbers { handles.numbers_for_queued_calls() } else { 0..0 };

@@ -35,7 +35,7 @@ pub(super) enum Order {
     Call,
     /// Function, handle, keyval, extra state, value. Gives back the code, the new value and the flag.
     CopyAttribute,
-    /// Function, handle, code.
+    /// Function, handle, code. Not an errand: the process calls it once it has the answer, which follows.
     HandleError,
     /// Function, extra state. The payload is the status.
     Query,

@@ -6,7 +6,6 @@ use smpi_core::{Combiner, Contents, Datatype, Distribution, Order};
 
 use crate::simulated::call::{Call, Result, Stop, counted};
 use crate::simulated::constants as c;
-use crate::simulated::objects::Handle;
 
 const INVALID: Stop = Stop::Invalid(c::ERR_ARG);
 
@@ -31,16 +30,7 @@ pub(super) fn call(call: &Call) -> Result {
         }
         "Type_get_contents" => get_contents(call),
         "Type_set_name" => Ok(rank.type_set_name(call.get()?, &call.string()?)?),
-        "Type_get_name" => {
-            let datatype: Datatype = call.get()?;
-            let handle = datatype.as_predefined(rank, call.process).map(|handle| handle as u32);
-            let own =
-                c::DATATYPES.iter().find(|row| Some(row.1) == handle).map(|row| format!("MPI_{}", row.0));
-            call.put_string_and_length(
-                &rank.type_get_name(datatype)?.or(own).unwrap_or_default(),
-                c::MAX_OBJECT_NAME,
-            )
-        }
+        "Type_get_name" => call.put_string_and_length(&name(call)?, c::MAX_OBJECT_NAME),
         "Type_match_size" => {
             let names: &[&str] = match call.int() {
                 c::TYPECLASS_REAL => &["REAL4", "REAL8", "LONG_DOUBLE"],
@@ -147,6 +137,17 @@ fn structure(call: &Call) -> Result<Datatype> {
     let (lower, upper) = (lower.unwrap_or(start), upper.unwrap_or(start + extent));
     let bounded = rank.type_create_resized(plain, lower, upper.saturating_sub(lower));
     Ok(rank.type_free(plain).and(bounded)?)
+}
+
+fn name(call: &Call) -> Result<String> {
+    let handle = call.int();
+    let given = match handle {
+        c::LB => Some("MPI_LB".to_owned()),
+        c::UB => Some("MPI_UB".to_owned()),
+        _ => call.rank.type_get_name(call.look_up(handle)?)?,
+    };
+    let own = || c::DATATYPES.iter().find(|row| row.1 == handle as u32).map(|row| format!("MPI_{}", row.0));
+    Ok(given.or_else(own).unwrap_or_default())
 }
 
 fn size(call: &Call) -> Result<usize> {

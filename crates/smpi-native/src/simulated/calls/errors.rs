@@ -10,8 +10,6 @@ use crate::simulated::codes::{MOST_ADDED, code_of, describe, error_of};
 use crate::simulated::constants as c;
 use crate::simulated::objects::{File, Handle, Handler};
 use crate::simulated::process::{Process, Stage};
-use crate::simulated::serve::errand_now;
-use crate::simulated::wire::Order;
 use crate::table::Shape;
 
 #[derive(Default)]
@@ -148,8 +146,8 @@ fn raise_on_file(call: &Call, file: i32, code: i32) -> Result {
         (c::ERRORS_RETURN, _) => Ok(()),
         (c::ERRORS_ARE_FATAL, _) => Err(fatal(call, code)),
         (_, function) => {
-            let words = [function as i64, file.into(), code.into()];
-            errand_now(call.rank, call.process, Order::HandleError, &words, &[]).map(drop)
+            hand_over(call.process, function, file.into(), code);
+            Ok(())
         }
     }
 }
@@ -171,10 +169,13 @@ fn file(call: &Call) -> Result<i32> {
 fn reaction<H: Handle>(process: &Rc<Process>, function: u64) -> impl Fn(&Rank, H, Error) + use<H> {
     let process = Rc::clone(process);
     move |rank, object, error| {
-        let words = [function as i64, handle_of(object, rank, &process), code_of(error).into()];
-        // If the process ends in it, the run has been stopped.
-        let _ = errand_now(rank, &process, Order::HandleError, &words, &[]);
+        hand_over(&process, function, handle_of(object, rank, &process), code_of(error))
     }
+}
+
+/// Has the process run its handler when the call returns, unless the call has had an error before.
+fn hand_over(process: &Process, function: u64, handle: i64, code: i32) {
+    process.state.borrow_mut().error_to_handle.get_or_insert([function as i64, handle, code.into()]);
 }
 
 /// The handler in the next argument, which a getter may now be asked for.
