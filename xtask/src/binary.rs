@@ -11,7 +11,7 @@ use crate::workspace_root;
 /// Builds it with the cargo `profile`, and returns its path.
 pub fn build_smpi(profile: &str) -> Result<PathBuf> {
     let output = Command::new(env!("CARGO"))
-        .args(["build", "--bin", "smpi", "--message-format", "json-render-diagnostics", "--profile", profile])
+        .args(["build", "--bin=smpi", "--message-format", "json-render-diagnostics", "--profile", profile])
         // With an example, features resolve as they did for this task, so its libraries serve again.
         .args((profile == "dev").then_some("--example=xtask"))
         .current_dir(workspace_root())

@@ -67,7 +67,7 @@ struct Replay<'a> {
 }
 
 impl Replay<'_> {
-    #[inline]
+    #[inline(always)]
     fn next_line(&self, rank: u32) -> Result<Option<Line>, InputError> {
         let mut reader = self.reader.borrow_mut();
         if let Some(progress) = self.progress {

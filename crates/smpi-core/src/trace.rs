@@ -9,6 +9,7 @@ mod lines;
 mod merged;
 mod parser;
 mod reader;
+mod recent;
 mod storage;
 mod table;
 #[cfg(test)]

@@ -182,7 +182,7 @@ impl World {
     }
 
     /// The state of a datatype that may be used to communicate.
-    #[inline]
+    #[inline(always)]
     pub(super) fn committed(&mut self, datatype: Datatype) -> Result<&DatatypeState> {
         let state = self.get::<DatatypeState>(datatype.reference)?;
         if state.is_committed { Ok(state) } else { Err(Error::Type) }
@@ -190,7 +190,7 @@ impl World {
 
     /// The same datatype, under a reference of `holder`'s own.
     #[track_caller]
-    #[inline]
+    #[inline(always)]
     pub(crate) fn use_datatype(&mut self, datatype: Datatype, holder: Holder) -> Result<Datatype> {
         Ok(Datatype { reference: self.acquire::<DatatypeState>(datatype.reference, holder)?, ..datatype })
     }

@@ -1,9 +1,8 @@
 //! Pairs messages with receives, oldest first, in constant time unless a receive has a wildcard.
 
-use std::collections::hash_map::Entry;
+mod queues;
 
-use rustc_hash::FxHashMap;
-
+use self::queues::{Node, Queues};
 use super::{ANY_TAG, Schedule};
 use crate::ledger::ObjectId;
 
@@ -131,113 +130,5 @@ impl Mailboxes {
         let was_queued = self.receives.remove(pattern, receive);
         self.wildcard_receives -= usize::from(was_queued && pattern.has_wildcard());
         was_queued
-    }
-}
-
-const NONE: u32 = u32::MAX;
-
-/// Each node is in two lists, oldest first: that of its envelope, and that of its destination.
-struct Queues {
-    nodes: Vec<Node>,
-    vacant: Vec<u32>,
-    by_envelope: FxHashMap<u128, Ends>,
-    by_rank: Vec<Ends>,
-    pushes: u64,
-}
-
-#[derive(Clone, Copy)]
-struct Ends {
-    first: u32,
-    last: u32,
-}
-
-struct Node {
-    envelope: Envelope,
-    object: ObjectId,
-    age: u64,
-    next_alike: u32,
-    previous: u32,
-    next: u32,
-}
-
-impl Queues {
-    fn new(ranks: usize) -> Queues {
-        let by_rank = vec![Ends { first: NONE, last: NONE }; ranks];
-        Queues {
-            nodes: Vec::new(),
-            vacant: Vec::new(),
-            by_envelope: FxHashMap::default(),
-            by_rank,
-            pushes: 0,
-        }
-    }
-
-    #[inline]
-    fn push(&mut self, envelope: Envelope, object: ObjectId) {
-        let ends = &mut self.by_rank[envelope.destination as usize];
-        self.pushes += 1;
-        let node =
-            Node { envelope, object, age: self.pushes, next_alike: NONE, previous: ends.last, next: NONE };
-        let index = self.vacant.pop().unwrap_or(self.nodes.len() as u32);
-        match self.nodes.get_mut(index as usize) {
-            Some(slot) => *slot = node,
-            None => self.nodes.push(node),
-        }
-        match std::mem::replace(&mut ends.last, index) {
-            NONE => ends.first = index,
-            previous => self.nodes[previous as usize].next = index,
-        }
-        self.by_envelope
-            .entry(envelope.key())
-            .and_modify(|alike| {
-                self.nodes[std::mem::replace(&mut alike.last, index) as usize].next_alike = index
-            })
-            .or_insert(Ends { first: index, last: index });
-    }
-
-    fn front(&self, envelope: Envelope) -> Option<&Node> {
-        self.by_envelope.get(&envelope.key()).map(|alike| &self.nodes[alike.first as usize])
-    }
-
-    #[inline]
-    fn pop(&mut self, envelope: Envelope) -> Option<ObjectId> {
-        if self.by_rank[envelope.destination as usize].first == NONE {
-            return None;
-        }
-        let Entry::Occupied(mut alike) = self.by_envelope.entry(envelope.key()) else { return None };
-        let index = alike.get().first;
-        let Node { object, next_alike, previous, next, .. } = self.nodes[index as usize];
-        match next_alike {
-            NONE => drop(alike.remove()),
-            _ => alike.get_mut().first = next_alike,
-        }
-        let ends = &mut self.by_rank[envelope.destination as usize];
-        *self.nodes.get_mut(previous as usize).map_or(&mut ends.first, |node| &mut node.next) = next;
-        *self.nodes.get_mut(next as usize).map_or(&mut ends.last, |node| &mut node.previous) = previous;
-        self.vacant.push(index);
-        Some(object)
-    }
-
-    fn remove(&mut self, envelope: Envelope, object: ObjectId) -> bool {
-        let Some(&Ends { first, .. }) = self.by_envelope.get(&envelope.key()) else { return false };
-        let (mut before, mut index) = (NONE, first);
-        while let Some(node) = self.nodes.get(index as usize).filter(|node| node.object != object) {
-            (before, index) = (index, node.next_alike);
-        }
-        if index == NONE {
-            return false;
-        }
-        // Move it to the front of its envelope's list, from where `pop` takes it.
-        if let Some(alike) = self.by_envelope.get_mut(&envelope.key()).filter(|_| before != NONE) {
-            self.nodes[before as usize].next_alike = self.nodes[index as usize].next_alike;
-            self.nodes[index as usize].next_alike = first;
-            *alike = Ends { first: index, last: if alike.last == index { before } else { alike.last } };
-        }
-        self.pop(envelope).is_some()
-    }
-
-    fn of_rank(&self, rank: u32) -> impl Iterator<Item = &Node> {
-        let first = self.nodes.get(self.by_rank[rank as usize].first as usize);
-        std::iter::successors(first, |node| self.nodes.get(node.next as usize))
     }
 }

@@ -153,7 +153,7 @@ impl World {
     }
 
     /// Checks the count and datatype of `buf`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check_shape(&mut self, buf: Buf) -> Result<()> {
         self.committed(buf.datatype())?;
         if buf.bytes() as u64 <= LARGEST_MESSAGE { Ok(()) } else { Err(Error::Count) }
@@ -195,7 +195,7 @@ impl World {
 
     #[inline]
     pub(super) fn end_loan(&mut self, buf: Buf, request: ObjectId) {
-        if let Some(block) = buf.block() {
+        if let Some(block) = buf.block().filter(|_| self.has_payloads) {
             self.end_loan_of(block, request);
         }
     }

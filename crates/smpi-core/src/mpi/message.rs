@@ -108,7 +108,7 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn post_send(&mut self, id: ObjectId, envelope: Envelope, delivery: Delivery) -> Result<()> {
         let buf = self.request(id)?.buf;
         let bytes = buf.bytes() as u64;
@@ -205,7 +205,7 @@ impl World {
         self.end_message(id);
     }
 
-    #[inline]
+    #[inline(always)]
     fn fill_receive(
         &mut self,
         receive: ObjectId,
@@ -234,7 +234,7 @@ impl World {
         Ok(result)
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_message(&mut self, id: ObjectId) {
         let Some(&MessageState { own, sender, bytes, delivery, .. }) = self.state(id) else { return };
         if delivery == Delivery::Buffered {

@@ -231,8 +231,8 @@ impl Rank {
 }
 
 impl World {
-    /// Builds and starts a plain request.
-    #[inline]
+    /// Builds and starts a plain request. Its steps are inlined into this one copy.
+    #[inline(never)]
     pub(crate) fn begin(
         &mut self,
         operation: Operation,
@@ -280,7 +280,7 @@ impl World {
         Ok([send, receive])
     }
 
-    #[inline]
+    #[inline(always)]
     fn build(
         &mut self,
         operation: Operation,
@@ -310,7 +310,7 @@ impl World {
     }
 
     /// Checks the target. `None` for `PROC_NULL`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn envelope(&mut self, operation: Operation, target: Target) -> Result<Option<Envelope>> {
         let Target { peer, tag, comm, channel } = target;
         let caller = self.caller();

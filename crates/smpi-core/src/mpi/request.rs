@@ -157,7 +157,7 @@ impl RequestState {
 
 impl World {
     /// Builds an inactive request. The caller has checked the arguments.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn create_request(
         &mut self,
         operation: Operation,
@@ -194,7 +194,7 @@ impl World {
     }
 
     /// Starts an inactive request: at once, or after the overhead that the calling rank pays first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&mut self, id: ObjectId, is_blocking: bool) -> Result<()> {
         let &mut RequestState { operation, buf, envelope, .. } = self.request(id)?;
         if envelope.is_none() {
@@ -256,7 +256,7 @@ impl World {
         Some(Happening::Started(id, Transfer { mode, is_blocking, peer, tag, count, bytes }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn complete(&mut self, id: ObjectId, result: Completion) {
         let Ok(request) = self.request(id) else { return };
         request.phase = Phase::Complete;

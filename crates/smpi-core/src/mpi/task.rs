@@ -212,13 +212,13 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_step(&mut self, task: u32, step: Step) {
         let state = &mut self.tasks.all[task as usize];
         if state.is_busy { state.later_steps.push_back(step) } else { self.begin_step(task, step) }
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_step(&mut self, task: u32, step: Step) {
         let state = &mut self.tasks.all[task as usize];
         match step {

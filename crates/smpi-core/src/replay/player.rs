@@ -138,7 +138,7 @@ impl Player<'_> {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn transfer(
         &mut self,
         world: &mut World,
@@ -193,7 +193,7 @@ impl Player<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn wait_for(&mut self, world: &mut World, request: Result<Request>) {
         match request.and_then(|request| world.await_request(request).map(|()| request)) {
             Ok(request) => self.awaited.push(request),
@@ -202,7 +202,7 @@ impl Player<'_> {
     }
 
     /// Collects what the line waited for. Returns whether the run goes on.
-    #[inline]
+    #[inline(always)]
     fn finish_line(&mut self, world: &mut World) -> bool {
         self.collect_awaited(world);
         world.trace(|_| Happening::Leave);
@@ -212,7 +212,7 @@ impl Player<'_> {
         world.halt.is_none()
     }
 
-    #[inline]
+    #[inline(always)]
     fn collect_awaited(&mut self, world: &mut World) {
         for request in &mut self.awaited {
             collect(world, request);

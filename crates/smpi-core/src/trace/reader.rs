@@ -7,6 +7,7 @@ use super::fields::Fields;
 use super::lines::Lines;
 use super::merged::Scout;
 use super::parser::Parser;
+use super::recent::RecentLines;
 use super::storage::Loader;
 use super::{Line, Trace, TypeCode};
 use crate::input::InputError;
@@ -21,6 +22,7 @@ pub(crate) struct Reader<'a> {
     scout: Option<Scout<'a>>,
     /// One for all ranks, as in SimGrid: the latest `init` read sets it.
     default_type: TypeCode,
+    recent: RecentLines,
     locations: Locations,
     actions_read: u64,
     sampled_bytes: OnceCell<u64>,
@@ -41,6 +43,7 @@ impl<'a> Reader<'a> {
             cursors: (0..trace.ranks()).map(|_| Cursor { lines: start(), actions_read: 0 }).collect(),
             scout: trace.merged.as_ref().map(|survey| Scout::new(&trace.storage, survey)),
             default_type: TypeCode::BYTE,
+            recent: RecentLines::for_ranks(trace.ranks()),
             locations: Locations::default(),
             actions_read: 0,
             sampled_bytes: OnceCell::new(),
@@ -49,7 +52,7 @@ impl<'a> Reader<'a> {
 
     /// The next action of `rank`, or `None` from its end on. Ask only when the rank is about to run
     /// it, because an `init` changes how the lines of other ranks are read.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self, rank: u32) -> Result<Option<Line>, InputError> {
         let Trace { storage, merged, dialect, adjustments, .. } = self.trace;
         let Some(Cursor { lines, actions_read }) = self.cursors.get_mut(rank as usize) else {
@@ -70,6 +73,12 @@ impl<'a> Reader<'a> {
                 scout.lead(rank, lines)?;
                 continue;
             };
+            let spelling = self.recent.spelling(text);
+            if let Some(action) = spelling.and_then(|spelling| self.recent.get(rank, spelling)) {
+                *actions_read += 1;
+                self.actions_read += 1;
+                return Ok(Some(Line { file, number, action: action.clone() }));
+            }
             let at_line = |cause| storage.error(file, number, cause);
             let mut fields = Fields(text);
             match fields.line_rank().map_err(at_line)? {
@@ -80,7 +89,11 @@ impl<'a> Reader<'a> {
             let (ranks, default_type) = (self.ranks, self.default_type);
             let mut parser = Parser { fields, rank, ranks, dialect: *dialect, default_type, location: None };
             let mut action = parser.action().map_err(at_line)?;
-            self.default_type = parser.default_type;
+            if parser.default_type != default_type {
+                self.default_type = parser.default_type;
+                self.recent.forget();
+            }
+            spelling.into_iter().for_each(|spelling| self.recent.keep(rank, spelling, &action));
             if !adjustments.is_empty() {
                 self.locations.apply(adjustments, rank, parser.location, &mut action).map_err(at_line)?;
             }

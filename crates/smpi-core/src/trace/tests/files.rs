@@ -63,3 +63,14 @@ fn progress_follows_what_was_read() {
         }
     }
 }
+
+#[test]
+fn a_repeated_line_is_read_with_the_default_type_of_its_moment() {
+    let send = "0 send 0 7 100\n";
+    let trace = open(format!("{send}{send}0 init 1\n{send}0 send 0 7 101\n"), Dialect::Tagged).unwrap();
+    let bytes = |action: &Action| match *action {
+        Action::Send { count, datatype, .. } => count * datatype.size(),
+        _ => 0,
+    };
+    assert_eq!(Vec::from_iter(actions(&trace, 1).unwrap()[0].iter().map(bytes)), [100, 100, 0, 800, 808]);
+}
