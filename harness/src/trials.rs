@@ -1,7 +1,7 @@
 //! The cases as libtest-mimic trials: first the checks, then the insta snapshot.
 
 use std::collections::BTreeSet;
-use std::panic::catch_unwind;
+use std::panic::{self, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -18,6 +18,7 @@ pub fn trials(
     options: &Options,
     record: impl Fn(&CaseReport) + Send + Sync + 'static,
 ) -> Vec<Trial> {
+    silence_snapshot_panics();
     let record = Arc::new(record);
     let trial = |case: Case| {
         let (options, record) = (options.clone(), Arc::clone(&record));
@@ -48,11 +49,21 @@ pub fn check_for_stale_snapshots() -> Result<(), String> {
     }
 }
 
+/// A changed snapshot is in the case's report, so its panic need not be printed as well.
+fn silence_snapshot_panics() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        if !panic.payload_as_str().is_some_and(|text| text.starts_with("snapshot assertion for")) {
+            print(panic);
+        }
+    }));
+}
+
 fn check(case: &Case, options: &Options) -> CaseReport {
     let checked = case.check(options);
     let mut report = checked.report;
     let Some(text) = checked.snapshot else { return report };
-    // insta prints the difference, writes the new snapshot for review, and panics.
+    // insta writes the new snapshot for review, and panics.
     if catch_unwind(|| assert_snapshot(&report.name, &text)).is_err() {
         (report.verdict, report.snapshot_changed) = (Verdict::Findings, true);
         report.snapshot_diff = Some(difference(&report.name, &text));

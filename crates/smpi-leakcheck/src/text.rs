@@ -51,7 +51,8 @@ impl Display for CaseReport {
         match &self.failing_run {
             Some(run) => writeln!(f, "{name} fails; its smallest failing run is {}\n", Plain(run))?,
             None if self.snapshot_changed => {
-                return writeln!(f, "{name} passes its checks, but its snapshot changed\n");
+                writeln!(f, "{name} passes its checks, but its snapshot changed\n")?;
+                return write_diff(f, self.snapshot_diff.as_deref().unwrap_or_default());
             }
             None if self.verdict == Verdict::Clean => {
                 return writeln!(f, "{name} is clean in {} runs", self.runs);
@@ -63,14 +64,32 @@ impl Display for CaseReport {
     }
 }
 
+fn write_diff(f: &mut Formatter<'_>, diff: &str) -> fmt::Result {
+    for line in diff.lines() {
+        let color =
+            [('-', AnsiColor::Red), ('+', AnsiColor::Green)].into_iter().find(|it| line.starts_with(it.0));
+        let style = styled(f, color.map_or(Style::new(), |(_, color)| color.on_default()));
+        writeln!(f, "{style}{}{style:#}", Plain(line))?;
+    }
+    writeln!(f)
+}
+
 impl Display for Cases<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let mut failing: Vec<_> = self.0.iter().filter(|case| case.verdict != Verdict::Clean).collect();
         // The simplest view of a fault is in a case that meets it at once, with little else.
-        failing.sort_by_key(|case| (case.snapshot_changed, case.findings.len(), case.runs));
+        let blames_runtime = |case: &CaseReport| case.findings.iter().any(|it| it.owner == Owner::Runtime);
+        failing.sort_by_key(|case| {
+            (case.snapshot_changed, !blames_runtime(case), case.findings.len(), case.runs)
+        });
         let (mut shown, mut others) = (Vec::<&CaseReport>::new(), Vec::new());
         for &case in &failing {
-            if shown.len() < MOST_FAILING_CASES && !shown.iter().any(|earlier| fail_alike(earlier, case)) {
+            // Snapshots that change beside a fault only echo it.
+            let is_echo = case.snapshot_changed && !failing[0].snapshot_changed;
+            if shown.len() < MOST_FAILING_CASES
+                && !is_echo
+                && !shown.iter().any(|earlier| fail_alike(earlier, case))
+            {
                 shown.push(case);
             } else {
                 others.push(case.name.as_str());
@@ -86,11 +105,16 @@ impl Display for Cases<'_> {
     }
 }
 
-/// Whether two cases point at the same line of the runtime.
+/// Whether two cases point at the same line of the runtime, or at the same allocating line.
 fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
     let cause = |case: &CaseReport| {
-        let finding = case.findings.first().filter(|finding| finding.owner == Owner::Runtime)?;
-        Some((finding.check, finding.kind, finding.notes.first()?.place.clone()?))
+        let finding = case.findings.first()?;
+        let place = match (finding.check, finding.owner) {
+            (Check::Heap, _) => finding.place.clone(),
+            (_, Owner::Runtime) => finding.notes.first()?.place.clone()?,
+            _ => return None,
+        };
+        Some((finding.check, finding.kind, place))
     };
     cause(a).is_some() && cause(a) == cause(b)
 }

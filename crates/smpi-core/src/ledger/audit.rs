@@ -56,7 +56,7 @@ impl<T> Ledger<T> {
         let entry = self.objects.get(reference.target.0)?;
         let leak = |message| Fault::new(Check::Leak, entry.kind, reference.origin, message);
         let holder = match reference.holder {
-            Holder::Program => return Some(leak("never freed")),
+            Holder::Program => return Some(self.note_attempt_to_free(reference, leak("never freed"))),
             Holder::Transfer => return Some(Fault { origin: entry.origin, ..leak("never matched") }),
             Holder::Call(_) => "the call itself, which never released it".to_owned(),
             Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
@@ -71,6 +71,15 @@ impl<T> Ledger<T> {
             fault = fault.with_call("object", entry.origin);
         }
         Some(fault.with_note("held by", None, holder))
+    }
+
+    /// The usual advice would be to make a call that the program has made.
+    fn note_attempt_to_free(&self, reference: &Reference, fault: Fault) -> Fault {
+        let is_it = |handle: Ref| self.references.get(handle.0).is_some_and(|it| std::ptr::eq(it, reference));
+        let Some(free) = self.recent_frees.iter().find(|free| is_it(free.handle)) else { return fault };
+        let text = format!("{}, which returned without releasing it", free.freed.call);
+        let help = "check that call's error; if it succeeded, the runtime is missing a release there";
+        fault.with_note("freed", Some(free.freed.site), text).with_note("help", None, help)
     }
 
     fn list_parts(

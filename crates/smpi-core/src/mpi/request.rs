@@ -7,10 +7,10 @@ use super::matching::Envelope;
 use super::memory::Access;
 use super::task::Step;
 use super::{ANY_SOURCE, ANY_TAG, Buf, Channel, Comm, CommState, Error, PROC_NULL, Result, Status, World};
-use crate::Kind;
-use crate::ledger::{Holder, ObjectId, Ref};
+use crate::ledger::{Fault, Holder, ObjectId, Ref};
 use crate::trace::{Peer, SendMode, Tag};
 use crate::tracing::{Happening, Transfer};
+use crate::{Kind, Owner};
 
 /// `MPI_Request`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -126,6 +126,18 @@ impl RequestState {
 
     pub(super) fn is_unfinished_generalized(&self) -> bool {
         self.operation == Operation::Generalized && self.phase == Phase::Active
+    }
+
+    pub(super) fn explain(&self, fault: Fault) -> Fault {
+        if self.phase == Phase::Inactive && !self.is_persistent {
+            let help = format!("a wait or a test collected it, so `collect` in {} must release it", file!());
+            let fault = Fault { owner: Owner::Runtime, message: "never released".to_owned(), ..fault };
+            return fault.with_note("help", None, help);
+        }
+        if self.is_unfinished_generalized() && fault.owner == Owner::Program {
+            return Fault { message: "never completed".to_owned(), ..fault };
+        }
+        fault
     }
 
     pub(super) fn blocked_task(&self) -> Option<u32> {

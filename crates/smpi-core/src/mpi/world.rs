@@ -21,7 +21,7 @@ use crate::engine::Engine;
 use crate::ledger::{Fault, Faults, Ledger, ObjectId, Origin, Ref};
 use crate::platform::HostId;
 use crate::settings::Overheads;
-use crate::{Check, InputError, Owner, Platform, Settings};
+use crate::{Check, InputError, Platform, Settings};
 
 pub(crate) struct World {
     pub(crate) ledger: Ledger<Object>,
@@ -218,11 +218,7 @@ impl World {
         let explain = |object: &Object, fault: Fault| match object {
             Object::Message(message) => message.explain(fault),
             Object::Block(block) => Fault { bytes: block.length, ..fault },
-            Object::Request(request)
-                if request.is_unfinished_generalized() && fault.owner == Owner::Program =>
-            {
-                Fault { message: "never completed".to_owned(), ..fault }
-            }
+            Object::Request(request) => request.explain(fault),
             _ => fault,
         };
         self.ledger.audit(check, explain, faults);

@@ -4,7 +4,7 @@
 
 use crate::summary::{accounts, one_line, summary};
 use crate::text::{Cases, Plain, Text};
-use crate::{Report, Verdict};
+use crate::{CaseReport, Report, Verdict};
 
 /// The blocks together stay under the 65,536 characters that GitHub takes in a comment.
 const MOST_BYTES_IN_BLOCK: usize = 10_000;
@@ -16,7 +16,8 @@ pub(super) fn render(report: &Report) -> String {
 
     let mut faults: String = report.failure.iter().map(|failure| Text(failure).to_string()).collect();
     faults.extend(report.findings.iter().map(|finding| Text(finding).to_string()));
-    faults += &Cases(&report.cases).to_string();
+    let without_diff = |case: &CaseReport| CaseReport { snapshot_diff: None, ..case.clone() };
+    faults += &Cases(&Vec::from_iter(report.cases.iter().map(without_diff))).to_string();
     page += &section("What fails", "text", &faults);
 
     let pending: String = report.cases.iter().filter_map(|case| case.snapshot_diff.as_deref()).collect();
