@@ -10,7 +10,8 @@ const MAX_LINE_BYTES: usize = 4096;
 pub(super) fn read(hosts: &HostTable, file: &str, text: &str) -> Result<Vec<HostId>, InputError> {
     let index = NameIndex::new(hosts);
     let mut entries = Vec::new();
-    for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+    let lines = text.trim_start_matches('\u{feff}').lines().flat_map(|line| line.split('\r'));
+    for (line, number) in lines.zip(1..) {
         let at_line = |cause| InputError::new(file, Some(number), cause);
         let Some((host, slots)) = read_line(&index, line).map_err(at_line)? else { continue };
         if slots > Platform::MAX_HOSTS - entries.len() as u32 {

@@ -20,6 +20,7 @@ fn each_form_of_line_gives_its_entries() {
 fn the_way_a_file_was_saved_or_typed_does_not_matter() {
     let text = "\u{feff}# two racks\r\n\r\n\t N11 \t# fast\r\nBIRCH: 2\r\nn0\tSlots = 2";
     assert_eq!(read(text).unwrap(), [4, 2, 2, 6, 6]);
+    assert_eq!(read(&text.replace('\n', "")).unwrap(), [4, 2, 2, 6, 6]);
 }
 
 #[test]
