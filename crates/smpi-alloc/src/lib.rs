@@ -22,5 +22,5 @@ mod site;
 
 pub use allocator::TrackingAllocator;
 pub use measure::{Gauge, HeapUse, NotInstalled, measure};
-pub use profile::{Profile, ProfileError, profile};
+pub use profile::{Profile, ProfileError, profile, profile_until};
 pub use site::AllocationSite;

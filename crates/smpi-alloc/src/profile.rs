@@ -1,5 +1,6 @@
 //! Profiles under dhat, which records a backtrace for each allocation.
 
+use std::cell::{Cell, RefCell};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::io;
@@ -18,6 +19,12 @@ use crate::{Gauge, NotInstalled};
 /// Profiles on several threads take turns. A [`measure`](crate::measure) inside `work` stays exact;
 /// one around this call also sees dhat's own tables.
 pub fn profile(work: impl FnOnce()) -> Result<Profile, ProfileError> {
+    profile_until(|_| work())
+}
+
+/// As [`profile`], but the profile ends when `work` calls the function that it is given, if it does.
+/// [`Profile::leaked_sites`] then has what was live at that moment.
+pub fn profile_until(work: impl FnOnce(&dyn Fn())) -> Result<Profile, ProfileError> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
 
     if THREAD.with(|thread| thread.profiling.get()) {
@@ -27,15 +34,20 @@ pub fn profile(work: impl FnOnce()) -> Result<Profile, ProfileError> {
     let _gauge = Gauge::start()?;
     let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
     // Taking the output stops the profiler, and dhat panics if it is then dropped as well.
-    let mut profiler = ManuallyDrop::new(dhat::Profiler::builder().trim_backtraces(None).build());
+    let profiler = RefCell::new(ManuallyDrop::new(dhat::Profiler::builder().trim_backtraces(None).build()));
+    let json = Cell::new(String::new());
+    let stop = || {
+        if THREAD.with(|thread| thread.profiling.replace(false)) {
+            json.set(without_standard_error(|| profiler.borrow_mut().drop_and_get_memory_output()));
+        }
+    };
     THREAD.with(|thread| thread.profiling.set(true));
-    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
-    THREAD.with(|thread| thread.profiling.set(false));
-    let json = without_standard_error(|| profiler.drop_and_get_memory_output());
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&stop)));
+    stop();
     if let Err(payload) = outcome {
         panic::resume_unwind(payload);
     }
-    Profile::from_json(json).map_err(|error| ProfileError::Unreadable(error.into()))
+    Profile::from_json(json.take()).map_err(|error| ProfileError::Unreadable(error.into()))
 }
 
 /// Where a piece of work allocated.

@@ -112,7 +112,7 @@ impl HeapCheck {
             finding.message += &format!(" in {steps} steps");
             (finding, profile)
         } else if let Some(mut finding) = growth::of_bytes(&samples) {
-            let profile = name_grown_sites(&mut finding, steps, |steps| work(steps, &mut || {}));
+            let profile = profile_growth(&mut finding, steps, |steps| work(steps, &mut || {}));
             (finding, profile)
         } else {
             return Ok(HeapChecked { report: Report::new(Vec::new(), None), profile: None, figures });
@@ -138,7 +138,7 @@ impl HeapCheck {
 }
 
 /// Points `finding` at the lines that hold more after all steps than after half, and returns the longer profile.
-fn name_grown_sites<S>(
+fn profile_growth<S>(
     finding: &mut Finding,
     steps: usize,
     mut work: impl FnMut(usize) -> S,
@@ -147,15 +147,8 @@ fn name_grown_sites<S>(
         let mut state = None;
         smpi_alloc::profile(|| state = Some(work(steps)))
     };
-    let (middle, late) = (while_held(steps / 2)?.leaked_sites(), while_held(steps)?);
-    let mut sites = late.leaked_sites();
-    for site in &mut sites {
-        let before = middle.iter().find(|old| (&old.file, old.line) == (&site.file, site.line));
-        site.bytes = site.bytes.saturating_sub(before.map_or(0, |old| old.bytes));
-    }
-    sites.retain(|site| site.bytes > 0);
-    sites.sort_by_key(|site| std::cmp::Reverse(site.bytes));
-    heap::name_sites(finding, sites);
+    let (middle, late) = (while_held(steps / 2)?, while_held(steps)?);
+    heap::name_grown_sites(finding, &middle, &late);
     Ok(late)
 }
 

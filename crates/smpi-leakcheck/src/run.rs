@@ -105,22 +105,40 @@ impl Run {
         }
     }
 
+    /// Naming places allocates, so it waits for further runs.
     fn growth(&self, samples: &[Sample]) -> Vec<Finding> {
-        if !growth::objects_grow(samples) {
-            return growth::of_bytes(samples).into_iter().collect();
-        }
-        // Listing places allocates, so it waits for a second run.
         let [_, middle, late] = growth::compared(samples.len());
-        let (step, listed) = (Cell::new(0), RefCell::new([Vec::new(), Vec::new()]));
-        let list = |census: &Census| {
-            let now = step.replace(step.get() + 1);
-            if let Some(position) = [middle, late].iter().position(|&wanted| wanted == now) {
+        if !growth::objects_grow(samples) {
+            let Some(mut finding) = growth::of_bytes(samples) else { return Vec::new() };
+            let profile = |last| {
+                smpi_alloc::profile_until(|stop| {
+                    self.run_observed(|step, _| {
+                        if step == last {
+                            stop()
+                        }
+                    });
+                })
+            };
+            if let (Ok(middle), Ok(late)) = (profile(middle), profile(late)) {
+                heap::name_grown_sites(&mut finding, &middle, &late);
+            }
+            return vec![finding];
+        }
+        let listed = RefCell::new([Vec::new(), Vec::new()]);
+        self.run_observed(|step, census| {
+            if let Some(position) = [middle, late].iter().position(|&wanted| wanted == step) {
                 listed.borrow_mut()[position] = census.by_place();
             }
-        };
-        drop(self.simulate(Sim::new().observe(&list), &Expect::default()));
+        });
         let [middle, late] = listed.take();
         let places = growth::grown_places(&middle, late, samples.len());
         if places.is_empty() { vec![growth::of_parts(samples)] } else { places }
+    }
+
+    /// Runs it with no check, and calls `observe` with the number of each checkpoint.
+    fn run_observed(&self, observe: impl Fn(usize, &Census)) {
+        let step = Cell::new(0);
+        let count = |census: &Census| observe(step.replace(step.get() + 1), census);
+        drop(self.simulate(Sim::new().observe(&count), &Expect::default()));
     }
 }

@@ -110,7 +110,7 @@ fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
     let cause = |case: &CaseReport| {
         let finding = case.findings.first()?;
         let place = match (finding.check, finding.owner) {
-            (Check::Heap, _) => finding.place.clone(),
+            (Check::Heap | Check::Growth, _) if finding.kind == Kind::Memory => finding.place.clone(),
             (_, Owner::Runtime) => finding.notes.first()?.place.clone()?,
             _ => return None,
         };

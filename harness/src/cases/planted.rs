@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::rc::Rc;
 
 use smpi_core::collective::{Algorithm, Bcast, CollectiveCall, Reduce};
-use smpi_core::{ANY_SOURCE, Buf, Check, Datatype, Kind, Place, Rank, Result, SendMode};
+use smpi_core::{ANY_SOURCE, Buf, Check, Datatype, Kind, Rank, Result, SendMode};
 use smpi_leakcheck::{Case, Expect, Run, Scenario};
 
 use super::ops::{concatenation, digits_up_to};
@@ -157,9 +157,9 @@ async fn piling_up_datatypes(rank: &Rank, expect: &Expect) -> Result<()> {
 }
 
 async fn piling_up_bytes(rank: &Rank, expect: &Expect) -> Result<()> {
-    expect.finding_at(Place::default(), Check::Growth, Kind::Memory);
     let mut history = Vec::new();
     for step in 0..STEPS {
+        expect.finding_on_next_line(Check::Growth, Kind::Memory);
         black_box(&mut history).push(step);
         rank.checkpoint().await;
     }
