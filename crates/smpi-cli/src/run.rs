@@ -9,6 +9,7 @@ mod replay;
 pub mod spelling;
 mod trace_files;
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
@@ -31,6 +32,9 @@ pub struct Arguments {
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     let options: Options = spelling::parse(words)?;
+    let (trace, program) =
+        (options.replay.iter().map(Path::new), options.program.iter().take(1).map(Path::new));
+    options.output.spare(options.machine.files().chain(trace).chain(program))?;
     let session = Session { log: Log::new(&options.log)?, machine: options.load_machine()?, options };
     match (&session.options.replay, session.options.program.first()) {
         (Some(_), None) if session.options.timeout.is_some() => {

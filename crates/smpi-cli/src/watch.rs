@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -26,6 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitCode> {
+    output.spare(command.iter().map(Path::new))?;
     let watch = Watch::new(command, mpicc.as_deref())?;
     match &out {
         Some(folder) if !watch.has_launcher() => {

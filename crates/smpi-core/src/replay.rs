@@ -1,5 +1,6 @@
 //! Runs a time-independent trace. Each rank interprets its lines through the same layer as a program's calls.
 
+mod action_log;
 mod call_names;
 mod collectives;
 mod faults;
@@ -10,6 +11,8 @@ mod tests;
 
 use std::cell::{Cell, RefCell};
 
+pub(crate) use self::action_log::ActionListener;
+use self::action_log::ActionLog;
 use crate::ledger::Origin;
 use crate::mpi::{TaskFuture, World};
 use crate::trace::{Dialect, Elements, Line, Reader, TypeCode};
@@ -39,6 +42,7 @@ impl Sim<'_> {
             dialect: trace.dialect(),
             has_checkpoints: self.observer.is_some(),
             has_noted_waitall: Cell::new(false),
+            action_log: self.action_listener.map(|listener| ActionLog::new(listener, ranks)),
             progress: self.progress,
             lines_until_report: Cell::new(LINES_PER_REPORT),
         };
@@ -47,7 +51,7 @@ impl Sim<'_> {
         // A run that stopped early must not hide a malformed line further on.
         if !outcome.is_clean() {
             for rank in 0..ranks as u32 {
-                while replay.next_line(rank)?.is_some() {}
+                while replay.reader.borrow_mut().next(rank)?.is_some() {}
             }
         }
         Ok(outcome)
@@ -62,13 +66,14 @@ struct Replay<'a> {
     dialect: Dialect,
     has_checkpoints: bool,
     has_noted_waitall: Cell<bool>,
+    action_log: Option<ActionLog<'a>>,
     progress: Option<&'a dyn Fn(f64)>,
     lines_until_report: Cell<u32>,
 }
 
 impl Replay<'_> {
     #[inline(always)]
-    fn next_line(&self, rank: u32) -> Result<Option<Line>, InputError> {
+    fn next_line(&self, rank: u32, now: f64) -> Result<Option<Line>, InputError> {
         let mut reader = self.reader.borrow_mut();
         if let Some(progress) = self.progress {
             if self.lines_until_report.get() == 0 {
@@ -77,7 +82,10 @@ impl Replay<'_> {
             }
             self.lines_until_report.set(self.lines_until_report.get() - 1);
         }
-        reader.next(rank)
+        match &self.action_log {
+            None => reader.next(rank),
+            Some(log) => log.next_line(&mut reader, rank, now),
+        }
     }
 
     #[inline]

@@ -24,6 +24,8 @@ pub struct Settings {
     pub(crate) probe_seconds: f64,
     pub(crate) probe_cpu_usage: f64,
     pub(crate) grow_poll_times: bool,
+    /// After this many failed polls with no progress anywhere, a loop is taken to be endless. Above zero.
+    pub(crate) poll_limit: u32,
     pub(crate) init_seconds: f64,
     pub(crate) finalization_barrier: bool,
     pub(crate) simulate_computation: bool,
@@ -57,6 +59,7 @@ impl Default for Settings {
             probe_seconds: 1e-4,
             probe_cpu_usage: 1.0,
             grow_poll_times: true,
+            poll_limit: 100_000,
             init_seconds: 0.0,
             finalization_barrier: false,
             simulate_computation: true,
@@ -118,16 +121,19 @@ impl Settings {
     }
 
     /// Whether `smpi/display-timing` asks for the final clock.
+    #[doc(hidden)]
     pub fn display_timing(&self) -> bool {
         self.display_timing
     }
 
     /// The path that `smpi/comp-adjustment-file` gives.
+    #[doc(hidden)]
     pub fn comp_adjustment_file(&self) -> Option<&str> {
         self.comp_adjustment_file.as_deref()
     }
 
     /// The `tracing/` options.
+    #[doc(hidden)]
     pub fn tracing(&self) -> &TracingSettings {
         &self.tracing
     }

@@ -11,6 +11,7 @@ pub use outcome::{Census, Failure, Outcome, SimError};
 use crate::collective::{Algorithm, Collectives};
 use crate::ledger::{Origin, ReleaseSites, Site};
 use crate::mpi::{Schedule, TaskFuture, World};
+use crate::replay::ActionListener;
 use crate::tracing::{TraceOutput, Tracer};
 use crate::{Place, Platform, Rank, Result, SettingError, Settings};
 
@@ -31,6 +32,7 @@ pub struct Sim<'a> {
     skipped_release: Option<Place>,
     pub(crate) observer: Option<&'a dyn Fn(&Census)>,
     trace_output: Option<&'a dyn TraceOutput>,
+    pub(crate) action_listener: Option<ActionListener<'a>>,
     pub(crate) progress: Option<&'a dyn Fn(f64)>,
 }
 
@@ -55,6 +57,7 @@ impl<'a> Sim<'a> {
             skipped_release: None,
             observer: None,
             trace_output: None,
+            action_listener: None,
             progress: None,
         }
     }
@@ -115,6 +118,13 @@ impl<'a> Sim<'a> {
         Sim { progress: Some(progress), ..self }
     }
 
+    /// Calls `listener` as each action of a replay ends.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn log_actions(self, listener: ActionListener<'a>) -> Self {
+        Sim { action_listener: Some(listener), ..self }
+    }
+
     /// Writes a trace of the run to `output`, as it goes, in the format that the `tracing/` settings describe.
     #[must_use]
     pub fn trace_to(self, output: &'a dyn TraceOutput) -> Self {
@@ -123,6 +133,7 @@ impl<'a> Sim<'a> {
 
     /// For proving a harness: fills [`Outcome::release_sites`], and leaves out the release at `skipped`.
     #[must_use]
+    #[doc(hidden)]
     pub fn probe_release_sites(self, skipped: Option<Place>) -> Self {
         Sim { records_release_sites: true, skipped_release: skipped, ..self }
     }

@@ -20,7 +20,9 @@ use std::{fmt, io};
 
 pub(crate) use action::*;
 pub(crate) use reader::Reader;
-pub use table::{action_names, action_usage, recorded_action_names};
+#[cfg(test)]
+use table::action_usage;
+pub use table::{action_names, recorded_action_names};
 pub(crate) use type_code::TypeCode;
 
 use crate::input::InputError;

@@ -33,10 +33,13 @@ pub struct Options {
     /// The name of the one run to check, in place of all.
     pub only_run: Option<String>,
     /// The command that takes a case's name and `--run`, for [`CaseReport::rerun`].
+    #[doc(hidden)]
     pub command: Option<String>,
     /// Whether to fill [`Checked::release_sites`].
+    #[doc(hidden)]
     pub lists_release_sites: bool,
     /// A release in the core to leave out, which a case must then notice.
+    #[doc(hidden)]
     pub skipped_release: Option<Place>,
 }
 
@@ -49,6 +52,7 @@ pub struct Checked {
     /// The text to compare with the reviewed snapshot. Only a clean case has one, so none can bless a leak.
     pub snapshot: Option<String>,
     /// Each release site that was reached, with the first run to reach it.
+    #[doc(hidden)]
     pub release_sites: BTreeMap<Place, String>,
 }
 
@@ -74,12 +78,6 @@ impl Case {
     /// Its path.
     pub fn name(&self) -> &str {
         &self.name
-    }
-
-    /// The same runs under another name.
-    #[must_use]
-    pub fn renamed(self, name: impl Into<String>) -> Case {
-        Case { name: name.into(), ..self }
     }
 
     /// These runs, then those of `other`.

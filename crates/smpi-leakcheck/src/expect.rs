@@ -33,7 +33,7 @@ impl Expect {
 
     /// Records a wrong result.
     #[track_caller]
-    pub fn fail(&self, message: String) {
+    pub fn fail(&self, message: impl Into<String>) {
         count(&self.misses, Finding::new(Check::Result, Kind::Memory, Location::caller().into(), message));
     }
 

@@ -20,6 +20,7 @@ mod topic;
 mod triage;
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anstream::AutoStream;
@@ -59,6 +60,14 @@ impl Output {
     pub fn is_plain(&self) -> bool {
         let Triage { ignored, suppressions, baseline } = &self.triage;
         self.files.is_empty() && ignored.is_empty() && suppressions.is_empty() && baseline.is_none()
+    }
+
+    /// Fails if a report would take the place of one of the run's `inputs`.
+    pub fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        match inputs.into_iter().find(|input| self.files.iter().any(|(_, to)| to.replaces(input))) {
+            Some(input) => bail!("the report would overwrite its input {}", input.display()),
+            None => Ok(()),
+        }
     }
 
     /// Writes the files, and the text to `stream`: standard error where a user's program owns standard output.

@@ -22,7 +22,10 @@ pub(crate) fn allocating_call(record: &Record, tally: &Tally, stack: &Stack) -> 
     match layers[0] {
         // The standard streams keep these buffers for good.
         _ if entry.contains("sync_with_stdio") => None,
-        Layer::CppRuntime => (record.is_libc_released || !entry.contains("locale")).then(|| "new".to_owned()),
+        // The global locale is never destroyed, nor is the text of an unknown error or signal.
+        _ if entry.contains("locale") && layers.contains(&Layer::CppRuntime) => None,
+        _ if entry.starts_with("strerror") || entry == "strsignal" => None,
+        Layer::CppRuntime => Some("new".to_owned()),
         // libc frees its stream buffers and caches only when asked to, at an orderly exit.
         Layer::Libc if !record.is_libc_released && !HANDING_OVER.contains(&entry) => None,
         // A finished thread's stack and its attachments are kept for the next one.

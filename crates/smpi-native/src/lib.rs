@@ -1,4 +1,8 @@
-//! Leak checks for C and C++ MPI programs, on the simulator or on a real MPI.
+//! Leak checks for compiled MPI programs and Python scripts, on the simulator or on a real MPI.
+//!
+//! It serves the `smpi` command, and has no stable interface.
+
+#![doc(hidden)]
 
 mod cache;
 mod growth;

@@ -90,7 +90,7 @@ impl Watch {
 
     fn run_in(&self, folder: &Path) -> Result<Report, WatchError> {
         let status = wait_for(self.command(folder)).map_err(|error| self.cannot_start(error))?;
-        match report(folder) {
+        match folder::report_after(folder, Some(status)) {
             Ok(report) if status.success() || report.failure.is_some() => Ok(report),
             Ok(report) => Ok(Report::new(report.findings, Some(folder::launcher_failure(status)))),
             Err(error) if status.success() => Err(error),

@@ -3,7 +3,9 @@
 use anyhow::{Context, Result, bail};
 
 const LEVELS: [&str; 7] = ["trace", "debug", "verbose", "info", "warning", "error", "critical"];
+const VERBOSE: usize = 2;
 const INFO: usize = 3;
+const OF_REPLAY: &[&str] = &["smpi_replay", "smpi", "root"];
 /// The widest field and the most decimals in a layout.
 const WIDEST: usize = 255;
 
@@ -24,6 +26,7 @@ struct Entry<'a> {
     categories: &'a [&'a str],
     /// A rank and its host.
     speaker: Option<(u32, &'a str)>,
+    level: usize,
     clock: f64,
     message: String,
 }
@@ -50,8 +53,8 @@ impl Log {
         } else if !key.is_empty() && "threshold".starts_with(key) {
             let level = LEVELS.iter().position(|level| level.eq_ignore_ascii_case(value));
             let level = level.with_context(|| format!("the level must be one of {}", LEVELS.join(", ")))?;
-            if level < INFO {
-                bail!("levels below `info` are not supported; -trace gives the time of each action");
+            if level < VERBOSE {
+                bail!("levels below `verbose` are not supported");
             }
             self.thresholds.push((category.to_owned(), level));
         } else if !(key.starts_with("app") && value == "stderr") {
@@ -63,7 +66,23 @@ impl Log {
     /// What the last rank of a replay says.
     pub fn simulation_time(&self, (rank, host): (u32, &str), clock: f64, seconds: f64) {
         let (speaker, message) = (Some((rank, host)), format!("Simulation time {seconds:.6}"));
-        self.print(&Entry { categories: &["smpi_replay", "smpi", "root"], speaker, clock, message });
+        self.print(&Entry { categories: OF_REPLAY, speaker, level: INFO, clock, message });
+    }
+
+    pub fn shows_actions(&self) -> bool {
+        self.threshold(OF_REPLAY) <= VERBOSE
+    }
+
+    /// A line of a trace that has just ended.
+    pub fn action(&self, (rank, host): (u32, &str), line: &str, [start, clock]: [f64; 2]) {
+        let message = format!("{} {:.6}", line.replace(char::is_control, "?"), clock - start);
+        self.print(&Entry {
+            categories: OF_REPLAY,
+            speaker: Some((rank, host)),
+            level: VERBOSE,
+            clock,
+            message,
+        });
     }
 
     /// For `smpi/display-timing`.
@@ -71,32 +90,45 @@ impl Log {
         // Six significant digits, as in SimGrid.
         let rounded: f64 = format!("{clock:.5e}").parse().unwrap_or(clock);
         let message = format!("Simulated time: {rounded} seconds.");
-        self.print(&Entry { categories: &["smpi_utils", "smpi", "root"], speaker: None, clock, message });
+        self.print(&Entry {
+            categories: &["smpi_utils", "smpi", "root"],
+            speaker: None,
+            level: INFO,
+            clock,
+            message,
+        });
     }
 
     /// For `-map`.
     pub fn placement(&self, rank: usize, host: &str) {
         let message = format!("[rank {rank}] -> {host}");
-        self.print(&Entry { categories: &["smpi", "root"], speaker: None, clock: 0.0, message });
+        self.print(&Entry { categories: &["smpi", "root"], speaker: None, level: INFO, clock: 0.0, message });
+    }
+
+    fn threshold(&self, categories: &[&str]) -> usize {
+        innermost(&self.thresholds, categories).copied().unwrap_or(INFO)
     }
 
     fn print(&self, entry: &Entry) {
-        if innermost(&self.thresholds, entry).is_some_and(|&level| level > INFO) {
+        if entry.level < self.threshold(entry.categories) {
             return;
         }
         let Entry { categories: [category, ..], clock, message, .. } = entry else { return };
         let speaker =
             entry.speaker.map_or(String::new(), |(rank, host)| format!("{host}:{rank}:({}) ", rank + 1));
-        match innermost(&self.layouts, entry) {
+        match innermost(&self.layouts, entry.categories) {
             Some(layout) => eprint!("{}", layout.iter().map(|piece| piece.render(entry)).collect::<String>()),
-            None => eprintln!("[{speaker}{clock:.6}] [{category}/INFO] {message}"),
+            None => eprintln!(
+                "[{speaker}{clock:.6}] [{category}/{}] {message}",
+                LEVELS[entry.level].to_uppercase()
+            ),
         }
     }
 }
 
-fn innermost<'s, T>(settings: &'s [(String, T)], entry: &Entry) -> Option<&'s T> {
+fn innermost<'s, T>(settings: &'s [(String, T)], categories: &[&str]) -> Option<&'s T> {
     let of = |category: &&str| settings.iter().rfind(|(name, _)| name == category);
-    entry.categories.iter().find_map(of).map(|(_, value)| value)
+    categories.iter().find_map(of).map(|(_, value)| value)
 }
 
 fn parse_layout(text: &str) -> Result<Vec<Piece>> {
@@ -148,7 +180,7 @@ impl Piece {
             'a' | 'P' => entry.speaker.map_or("maestro".to_owned(), |(rank, _)| rank.to_string()),
             'i' => entry.speaker.map_or(0, |(rank, _)| rank + 1).to_string(),
             'c' => entry.categories[0].to_owned(),
-            'p' => "INFO".to_owned(),
+            'p' => LEVELS[entry.level].to_uppercase(),
             _ => entry.message.clone(),
         };
         let most = decimals.filter(|_| !"rdi".contains(letter)).unwrap_or(usize::MAX);

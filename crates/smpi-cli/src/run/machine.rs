@@ -1,6 +1,7 @@
 //! The options that describe the simulated machine, and the files that they name.
 
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -8,7 +9,7 @@ use smpi_core::{Platform, Settings, Sim};
 
 #[derive(clap::Args)]
 pub struct MachineOptions {
-    /// The number of ranks [default: a trace's own, or one for each host entry]
+    /// The number of ranks [default: one for each host entry, or those of a replayed trace]
     #[arg(long = "np", alias = "n", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
     pub ranks: Option<u32>,
     /// A SimGrid platform file [default: a flat cluster of hosts named node-0, node-1, ...]
@@ -31,6 +32,10 @@ pub struct Machine {
 }
 
 impl MachineOptions {
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.platform.iter().chain(&self.hostfile).map(Path::new)
+    }
+
     /// Reads the files, and prints what in them has no effect.
     pub fn load(&self) -> Result<Machine> {
         let platform = match &self.platform {

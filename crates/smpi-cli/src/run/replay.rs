@@ -33,7 +33,10 @@ pub(super) fn run(session: &Session, path: &str) -> Result<ExitCode> {
             bar.set_position((fraction * PROGRESS_STEPS as f64) as u64);
         }
     };
+    let log_action =
+        |rank: u32, line: &str, times| log.action((rank, &machine.host_name(rank as usize)), line, times);
     let outcome = session.simulate(ranks, |sim| {
+        let sim = if log.shows_actions() { sim.log_actions(&log_action) } else { sim };
         let sim = if io::stderr().is_terminal() { sim.report_progress(&show_progress) } else { sim };
         let outcome = sim.replay(&trace);
         bar.finish_and_clear();

@@ -26,6 +26,14 @@ int main(int argc, char **argv)
     IF("result") MPI_Comm_test_inter(MPI_COMM_WORLD, wild); /* result */
     IF("twice") MPI_Type_free(&copy); /* twice */
     IF("stale") MPI_Send(&value, 0, copy, 0, 0, MPI_COMM_WORLD); /* stale */
+    IF("barrier") {
+        MPI_Comm comm, stale;
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        stale = comm;
+        MPI_Comm_free(&comm);
+        MPI_Barrier(stale);
+    }
+    IF("poll") for (int polls = 0; polls < 50; polls++) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
     IF("missing") MPI_Close_port("port"); /* missing */
     IF("deadlock") MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* deadlock */
     IF("hang") for (MPI_Wtime();;) pause(); /* hang */

@@ -35,6 +35,8 @@ fn main() {
         growth_and_checks_name_their_lines,
         a_double_free_names_the_first_free,
         a_deadlock_names_its_line,
+        a_stale_communicator_names_the_collective,
+        a_setting_says_when_polling_is_endless,
         what_was_printed_survives_a_crash,
         the_others_finish_when_a_rank_forgets_to_finalize,
         sleeps_overlap_and_take_simulated_time,
@@ -167,6 +169,17 @@ fn a_double_free_names_the_first_free(folder: &Folder) {
     let finding = folder.check("faults.c", "./app twice", 3).findings.remove(0);
     let freed = finding.notes.iter().find(|note| note.label == "freed").and_then(|note| note.place.clone());
     assert_eq!((finding.check, freed.unwrap().line), (Check::Misuse, marked("faults.c", "crash") - 1));
+}
+
+fn a_stale_communicator_names_the_collective(folder: &Folder) {
+    let finding = folder.check("faults.c", "./app barrier", 3).findings.remove(0);
+    assert_eq!((finding.check, &*finding.call), (Check::Misuse, "MPI_Barrier"));
+}
+
+fn a_setting_says_when_polling_is_endless(folder: &Folder) {
+    assert!(folder.check("faults.c", "--cfg=smpi/poll-limit:51 ./app poll", 0).findings.is_empty());
+    let report = folder.check("faults.c", "--cfg=smpi/poll-limit:50 ./app poll", 1);
+    assert!(report.to_string().contains("raise --cfg=smpi/poll-limit, which is 50"), "{report}");
 }
 
 fn a_deadlock_names_its_line(folder: &Folder) {

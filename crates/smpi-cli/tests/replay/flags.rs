@@ -10,6 +10,9 @@ pub fn trials() -> Vec<Trial> {
         mistakes_in_flags_are_named,
         the_time_line_has_simgrids_shape,
         the_log_takes_layouts_and_thresholds,
+        the_verbose_log_has_each_action_and_its_duration,
+        a_receive_overhead_comes_after_all_of_a_burst_is_posted,
+        a_report_never_replaces_an_input,
         the_map_and_the_final_clock_are_logged_on_request,
         a_setting_without_effect_in_a_platform_draws_a_warning,
         exploring_finds_a_deadlock_that_buffering_hides,
@@ -63,6 +66,41 @@ fn the_log_takes_layouts_and_thresholds() {
     );
     assert_eq!(run("--log=root.thres:critical").stderr, "");
     assert_eq!(run("--log=smpi_replay.threshold:info --log=root.thres:critical").stderr, run("").stderr);
+}
+
+fn the_verbose_log_has_each_action_and_its_duration() {
+    let trace = "0 init\n0 compute\t1e6 # work\n0 send 1 0 1000\n1 recv 0 0 1000\n1 finalize\n";
+    let ran =
+        Folder::with(&[("t", trace)]).run("-platform platform.xml -replay t --log=smpi_replay.thres:verbose");
+    let lines = [
+        "[n0:0:(1) 0.001000] [smpi_replay/VERBOSE] 0 compute 1e6 0.001000",
+        "[n0:0:(1) 0.001000] [smpi_replay/VERBOSE] 0 send 1 0 1000 0.000000",
+        "[n1:1:(2) 0.001219] [smpi_replay/VERBOSE] 1 recv 0 0 1000 0.001219",
+        "[n1:1:(2) 0.001219] [smpi_replay/INFO] Simulation time 0.001219",
+    ];
+    assert_eq!(Vec::from_iter(ran.stderr.lines()), lines);
+    run("--log=root.thres:debug").assert_refused("below `verbose`");
+}
+
+fn a_receive_overhead_comes_after_all_of_a_burst_is_posted() {
+    let cluster =
+        r#"<cluster id="c" prefix="n" suffix="" radical="0-7" speed="1.3Gf" bw="300MBps" lat="7us"/>"#;
+    let lines = [(0, 100_000, 1000), (1, 700_777, 500), (2, 701_554, 2500)].map(|(rank, flops, bytes)| {
+        format!("{rank} compute {flops}\n{rank} allgatherv {bytes} 1000 500 2500\n")
+    });
+    let folder = Folder::with(&[
+        ("p", &format!(r#"<platform version="4.1">{cluster}</platform>"#)),
+        ("t", &lines.concat()),
+    ]);
+    let settings = "smpi/async-small-thresh:3000,smpi/or:0:2e-6:1e-9,smpi/ois:0:1e-6:3e-10";
+    // SimGrid's time.
+    folder.run(&format!("-platform p -replay t --cfg={settings}")).assert_clean_in(0.000596258628757);
+}
+
+fn a_report_never_replaces_an_input() {
+    for input in ["t", "hosts", "./platform.xml"] {
+        run(&format!("-hostfile hosts --html {input}")).assert_refused("would overwrite its input");
+    }
 }
 
 fn the_map_and_the_final_clock_are_logged_on_request() {

@@ -12,6 +12,8 @@ use crate::{Test, tests};
 pub const TESTS: &[Test] = tests![
     a_rank_that_ends_badly_is_named_and_loses_nothing,
     a_double_free_and_a_use_after_free_name_their_lines,
+    a_fatal_error_right_after_the_start_is_a_failure,
+    leaving_without_exit_handlers_is_no_failure,
     a_record_that_cannot_grow_is_an_error,
     a_job_that_is_stopped_is_reported_and_leaves_no_file,
 ];
@@ -38,7 +40,7 @@ pub fn start_waiting(mut command: Command) -> Child {
 fn a_rank_that_ends_badly_is_named_and_loses_nothing(job: &Job) {
     job.build("endings.c");
     for (way, message) in [
-        ("kill", "was last seen before MPI_Finalize; it was killed, or is still running"),
+        ("kill", "was last seen before MPI_Finalize; it was killed, or its MPI ended it for an error"),
         ("crash", "crashed with SIGSEGV before MPI_Finalize"),
         ("abort", "called MPI_Abort with code 7"),
         ("exit", "exited with status 0 before MPI_Finalize"),
@@ -65,6 +67,14 @@ fn a_double_free_and_a_use_after_free_name_their_lines(job: &Job) {
         let created = misuse.notes.iter().find(|note| note.label == "created").unwrap();
         assert_eq!(created.place.as_ref().unwrap().line, line_of(job, "created"));
     }
+}
+
+fn a_fatal_error_right_after_the_start_is_a_failure(job: &Job) {
+    assert!(job.build("endings.c").watch("./app fatal").report(3).failure.is_some());
+}
+
+fn leaving_without_exit_handlers_is_no_failure(job: &Job) {
+    assert_has_the_leak(job, job.build("endings.c").watch("./app _exit").report(1));
 }
 
 fn a_record_that_cannot_grow_is_an_error(job: &Job) {

@@ -38,10 +38,14 @@ pub(crate) struct DatatypeState {
     pub(super) cache: Option<Box<Cache>>,
 }
 
-/// A Rust type that a predefined datatype describes.
-pub trait Element: bytemuck::Pod {
+/// A Rust type that a predefined datatype describes. Only this crate can implement it.
+pub trait Element: sealed::Plain {
     /// That datatype.
     const DATATYPE: Datatype;
+}
+
+mod sealed {
+    pub trait Plain: bytemuck::Pod {}
 }
 
 macro_rules! predefined {
@@ -57,7 +61,8 @@ macro_rules! predefined {
             pub(super) const PREDEFINED: &[(Datatype, Primitive)] = &[$((Datatype::$name, Primitive::$primitive)),*];
         }
 
-        $($(impl Element for $element { const DATATYPE: Datatype = Datatype::$name; })?)*
+        $($(impl sealed::Plain for $element {}
+        impl Element for $element { const DATATYPE: Datatype = Datatype::$name; })?)*
     };
 }
 

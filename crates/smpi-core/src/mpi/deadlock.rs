@@ -35,6 +35,15 @@ impl World {
                 matches!(task.origin.site, Site::Trace { .. }) && *task.origin.call == "MPI_Finalize";
             let origin = requests.first().filter(|_| has_ended).map_or(task.origin, |(origin, _)| *origin);
             let mut fault = Fault::new(Check::Deadlock, Kind::Request, origin, message);
+            if matches!(self.halt, Some(Halt::Stalled))
+                && requests.is_empty()
+                && origin.site.trace_line().is_none()
+            {
+                let limit = self.settings.poll_limit;
+                let help =
+                    format!("if the loop ends by itself, raise --cfg=smpi/poll-limit, which is {limit}");
+                fault = fault.with_note("help", None, help);
+            }
             if let Some(what) = self.windows.waits.get(&id) {
                 fault = Fault { kind: Kind::Win, ..fault }.with_note(
                     "waits",

@@ -2,10 +2,8 @@
 
 use super::{Halt, World};
 
-/// After this many failed polls with no progress anywhere, a loop is taken to be endless.
-const PATIENCE: u32 = 100_000;
-/// After this many, pauses grow with the clock, so that waiting out a very long computation still ends.
-const IMPATIENCE: u32 = 10_000_000;
+/// After this many times the limit of failed polls, pauses grow with the clock, so that waiting out a very long computation still ends.
+const IMPATIENCE: u32 = 100;
 /// The least that a failed poll takes, times the failures so far, when the settings make polls free.
 const LEAST_PAUSE: f64 = 1e-6;
 
@@ -76,16 +74,16 @@ impl World {
         if succeeded || poller == Poller::Trace {
             return;
         }
-        let progress = self.polling.progress;
+        let (progress, limit) = (self.polling.progress, self.settings.poll_limit);
         let failed_polls = &mut self.tasks.running().failed_polls;
         let earlier = if failed_polls.1 == progress { failed_polls.0 } else { 0 };
         let failures = match poller {
-            Poller::BlockingCall => earlier.saturating_add(1).max(PATIENCE),
+            Poller::BlockingCall => earlier.saturating_add(1).max(limit),
             _ => earlier.saturating_add(1),
         };
         *failed_polls = (failures, progress);
-        if failures >= PATIENCE {
-            self.polling.stuck_tasks += usize::from(earlier < PATIENCE);
+        if failures >= limit {
+            self.polling.stuck_tasks += usize::from(earlier < limit);
             // Each of the other stuck tasks is either pausing or ready; anything beyond them could still help.
             if self.engine.pending() + self.tasks.ready.len() < self.polling.stuck_tasks {
                 self.halt = Some(Halt::Stalled);
@@ -93,10 +91,10 @@ impl World {
                 return;
             }
         }
-        if failures >= IMPATIENCE {
+        if failures >= limit.saturating_mul(IMPATIENCE) {
             self.pause(self.engine.now() / 1000.0);
         } else if cost == 0.0 {
-            self.pause(LEAST_PAUSE * f64::from(failures % PATIENCE + 1));
+            self.pause(LEAST_PAUSE * f64::from(failures % limit + 1));
         }
     }
 }

@@ -215,7 +215,12 @@ impl World {
     #[inline(always)]
     pub(super) fn add_step(&mut self, task: u32, step: Step) {
         let state = &mut self.tasks.all[task as usize];
-        if state.is_busy { state.later_steps.push_back(step) } else { self.begin_step(task, step) }
+        // A task between two queued steps is not busy, yet a new step must not overtake the rest.
+        if state.is_busy || !state.later_steps.is_empty() {
+            state.later_steps.push_back(step)
+        } else {
+            self.begin_step(task, step)
+        }
     }
 
     #[inline(always)]

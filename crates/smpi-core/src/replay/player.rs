@@ -62,7 +62,7 @@ pub(super) async fn play<'a>(rank: Rank, replay: &'a Replay<'a>) {
 impl Player<'_> {
     fn run_lines(&mut self, world: &mut World) -> Stop {
         loop {
-            let rest = match self.replay.next_line(world.caller()) {
+            let rest = match self.replay.next_line(world.caller(), world.engine.now()) {
                 Ok(Some(line)) => self.start(world, line),
                 Ok(None) => return Stop::Ended,
                 Err(error) => {

@@ -35,6 +35,9 @@ pub(super) const KEYS: &[Key] = &[
     key(&["smpi/iprobe"], |to, text| store(&mut to.probe_seconds, duration(text))),
     key(&["smpi/iprobe-cpu-usage"], |to, text| store(&mut to.probe_cpu_usage, positive(text))),
     key(&["smpi/grow-injected-times"], |to, text| store(&mut to.grow_poll_times, boolean(text))),
+    key(&["smpi/poll-limit"], |to, text| {
+        store(&mut to.poll_limit, positive(text).map(|polls| polls.ceil() as u32))
+    }),
     // The run
     key(&["smpi/init"], |to, text| store(&mut to.init_seconds, duration(text))),
     key(&["smpi/finalization-barrier"], |to, text| store(&mut to.finalization_barrier, boolean(text))),

@@ -23,6 +23,8 @@ pub(crate) struct Reader<'a> {
     /// One for all ranks, as in SimGrid: the latest `init` read sets it.
     default_type: TypeCode,
     recent: RecentLines,
+    /// The latest line, if it is asked for.
+    latest_text: Option<Vec<u8>>,
     locations: Locations,
     actions_read: u64,
     sampled_bytes: OnceCell<u64>,
@@ -44,6 +46,7 @@ impl<'a> Reader<'a> {
             scout: trace.merged.as_ref().map(|survey| Scout::new(&trace.storage, survey)),
             default_type: TypeCode::BYTE,
             recent: RecentLines::for_ranks(trace.ranks()),
+            latest_text: None,
             locations: Locations::default(),
             actions_read: 0,
             sampled_bytes: OnceCell::new(),
@@ -73,6 +76,9 @@ impl<'a> Reader<'a> {
                 scout.lead(rank, lines)?;
                 continue;
             };
+            if let Some(latest) = &mut self.latest_text {
+                text.clone_into(latest);
+            }
             let spelling = self.recent.spelling(text);
             if let Some(action) = spelling.and_then(|spelling| self.recent.get(rank, spelling)) {
                 *actions_read += 1;
@@ -101,6 +107,14 @@ impl<'a> Reader<'a> {
             self.actions_read += 1;
             return Ok(Some(Line { file, number, action }));
         }
+    }
+
+    /// As `next`, with the line's fields, set apart by single spaces.
+    pub(crate) fn next_with_text(&mut self, rank: u32) -> Result<Option<(Line, String)>, InputError> {
+        self.latest_text = Some(Vec::new());
+        let line = self.next(rank)?;
+        let fields = Vec::from_iter(Fields(self.latest_text.as_deref().unwrap_or_default()));
+        Ok(line.map(|line| (line, String::from_utf8_lossy(&fields.join(&b' ')).into_owned())))
     }
 
     /// From 0 to 1, for a progress bar. With one file a rank it is estimated from a few of them,

@@ -16,7 +16,8 @@ pub fn recorded_action_names() -> impl Iterator<Item = &'static str> {
 }
 
 /// The arguments of an action in the tagged dialect, such as `DST TAG COUNT [TYPE]`.
-pub fn action_usage(name: &str) -> Option<&'static str> {
+#[cfg(test)]
+pub(super) fn action_usage(name: &str) -> Option<&'static str> {
     find(name.as_bytes()).map(|row| row.usage)
 }
 

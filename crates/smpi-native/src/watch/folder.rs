@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
 
 use object::{Object, ReadCache};
 use smpi_core::{Failure, Place};
@@ -24,6 +25,11 @@ const MOST_NAMED_RANKS: usize = 8;
 /// # Errors
 /// If a rank's file is missing, cut or incomplete, or the folder holds more than one job.
 pub fn report(folder: &Path) -> Result<Report, WatchError> {
+    report_after(folder, None)
+}
+
+/// As [`report`], with how the job's command ended, if that is known.
+pub(super) fn report_after(folder: &Path, ended: Option<ExitStatus>) -> Result<Report, WatchError> {
     let mut resolver = Resolver::with_copies_in(folder.join(COPIES));
     let mut tallies = Tallies::default();
     let (mut ranks, mut failures) = (Vec::new(), Vec::new());
@@ -31,7 +37,7 @@ pub fn report(folder: &Path) -> Result<Report, WatchError> {
         let record = Record::read(&path)?;
         tallies.add_record(record.rank, &record, &mut resolver);
         ranks.push((record.rank, record.size));
-        if let Some((blame, message)) = failure_of(&record) {
+        if let Some((blame, message)) = failure_of(&record, ended) {
             let place = resolver.resolve(&record, record.ending_stack).place();
             failures.push((blame, Failure::new(record.rank, place, message)));
         }
@@ -41,7 +47,9 @@ pub fn report(folder: &Path) -> Result<Report, WatchError> {
     let missing = missing_ranks(&ranks, size_of_one_job(&ranks).map_err(refuse)?);
     let failure = failures.into_iter().max_by_key(|(blame, failure)| (*blame, Reverse(failure.rank)));
     // A rank that fails right after MPI_Init may bring the others down before they have a file.
-    let has_cause = failure.as_ref().is_some_and(|(blame, _)| *blame >= Blame::Exited);
+    let has_cause = failure
+        .as_ref()
+        .is_some_and(|(blame, _)| *blame >= Blame::Exited || ended.is_some_and(|status| !status.success()));
     if let Some(missing) = missing.as_ref().filter(|_| !has_cause) {
         return Err(refuse(format!(
             "{missing}; every node must be able to write to the folder given with --out"
@@ -76,7 +84,7 @@ pub(super) fn rank_files(folder: &Path) -> Result<Vec<PathBuf>, WatchError> {
 }
 
 /// Why a rank did not end well.
-fn failure_of(record: &Record) -> Option<(Blame, String)> {
+fn failure_of(record: &Record, ended: Option<ExitStatus>) -> Option<(Blame, String)> {
     let when = match record.phase {
         Phase::Starting | Phase::Running => "before",
         Phase::Finalizing => "inside",
@@ -92,13 +100,19 @@ fn failure_of(record: &Record) -> Option<(Blame, String)> {
         Some(Ending::Exit { status }) => {
             (Blame::Exited, format!("exited with status {status} {when} MPI_Finalize"))
         }
+        // `_exit` leaves no note, but the command vouches for it.
+        None if record.phase == Phase::Finalized && ended.is_some_and(|status| status.success()) => {
+            return None;
+        }
         None => {
             let blame = if record.phase < Phase::Finalizing {
                 Blame::Vanished
             } else {
                 Blame::VanishedWhileFinalizing
             };
-            (blame, format!("was last seen {when} MPI_Finalize; it was killed, or is still running"))
+            let fate =
+                if ended.is_some() { "or its MPI ended it for an error" } else { "or is still running" };
+            (blame, format!("was last seen {when} MPI_Finalize; it was killed, {fate}"))
         }
     })
 }
@@ -132,7 +146,7 @@ fn missing_ranks(ranks: &[(u32, u32)], size: u32) -> Option<String> {
 }
 
 /// The failure to report when the ranks all ended well, but their launcher did not.
-pub(super) fn launcher_failure(status: std::process::ExitStatus) -> Failure {
+pub(super) fn launcher_failure(status: ExitStatus) -> Failure {
     Failure::new(0, Place::default(), format!("the command ended with {status}"))
 }
 

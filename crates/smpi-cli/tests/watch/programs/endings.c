@@ -31,6 +31,8 @@ int main(int argc, char **argv)
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (!strcmp(argv[1], "fatal"))
+        MPI_Send(&key, 1, MPI_INT, size, 0, MPI_COMM_WORLD);
     MPI_Info_create(&info); /* leak */
     MPI_Type_contiguous(2, MPI_INT, &type); /* created */
     copy = type;
@@ -74,5 +76,7 @@ int main(int argc, char **argv)
         MPI_Barrier(MPI_COMM_SELF);
     }
     MPI_Finalize();
+    if (!strcmp(way, "_exit"))
+        _exit(0);
     return strcmp(way, "status") ? 0 : 5;
 }

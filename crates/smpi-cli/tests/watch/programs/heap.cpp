@@ -3,8 +3,10 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <ctime>
 #include <iostream>
+#include <locale>
 #include <stdexcept>
 #include <string>
 #include <sys/wait.h>
@@ -19,6 +21,8 @@ int main(int argc, char **argv)
 {
     std::ios::sync_with_stdio(false);
     MPI_Init(&argc, &argv);
+    std::locale::global(std::locale("C.UTF-8"));
+    std::puts(std::strerror(999));
     std::time_t now = 0;
     std::printf("%d\n", std::localtime(&now)->tm_sec);
     std::thread([] { std::free(sink = std::malloc(5)); }).join();

@@ -12,9 +12,11 @@ use crate::simulated::constants as c;
 
 pub(super) async fn call(call: &Call<'_>) -> Result {
     let (rank, stem) = (call.rank, call.function.stem);
+    let comm = call.look_up(argument(call, "comm").unwrap_or(c::COMM_NULL))?;
     // Under another name, or a trace would show each of these queries as the collective.
     let outer = FrontEnd(rank).enter(&"MPI_Comm_size", call.stack);
-    let asked = Sides::of(call).and_then(|sides| Ok((sides, sides.peers()?, rank.comm_size(sides.comm)?)));
+    let asked =
+        Sides::of(call, comm).and_then(|sides| Ok((sides, sides.peers()?, rank.comm_size(sides.comm)?)));
     FrontEnd(rank).leave(outer);
     let (sides, (outgoing, incoming), size) = asked?;
     let Sides { comm, root, is_root, is_leaf, .. } = sides;
@@ -103,12 +105,8 @@ struct Sides<'a> {
 }
 
 impl<'a> Sides<'a> {
-    fn of(call: &'a Call<'a>) -> Result<Sides<'a>> {
-        let named = |name| {
-            zip(&call.function.parameters, call.arguments).find(|it| it.0.name == name).map(|it| *it.1 as i32)
-        };
-        let comm = call.look_up(named("comm").unwrap_or(c::COMM_NULL))?;
-        let (is_inter, root) = (call.rank.comm_test_inter(comm)?, named("root").map_or(0, peer_of));
+    fn of(call: &'a Call<'a>, comm: Comm) -> Result<Sides<'a>> {
+        let (is_inter, root) = (call.rank.comm_test_inter(comm)?, argument(call, "root").map_or(0, peer_of));
         let is_root = root == if is_inter { ROOT } else { call.rank.comm_rank(comm)? };
         Ok(Sides {
             call,
@@ -192,4 +190,8 @@ impl<'a> Sides<'a> {
         };
         Ok((side(send), side(receive), op))
     }
+}
+
+fn argument(call: &Call<'_>, name: &str) -> Option<i32> {
+    zip(&call.function.parameters, call.arguments).find(|it| it.0.name == name).map(|it| *it.1 as i32)
 }
