@@ -22,7 +22,7 @@ int main(int argc, char **argv)
     std::ios::sync_with_stdio(false);
     MPI_Init(&argc, &argv);
     std::locale::global(std::locale("C.UTF-8"));
-    std::puts(std::strerror(999));
+    sink = std::strerror(999);
     std::time_t now = 0;
     std::printf("%d\n", std::localtime(&now)->tm_sec);
     std::thread([] { std::free(sink = std::malloc(5)); }).join();
