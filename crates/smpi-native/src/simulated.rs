@@ -2,10 +2,12 @@
 //!
 //! A rank's future reads its process's calls from a socket, decodes them, awaits the core and answers.
 
+mod affinity;
 mod call;
 mod calls;
 mod codes;
 mod constants;
+mod deferred;
 mod findings;
 mod generate;
 mod handles;
@@ -30,6 +32,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use smpi_core::{Datatype, Failure, Finding, Outcome, Sim};
 use tempfile::TempDir;
 
+use self::affinity::Affinity;
 use self::process::Process;
 pub use self::toolchain::{Language, Toolchain};
 use crate::stacks::Resolver;
@@ -60,6 +63,7 @@ struct Job {
     /// Holds the ranks' records and shared windows.
     folder: TempDir,
     deadline: Option<Instant>,
+    affinity: Affinity,
     /// The predefined datatypes that have been used, by handle.
     datatypes: RefCell<FxHashMap<i32, Datatype>>,
     resolver: RefCell<Resolver>,
@@ -90,6 +94,7 @@ impl Program {
             program: self.clone(),
             folder: tempfile::Builder::new().prefix("smpi-").permissions(private).tempdir()?,
             deadline: self.timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
+            affinity: Affinity::of_this_thread(),
             datatypes: RefCell::default(),
             resolver: RefCell::default(),
             checked: RefCell::default(),
@@ -111,6 +116,7 @@ impl Program {
             }
             Ok(())
         });
+        job.affinity.release();
         let mut processes = processes.into_inner();
         processes.sort_by_key(|process| process.index);
         processes.iter().for_each(|process| process.stop());

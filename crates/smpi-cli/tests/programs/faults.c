@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #define IF(name) if (rank == 1 && !strcmp(argv[1], name))
@@ -24,6 +25,13 @@ int main(int argc, char **argv)
     IF("send") MPI_Send(wild, 1, MPI_INT, 0, 0, MPI_COMM_WORLD); /* send */
     IF("isend") MPI_Isend(wild, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &request); /* isend */
     IF("result") MPI_Comm_test_inter(MPI_COMM_WORLD, wild); /* result */
+    IF("wait") MPI_Wait((MPI_Request *)wild, MPI_STATUS_IGNORE); /* wait */
+    IF("unmapped") {
+        int *page = mmap(NULL, 1, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        MPI_Comm_test_inter(MPI_COMM_WORLD, page);
+        munmap(page, 1);
+        MPI_Comm_test_inter(MPI_COMM_WORLD, page); /* unmapped */
+    }
     IF("twice") MPI_Type_free(&copy); /* twice */
     IF("stale") MPI_Send(&value, 0, copy, 0, 0, MPI_COMM_WORLD); /* stale */
     IF("barrier") {

@@ -12,13 +12,15 @@ use smpi_leakcheck::Report;
 use tempfile::TempDir;
 
 /// The argument of `faults.c`, and what the failure must say.
-const FAULTS: [(&str, &str); 9] = [
+const FAULTS: [(&str, &str); 11] = [
     ("crash", "crashed with SIGSEGV at address 0x7000"),
     ("abort", "called MPI_Abort with code 7"),
     ("exit", "exited with status 0 without calling MPI_Finalize"),
     ("send", "MPI_Send failed with MPI_ERR_BUFFER"),
     ("isend", "MPI_Isend was given a wild pointer: 0x7000"),
     ("result", "MPI_Comm_test_inter was given a wild pointer: 0x7000"),
+    ("wait", "MPI_Wait was given a wild pointer: 0x7000"),
+    ("unmapped", "MPI_Comm_test_inter was given a wild pointer"),
     ("twice", "MPI_Type_free failed with MPI_ERR_TYPE"),
     ("stale", "MPI_Send failed with MPI_ERR_TYPE"),
     ("missing", "MPI_Close_port is not supported"),

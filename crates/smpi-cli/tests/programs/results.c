@@ -1,6 +1,8 @@
 /* Checks what calls give back, on any number of ranks. Rank 0 echoes its argument and its input. */
+#define _GNU_SOURCE
 #include <assert.h>
 #include <mpi.h>
+#include <sched.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <string.h>
@@ -120,6 +122,36 @@ static void returned_errors(void)
     MPI_Type_free_keyval(&keyval);
 }
 
+/* From the second round on, the rank makes the small writes itself. They must keep their order with the large one. */
+static void buffers_that_are_used_again(void)
+{
+    static int out[8192], in[8192];
+    for (int round = 0; round < 3; round++) {
+        int sum = rank + round;
+        MPI_Request requests[2];
+        MPI_Status statuses[2];
+        out[0] = out[8191] = round;
+        MPI_Irecv(in, 8192, MPI_INT, (rank + 1) % size, round, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(out, round == 1 ? 8192 : 3, MPI_INT, (rank + size - 1) % size, round, MPI_COMM_WORLD, &requests[1]);
+        MPI_Waitall(2, requests, statuses);
+        assert(in[0] == round && in[8191] == (round > 0) && statuses[0].MPI_TAG == round);
+        assert(requests[0] == MPI_REQUEST_NULL && requests[1] == MPI_REQUEST_NULL);
+        MPI_Scan(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+        assert(sum == rank * (rank + 1) / 2 + (rank + 1) * round);
+    }
+}
+
+/* Thread pools size themselves by these, so the simulator's choice of a CPU must not show. */
+static void cpus_are_the_programs_own(const cpu_set_t *at_start)
+{
+    cpu_set_t now, of_first_rank;
+    MPI_Barrier(MPI_COMM_WORLD);
+    assert(!sched_getaffinity(0, sizeof now, &now) && CPU_EQUAL(&now, at_start));
+    of_first_rank = now;
+    MPI_Bcast(&of_first_rank, sizeof of_first_rank, MPI_BYTE, 0, MPI_COMM_WORLD);
+    assert(CPU_EQUAL(&of_first_rank, at_start));
+}
+
 static jmp_buf recovery;
 
 static void recover(MPI_Comm *comm, int *code, ...)
@@ -144,12 +176,16 @@ static void handler_that_blocks_and_never_returns(void)
 int main(int argc, char **argv)
 {
     char line[32];
+    cpu_set_t cpus;
+    sched_getaffinity(0, sizeof cpus, &cpus);
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     reductions();
     rare_names();
     strided_messages();
+    buffers_that_are_used_again();
+    cpus_are_the_programs_own(&cpus);
     shared_window();
     interleaved_file();
     returned_errors();

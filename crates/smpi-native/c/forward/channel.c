@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,6 +17,7 @@
 
 /* A call is queued only while the queue stays within the first; the rest is for the call that sends it. */
 enum { QUEUE_BYTES = 128 << 10, SPARE_BYTES = 4 << 10, MOST_ATTACHED = 32 << 10 };
+enum { HEAD_BYTES = 16, INBOX_BYTES = 20 << 10 };
 
 struct call {
     uint32_t bytes, stack;
@@ -24,7 +26,7 @@ struct call {
     int64_t arguments[];
 };
 
-enum sort { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP };
+enum sort { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
 enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2 };
 
 /* An answer or an errand. `payload` more bytes follow it. */
@@ -38,8 +40,14 @@ uint32_t smpi_function_in_progress;
 static int channel = -1, may_queue, is_busy, running_callbacks;
 static uint32_t next_number, numbers_left;
 static int64_t queue[(QUEUE_BYTES + SPARE_BYTES) / 8];
-/* The first word is the length. What lies past `queued` belongs to a call that is not whole yet. */
-static size_t queued = 8;
+/* The queue starts with a head. What lies past `queued` belongs to a call that is not whole yet. */
+static size_t queued = HEAD_BYTES;
+static char inbox[INBOX_BYTES];
+static size_t unread_from, unread_bytes;
+/* The simulator binds a waiting thread to its own CPU; `affinity.rs` says why. These are the ones to go back to. */
+static cpu_set_t own_cpus;
+static int may_be_bound;
+static __thread __attribute__((tls_model("initial-exec"))) pid_t own_thread;
 
 void smpi_give_up(const char *message)
 {
@@ -58,25 +66,50 @@ static void send_all(const void *data, size_t bytes)
     }
 }
 
+static void fill_inbox(void)
+{
+    /* A wait in `recv` would also be woken when the simulator reads, only to sleep again. */
+    poll(&(struct pollfd){channel, POLLIN}, 1, -1);
+    ssize_t received = recv(channel, inbox, sizeof inbox, 0);
+    if (received > 0)
+        unread_from = 0, unread_bytes = received;
+    else if (!received || errno != EINTR) {
+        /* The run has been stopped. What this rank has printed so far should still be seen. */
+        fflush(NULL);
+        _exit(1);
+    }
+}
+
 static void receive_all(void *data, size_t bytes)
 {
     while (bytes) {
-        ssize_t received = recv(channel, data, bytes, 0);
-        if (received > 0)
-            data = (char *)data + received, bytes -= received;
-        else if (!received || errno != EINTR) {
-            /* The run has been stopped. What this rank has printed so far should still be seen. */
-            fflush(NULL);
-            _exit(1);
-        }
+        if (!unread_bytes)
+            fill_inbox();
+        size_t part = bytes < unread_bytes ? bytes : unread_bytes;
+        memcpy(data, inbox + unread_from, part);
+        data = (char *)data + part, bytes -= part;
+        unread_from += part, unread_bytes -= part;
     }
+}
+
+/* A crash here means that the program has unmapped a buffer that it gave to MPI. */
+static void receive_writes(uint32_t function, size_t bytes)
+{
+    smpi_function_in_progress = function + 1;
+    for (uint64_t write[2], padding; bytes; bytes -= sizeof write + (write[1] + 7) / 8 * 8) {
+        receive_all(write, sizeof write);
+        receive_all((void *)write[0], write[1]);
+        receive_all(&padding, -write[1] % 8);
+    }
+    smpi_function_in_progress = 0;
 }
 
 static enum sort receive_order(struct order *order)
 {
-    /* A wait in `recv` would also be woken when the simulator reads, only to sleep again. */
-    poll(&(struct pollfd){channel, POLLIN}, 1, -1);
     receive_all(order, sizeof *order);
+    if (may_be_bound)
+        sched_setaffinity(0, sizeof own_cpus, &own_cpus);
+    may_be_bound = 0;
     return order->sort;
 }
 
@@ -95,9 +128,12 @@ static void begin(uint32_t function, uint32_t stack, int handle, const int64_t *
 static void flush(const void *payload, size_t bytes)
 {
     size_t length = queued + open_call()->bytes;
-    queue[0] = length - 8 + bytes;
+    if (!own_thread)
+        own_thread = gettid();
+    may_be_bound = !sched_getaffinity(0, sizeof own_cpus, &own_cpus) && CPU_COUNT(&own_cpus) > 1;
+    memcpy(queue, (uint32_t[4]){length - HEAD_BYTES + bytes, sched_getcpu(), may_be_bound ? own_thread : 0}, HEAD_BYTES);
     open_call()->bytes += bytes;
-    queued = 8;
+    queued = HEAD_BYTES;
     send_all(queue, length);
     send_all(payload, bytes);
 }
@@ -180,16 +216,28 @@ static void run_errand(const struct order *order)
 
 int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count)
 {
+    return smpi_call_with(function, NULL, 0, arguments, count);
+}
+
+int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, const int64_t *arguments, size_t count)
+{
     smpi_connect();
     int saved_errno = errno;
     uint32_t stack = smpi_stack_here();
     enter();
     /* In place of a handle, whether it has run out of numbers for them. */
     begin(function, stack, -!numbers_left, arguments, count);
+    if (bytes && bytes <= SPARE_BYTES / 2) {
+        smpi_function_in_progress = function + 1;
+        smpi_attach(address, bytes);
+        smpi_function_in_progress = 0;
+    }
     flush(NULL, 0);
     struct order order, error = {0};
     while (receive_order(&order) != ANSWER)
-        if (order.sort == HANDLE_ERROR)
+        if (order.sort == WRITE)
+            receive_writes(function, order.payload);
+        else if (order.sort == HANDLE_ERROR)
             error = order;
         else
             run_errand(&order);

@@ -18,6 +18,8 @@ enum smpi_notice { SMPI_HELLO = 0xff00, SMPI_RETURN, SMPI_CRASH, SMPI_EXIT, SMPI
 
 /* Makes a call, and waits for its result. */
 int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count);
+/* The same, with a copy of memory that the call reads, if that is small. */
+int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, const int64_t *arguments, size_t count);
 
 /* Whether MPI is running, and this is the one thread that may call it. */
 int smpi_is_only_caller(void);

@@ -66,7 +66,13 @@ fn body(number: usize, function: &Function) -> String {
         function.parameters.iter().map(|parameter| format!("(int64_t){}", parameter.name)).collect();
     let arguments =
         if words.is_empty() { "0, 0".to_owned() } else { format!("SMPI_ARGUMENTS({})", words.join(", ")) };
-    let call = format!("smpi_call({number}, {arguments})");
+    let call = match function.parameters.iter().find(|parameter| parameter.role == Role::Completes) {
+        Some(requests) => {
+            let bytes = bytes_read(function, requests).unwrap_or_default();
+            format!("smpi_call_with({number}, {}, {bytes}, {arguments})", requests.name)
+        }
+        None => format!("smpi_call({number}, {arguments})"),
+    };
     let queueing = function.queued_if.map(|condition| queueing(number, function, condition, &arguments));
     match function.returns.as_str() {
         "double" => {
@@ -106,7 +112,7 @@ fn queueing(number: usize, function: &Function, condition: &str, arguments: &str
 fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
     let name = parameter.name;
     match (parameter.shape, parameter.c_type.as_str()) {
-        _ if !matches!(parameter.role, Role::In | Role::Frees) => None,
+        _ if !matches!(parameter.role, Role::In | Role::Frees | Role::Completes) => None,
         (Shape::Array(Some(length)), _) => {
             Some(format!("smpi_array_bytes({name}, {length}, sizeof *{name})"))
         }

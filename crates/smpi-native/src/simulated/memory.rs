@@ -9,6 +9,7 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
 use nix::unistd::Pid;
 use smpi_core::front_end::AddressSpace;
 
+use super::deferred::Deferred;
 use super::wire;
 
 /// The most runs that the kernel takes at once.
@@ -22,8 +23,9 @@ const LONGEST_SPAN: u64 = 256 << 20;
 pub(super) struct Memory {
     /// None before the process has announced itself, and after it has ended.
     pub(super) pid: Cell<Option<Pid>>,
-    /// Memory as it was at the queued call that is being carried out. The rank has run on since.
+    /// Memory as it was at the call that is being carried out. If that was queued, the rank has run on since.
     attachments: RefCell<Vec<u8>>,
+    pub(super) deferred: RefCell<Deferred>,
 }
 
 impl Memory {
@@ -52,6 +54,37 @@ impl Memory {
         let is_close = end - start <= LONGEST_SPAN.min(runs.len() as u64 * COST_OF_A_RUN);
         let mut span = is_close.then(|| vec![0; (end - start) as usize])?;
         self.gather(&[(start, span.len())], &mut span).ok().map(|()| (start, span))
+    }
+
+    /// Makes the deferred writes, which a direct read or write must come after.
+    fn catch_up(&self) -> Result<(), u64> {
+        if self.deferred.borrow().writes.is_empty() {
+            return Ok(());
+        }
+        let writes = std::mem::take(&mut self.deferred.borrow_mut().writes);
+        let runs = Vec::from_iter(wire::attachments(&writes).map(|(address, bytes)| (address, bytes.len())));
+        self.write_runs(&Vec::from_iter(wire::attachments(&writes).map(|(_, bytes)| bytes)).concat(), &runs)
+    }
+
+    fn write_directly(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
+        // The holes are written back too, which would undo what another thread has put there meanwhile.
+        if let Some((start, mut span)) = self.read_span(runs).filter(|_| self.has_one_thread()) {
+            let mut rest = bytes;
+            for &(address, length) in runs {
+                let part = rest.split_off(..length).ok_or(address)?;
+                span[(address - start) as usize..][..length].copy_from_slice(part);
+            }
+            if self.write_runs(&span, &[(start, span.len())]).is_ok() {
+                return Ok(());
+            }
+        }
+        self.write_runs(bytes, runs)
+    }
+
+    fn write_runs(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
+        self.move_runs(runs, |pid, done, remote| {
+            process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote)
+        })
     }
 
     fn has_one_thread(&self) -> bool {
@@ -99,6 +132,7 @@ impl AddressSpace for Memory {
         {
             return Ok(());
         }
+        self.catch_up()?;
         if let Some((start, span)) = self.read_span(runs) {
             let mut rest = &mut *bytes;
             for &(address, length) in runs {
@@ -113,19 +147,11 @@ impl AddressSpace for Memory {
     }
 
     fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
-        // The holes are written back too, which would undo what another thread has put there meanwhile.
-        if let Some((start, mut span)) = self.read_span(runs).filter(|_| self.has_one_thread()) {
-            let mut rest = bytes;
-            for &(address, length) in runs {
-                let part = rest.split_off(..length).ok_or(address)?;
-                span[(address - start) as usize..][..length].copy_from_slice(part);
-            }
-            if self.scatter(&span, &[(start, span.len())]).is_ok() {
-                return Ok(());
-            }
+        if !self.deferred.borrow_mut().take(bytes, runs) {
+            self.catch_up()?;
+            self.write_directly(bytes, runs)?;
+            self.deferred.borrow_mut().learn(bytes, runs);
         }
-        self.move_runs(runs, |pid, done, remote| {
-            process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote)
-        })
+        Ok(())
     }
 }

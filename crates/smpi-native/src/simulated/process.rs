@@ -14,6 +14,7 @@ use std::{env, thread};
 
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rustix::io::{FdFlags, fcntl_setfd};
 use smpi_core::front_end::{FrontEnd, place_of};
 use smpi_core::{Buf, Failure, Rank};
@@ -44,6 +45,8 @@ pub(super) struct Process {
     child: RefCell<Child>,
     socket: RefCell<BufReader<UnixStream>>,
     is_waiting: Cell<bool>,
+    /// The thread that waits, if it will undo a change of its CPUs.
+    caller: Cell<Option<Pid>>,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -68,6 +71,7 @@ impl Process {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(TICK))?;
         fcntl_setfd(&theirs, FdFlags::empty())?;
+        job.affinity.release();
         let child = command(job, index)?.env("SMPI_CHANNEL", theirs.as_raw_fd().to_string()).spawn();
         let cannot = |error| io::Error::other(format!("cannot run `{}`: {error}", job.program.name()));
         let memory = Rc::<Memory>::default();
@@ -83,6 +87,7 @@ impl Process {
             latest: Cell::new(("", 0)),
             socket: RefCell::new(BufReader::new(socket)),
             is_waiting: Cell::new(false),
+            caller: Cell::new(None),
         }))
     }
 
@@ -92,7 +97,6 @@ impl Process {
 
     /// Lets the process run until it has a batch to send.
     pub(super) fn receive(&self) -> Result<Vec<u8>, Silence> {
-        let mut length = [0; 8];
         if let socket = self.socket.borrow()
             && socket.buffer().is_empty()
         {
@@ -102,22 +106,31 @@ impl Process {
                 TICK.as_millis() as u16,
             );
         }
-        self.fill(&mut length)?;
-        // No batch is longer, since a call gives its length in 32 bits.
-        let mut batch = vec![0; u64::from_ne_bytes(length) as u32 as usize];
+        let mut head = [0u32; 4];
+        self.fill(bytemuck::bytes_of_mut(&mut head))?;
+        let [length, cpu, thread, _] = head;
+        let mut batch = vec![0; length as usize];
         self.fill(&mut batch)?;
+        self.job.affinity.follow(cpu as usize);
+        self.caller
+            .set(Some(Pid::from_raw(thread as i32)).filter(|thread| Some(*thread) == self.memory.pid.get()));
         self.is_waiting.set(true);
         self.job.reason_to_stop().map_or(Ok(batch), |reason| Err(Silence::Stopped(reason)))
     }
 
     /// A process that has died is noticed by the next `receive`.
     pub(super) fn send(&self, order: Order, words: &[i64], payload: &[&[u8]]) {
+        if let Some(caller) = self.caller.take() {
+            self.job.affinity.bring(caller);
+        }
+        let writes = &mut self.memory.deferred.borrow_mut().writes;
+        let writes_head = Order::Write.head(&[], writes.len());
         let head = order.head(words, payload.iter().map(|part| part.len()).sum());
+        // In one piece, so that the process wakes once.
+        let start = [bytemuck::bytes_of(&writes_head), writes, bytemuck::bytes_of(&head)].concat();
+        writes.clear();
         let mut socket = self.socket.borrow_mut();
-        let _ = [bytemuck::bytes_of(&head)]
-            .iter()
-            .chain(payload)
-            .try_for_each(|part| socket.get_mut().write_all(part));
+        let _ = [&*start].iter().chain(payload).try_for_each(|part| socket.get_mut().write_all(part));
         self.is_waiting.set(false);
     }
 

@@ -1,6 +1,7 @@
 //! The messages between the simulator and `c/forward/channel.c`, in the machine's own byte order.
 //!
-//! A rank sends a *batch*: its length, the calls that it has queued, and one that it waits for. It is sent
+//! A rank sends a *batch*: a head, the calls that it has queued, and one that it waits for. The head is the length of
+//! the rest, the CPU, and the waiting thread or 0, in 32 bits each and padded to 16 bytes. The rank is sent
 //! *orders*: any number of errands, each of which it ends with a batch, and then the answer.
 
 use bytemuck::pod_read_unaligned;
@@ -22,7 +23,7 @@ pub(super) struct Message<'a> {
     /// In a queued call, the handle that it has been told it created. In any other, whether it needs more numbers.
     pub(super) handle: i32,
     pub(super) arguments: [i64; MOST_ARGUMENTS],
-    /// A queued call's attachments, or what an errand gives back.
+    /// A call's attachments, or what an errand gives back.
     pub(super) payload: &'a [u8],
 }
 
@@ -49,6 +50,8 @@ pub(super) enum Order {
     Map,
     /// Address, bytes.
     Unmap,
+    /// Not an errand: the payload is attachments to copy into memory before the order that follows.
+    Write,
 }
 
 pub(super) const MAY_QUEUE: i64 = 1;
@@ -67,7 +70,13 @@ impl<'a> Message<'a> {
     }
 }
 
-/// The address and bytes of each attachment in a queued call's payload.
+pub(super) fn attach(payload: &mut Vec<u8>, address: u64, bytes: &[u8]) {
+    payload.extend_from_slice(bytemuck::bytes_of(&[address, bytes.len() as u64]));
+    payload.extend_from_slice(bytes);
+    payload.resize(payload.len().next_multiple_of(8), 0);
+}
+
+/// The address and bytes of each attachment in a payload.
 pub(super) fn attachments(mut payload: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
     std::iter::from_fn(move || {
         let [address, length]: [u64; 2] = pod_read_unaligned(payload.split_off(..16)?);

@@ -29,6 +29,7 @@ enum Owned {
 }
 
 pub(super) async fn call(call: &Call<'_>) -> Result {
+    call.process.memory.deferred.borrow_mut().is_forbidden = true;
     let rank = call.rank;
     match call.function.stem {
         "Win_create" => create(call, Flavor::Create).await,
