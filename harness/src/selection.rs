@@ -33,7 +33,10 @@ impl Selection {
         if let Some(run) = &self.run {
             cases.retain(|case| case.run_names(self.grid()).contains(run));
             if cases.is_empty() {
-                return Err(format!("no such case has a run called {run:?}"));
+                let grid = if self.full { "" } else { "; one of the large grid needs --full" };
+                return Err(format!(
+                    "no run is called {run:?}: give its name as a failure or a snapshot does{grid}"
+                ));
             }
         }
         Ok(cases)

@@ -13,7 +13,7 @@ const TOP_SITES: usize = 10;
 pub struct Arguments {
     /// The case, such as coll/reduce/scatter_gather
     case: String,
-    /// Profile this run, in place of those that the snapshot shows
+    /// Profile this run, in place of the smallest failing one or those that the snapshot shows
     #[arg(long, value_name = "NAME")]
     run: Option<String>,
     /// Look for that run in the large grid
@@ -27,7 +27,14 @@ pub fn run(Arguments { case, run, full }: Arguments) -> Result<ExitCode> {
     let [case] = &cases[..] else {
         bail!("{} cases match; `{COMMAND} --list` shows their names", cases.len())
     };
-    let profile = case.profile(&selection.options(COMMAND))?;
+    // The runs of the snapshot may miss the fault, and dhat does not see a leak that the ledger sweeps up.
+    let mut options = selection.options(COMMAND);
+    let report = case.check(&options).report;
+    if report.failing_run.is_some() {
+        println!("{report}the profile is of that run\n");
+        options.only_run = report.failing_run;
+    }
+    let profile = case.profile(&options)?;
 
     let folder = crate::workspace_root().join("target/dhat");
     let path = folder.join(format!("{}.json", case.name().replace('/', "-")));

@@ -27,7 +27,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitCode> {
     output.spare(command.iter().map(Path::new))?;
-    let watch = Watch::new(command, mpicc.as_deref())?;
+    let mut watch = Watch::new(command, mpicc.as_deref())?;
+    watch.diverts_output = output.takes_standard_output();
     match &out {
         Some(folder) if !watch.has_launcher() => {
             ensure!(output.is_plain(), "a single rank writes no report; give those options to `smpi report`");

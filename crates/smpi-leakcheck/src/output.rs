@@ -62,6 +62,11 @@ impl Output {
         self.files.is_empty() && ignored.is_empty() && suppressions.is_empty() && baseline.is_none()
     }
 
+    /// Whether a format goes to standard output, so that nothing else may.
+    pub fn takes_standard_output(&self) -> bool {
+        self.files.iter().any(|(_, to)| *to == Destination::StandardOutput)
+    }
+
     /// Fails if a report would take the place of one of the run's `inputs`.
     pub fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
         match inputs.into_iter().find(|input| self.files.iter().any(|(_, to)| to.replaces(input))) {
@@ -77,14 +82,18 @@ impl Output {
             report.checkout_paths = checkout::paths(report.listed().map(|(_, finding)| finding));
             report.source_lines = sources::missing_lines(report.listed().map(|(_, finding)| finding));
         }
+        let kept = self.baseline_to_keep(&report);
+        report.notes.extend(kept.map(|file| {
+            format!("{file} is left as it was, since this run stopped early or left out some of its cases")
+        }));
         self.triage.apply(&mut report);
 
         // One file that cannot be written must not cost the others, or the text.
+        let files = self.files.iter().filter(|(_, to)| kept.is_none_or(|file| !to.replaces(Path::new(file))));
         let write = |(format, to): &(Format, Destination)| to.write(&format.render(&report)).err();
-        let errors: Vec<_> = self.files.iter().filter_map(write).map(|error| format!("{error:#}")).collect();
-        nearby::shorten_paths(&mut report);
-        let text = format!("{report:#}");
-        if self.files.iter().any(|(_, to)| *to == Destination::StandardOutput) {
+        let errors: Vec<_> = files.filter_map(write).map(|error| format!("{error:#}")).collect();
+        let text = format!("{:#}", nearby::with_short_paths(&report));
+        if self.takes_standard_output() {
             print_to(anstream::stderr(), &text)?;
         } else {
             print_to(AutoStream::auto(stream), &text)?;
@@ -94,6 +103,13 @@ impl Output {
         }
         Ok(report.verdict.exit_status().into())
     }
+
+    /// The baseline's file, if `report` is to replace it but would lose some of what it holds.
+    fn baseline_to_keep(&self, report: &Report) -> Option<&str> {
+        let baseline = self.triage.baseline.as_ref()?;
+        let is_renewed = self.files.iter().any(|(_, to)| to.replaces(Path::new(&baseline.file)));
+        (is_renewed && !baseline.is_covered_by(report)).then_some(&baseline.file)
+    }
 }
 
 impl Format {
@@ -101,9 +117,9 @@ impl Format {
         match self {
             Format::Json => report.to_json(),
             Format::Html => html::render(report),
-            Format::Junit => junit::render(report),
+            Format::Junit => junit::render(&nearby::with_short_paths(report)),
             Format::Sarif => sarif::render(report),
-            Format::Markdown => markdown::render(report),
+            Format::Markdown => markdown::render(&nearby::with_short_paths(report)),
         }
     }
 }

@@ -37,7 +37,9 @@ pub(crate) fn summary(report: &Report) -> String {
 /// A label and a line for each fixed finding and each suppression.
 pub(crate) fn accounts(report: &Report) -> Vec<(&'static str, String)> {
     let fixed = |Listed { case, finding }: &Listed| {
-        ("fixed", case.iter().map(|case| format!("{case}: ")).chain([one_line(finding)]).collect())
+        let case = case.as_ref().map_or(String::new(), |case| format!("{case}: "));
+        // The line may hold something else by now.
+        ("fixed", format!("{case}{} in the baseline", one_line(finding)))
     };
     let mut lines: Vec<_> = report.fixed.iter().take(MOST_FIXED).map(fixed).collect();
     if report.fixed.len() > MOST_FIXED {

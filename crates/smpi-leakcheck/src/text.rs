@@ -229,6 +229,9 @@ fn remedy(finding: &Finding) -> &'static str {
             "receive it with MPI_Mrecv or MPI_Imrecv"
         }
         (Check::Leak, _, Kind::Message) => "post a receive that matches it, or do not send it",
+        (Check::Leak, Owner::Runtime, Kind::Buffer) => {
+            "release what the `inside` line took; in an algorithm, call `free_scratch` or use `temporary`"
+        }
         (Check::Leak, Owner::Runtime, _) => {
             "the reference was taken at the `inside` line; its holder must release it"
         }
@@ -249,7 +252,7 @@ fn remedy(finding: &Finding) -> &'static str {
         (Check::Leak, _, Kind::Memory) => match finding.call.as_str() {
             "new" => "delete it, or give it to a smart pointer or a container",
             "allocate" => "deallocate it",
-            _ => "call free, or the function that its maker provides for that",
+            _ => "call free, or the matching function of the library that made it",
         },
         (Check::Growth, ..) => "free what each step creates within that step, or bound the cache",
         _ => "",

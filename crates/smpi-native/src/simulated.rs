@@ -52,6 +52,8 @@ pub struct Program {
     pub interrupt: Arc<AtomicBool>,
     /// Whether to discard the ranks' standard output.
     pub is_quiet: bool,
+    /// Whether to send it to standard error.
+    pub diverts_output: bool,
     /// Whether it may end without ever calling MPI. Otherwise that is an error, since nothing was checked.
     pub may_skip_mpi: bool,
     toolchain: Toolchain,
@@ -81,7 +83,15 @@ impl Program {
     /// `command`, with no time limit.
     pub fn new(toolchain: Toolchain, command: Vec<OsString>) -> Program {
         let interrupt = Arc::default();
-        Program { command, timeout: None, interrupt, is_quiet: false, may_skip_mpi: false, toolchain }
+        Program {
+            command,
+            timeout: None,
+            interrupt,
+            is_quiet: false,
+            diverts_output: false,
+            may_skip_mpi: false,
+            toolchain,
+        }
     }
 
     /// Runs it as each of `ranks` ranks of `sim`. They share this process's output, and rank 0 reads its input.

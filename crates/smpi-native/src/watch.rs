@@ -31,6 +31,8 @@ const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 /// A command to watch: a whole launcher line, or one rank's part of it.
 #[derive(Debug)]
 pub struct Watch {
+    /// Whether to send the command's standard output to standard error.
+    pub diverts_output: bool,
     words: Vec<OsString>,
     line: Line,
     /// One for each program.
@@ -55,7 +57,7 @@ impl Watch {
         let launcher = line.launcher.as_ref().map(|launcher| &*launcher.path);
         let shim_for = |it: &Program| shim::build(program::mpi_of(&it.path)?.as_ref(), compiler, launcher);
         let shims = line.programs.iter().map(shim_for).collect::<Result<_, _>>()?;
-        Ok(Watch { words: command, line, shims })
+        Ok(Watch { diverts_output: false, words: command, line, shims })
     }
 
     /// Whether the command starts the ranks, rather than being one.
@@ -111,6 +113,9 @@ impl Watch {
         }
         let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
+        if self.diverts_output {
+            command.stdout(io::stderr());
+        }
         command
     }
 

@@ -24,6 +24,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let ranks = options.machine.ranks.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
     let mut program = Program::new(crate::compile::toolchain()?, options.program.clone());
     program.timeout = options.timeout;
+    program.diverts_output = options.output.takes_standard_output();
     // The library sets it when a program is started by hand, as a configure script starts its tests.
     program.may_skip_mpi = env::var_os("SMPI_ALONE").is_some();
     for signal in [SIGINT, SIGTERM, SIGHUP] {

@@ -40,6 +40,8 @@ fn main() {
         a_stale_communicator_names_the_collective,
         a_setting_says_when_polling_is_endless,
         what_was_printed_survives_a_crash,
+        a_report_has_standard_output_to_itself,
+        a_crash_does_not_renew_a_baseline,
         the_others_finish_when_a_rank_forgets_to_finalize,
         sleeps_overlap_and_take_simulated_time,
         a_timeout_leaves_nothing_behind,
@@ -196,6 +198,18 @@ fn what_was_printed_survives_a_crash(folder: &Folder) {
     assert_eq!(folder.run("cat pids", 0).0.lines().count(), 2);
 }
 
+fn a_report_has_standard_output_to_itself(folder: &Folder) {
+    let (out, error) =
+        folder.run("smpi cc \"$HERE/results.c\" -o app && echo b | smpi run --json - ./app a", 0);
+    serde_json::from_str::<Report>(&out).unwrap().assert_clean();
+    assert!(error.starts_with("0 of 1: a b\n"), "{error}");
+}
+
+fn a_crash_does_not_renew_a_baseline(folder: &Folder) {
+    let before = folder.check("leaks.c", "./app", 1).to_json();
+    assert_eq!(folder.check("faults.c", "--baseline report.json ./app abort", 3).to_json(), before);
+}
+
 fn the_others_finish_when_a_rank_forgets_to_finalize(folder: &Folder) {
     for words in ["./app > sum", "./app waits > sum"] {
         let report = folder.check("unfinalized.c", words, 3);
@@ -229,6 +243,7 @@ fn an_interrupt_leaves_nothing_behind(folder: &Folder) {
 fn a_program_without_mpi_is_never_clean(folder: &Folder) {
     assert!(folder.run("smpi run -np 2 true", 2).1.contains("never called"));
     assert!(folder.run("smpi run ./absent", 2).1.contains("cannot run `./absent`"));
+    assert!(folder.run("touch app.c && smpi run app.c", 2).1.contains("build a source file first"));
 }
 
 fn a_program_started_by_hand_is_one_rank(folder: &Folder) {

@@ -84,7 +84,7 @@ fn a_report_under_a_baseline_is_the_next_baseline_without_what_was_fixed() {
     let second = against(&report([leak(41), other.clone()]), &report([leak(43)]));
     assert_eq!(
         second.text,
-        "fixed: leak: 4 communicators never freed (ranks 0-3), MPI_Comm_split at /old/src/halo.c:50\n\
+        "fixed: leak: 4 communicators never freed (ranks 0-3), MPI_Comm_split at /old/src/halo.c:50 in the baseline\n\
          smpi: clean (1 in the baseline, 1 fixed)\n"
     );
     assert_eq!(against(&second.json, &report([leak(44), other])).lines("findings"), [50]);
@@ -120,7 +120,11 @@ fn a_report_with_only_the_promised_fields_is_a_baseline() {
         \"file\": \"halo.c\", \"line\": 41}]}\r\n";
     assert_eq!(deliver(&report([leak(50)]), Some(("--baseline", minimal)), &[]).unwrap().status, 0);
     let fixed = deliver(&report([]), Some(("--baseline", minimal)), &[]).unwrap();
-    assert!(fixed.text.starts_with("fixed: leak: 4 communicators (rank 0), MPI_Comm_dup at halo.c:41\n"));
+    assert!(
+        fixed.text.starts_with(
+            "fixed: leak: 4 communicators (rank 0), MPI_Comm_dup at halo.c:41 in the baseline\n"
+        )
+    );
 }
 
 #[test]

@@ -55,6 +55,38 @@ fn a_replay_goes_from_leaking_to_known_to_larger_to_fixed() {
 }
 
 #[test]
+fn a_run_that_does_not_get_as_far_leaves_the_baseline_that_it_was_to_renew() {
+    let folder = folder_with_trace();
+    let baseline = || fs::read_to_string(folder.path().join("old.json")).unwrap();
+    assert_eq!(smpi(&folder, "run -np 2 -replay trace.txt --json old.json").0, 1);
+    let before = baseline();
+    fs::write(folder.path().join("stuck.txt"), "0 init\n1 init\n0 recv 1 7 64\n0 finalize\n1 finalize\n")
+        .unwrap();
+    for command in ["run -np 2 -replay stuck.txt", "leakcheck coll/barrier/default"] {
+        let (_, out, error) = smpi(&folder, &format!("{command} --baseline old.json --json old.json"));
+        assert!((out + &error).contains("note: old.json is left as it was"), "{command}: {error}");
+        assert_eq!(baseline(), before);
+    }
+    fs::write(folder.path().join("trace.txt"), LEAKING.replace("isend", "send")).unwrap();
+    assert_eq!(smpi(&folder, "run -np 2 -replay trace.txt --baseline old.json --json old.json").0, 0);
+    assert_ne!(baseline(), before);
+}
+
+#[test]
+fn what_people_read_names_files_from_the_working_folder() {
+    let folder = folder_with_trace();
+    let here = folder.path().canonicalize().unwrap().display().to_string();
+    let replay = |flags: &str| smpi(&folder, &format!("run -np 2 -replay {here}/trace.txt {flags}")).1;
+    let mut texts = vec![replay("--json old.json"), replay("--junit -"), replay("--markdown -")];
+    texts.push(replay("--baseline old.json --markdown -"));
+    fs::write(folder.path().join("trace.txt"), LEAKING.replace("isend", "send")).unwrap();
+    texts.push(replay("--baseline old.json"));
+    for text in texts {
+        assert!(text.contains(" trace.txt:3") && !text.contains(&here), "{text}");
+    }
+}
+
+#[test]
 fn every_command_with_a_report_writes_every_format_and_nothing_else() {
     for command in ["run -np 2 -replay trace.txt", "leakcheck coll/barrier/default"] {
         let folder = folder_with_trace();

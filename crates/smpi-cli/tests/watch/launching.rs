@@ -28,6 +28,8 @@ fn a_clean_program_is_silent_and_keeps_its_output(job: &Job) {
     let ended = job.watch("./app $HOME");
     ended.report(0).assert_clean();
     assert_eq!((&*ended.stdout, &*ended.stderr), ("$HOME\n$HOME\n", "smpi: clean\n"));
+    let ended = job.run("smpi watch --json - -- mpiexec.MPI -n 2 ./app a");
+    assert!(ended.stdout.starts_with('{') && ended.stderr == "a\na\nsmpi: clean\n", "{}", ended.stderr);
 }
 
 fn the_program_is_found_behind_commands_scripts_and_colons(job: &Job) {

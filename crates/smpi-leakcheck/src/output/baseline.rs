@@ -65,14 +65,7 @@ impl Baseline {
 
     /// The standing of each of `report.listed()`, and the old findings that are gone.
     pub(super) fn compare(&self, report: &Report) -> (Vec<Standing>, Vec<Listed>) {
-        let carried = self.report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
-        let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
-        let old = self
-            .report
-            .listed()
-            .chain(carried)
-            .filter(|(_, finding)| topic::is_excusable(finding))
-            .map(|listed| (None, listed, &*self.report));
+        let old = self.known().map(|listed| (None, listed, &*self.report));
         let new = report.listed().enumerate().map(|(position, listed)| (Some(position), listed, report));
         let mut families = BTreeMap::<_, Vec<_>>::new();
         for (position, (case, finding), report) in old.chain(new) {
@@ -91,6 +84,19 @@ impl Baseline {
             }
         }
         (standings, fixed)
+    }
+
+    /// Whether `report` may take this one's place, which needs a run that got as far.
+    pub(super) fn is_covered_by(&self, report: &Report) -> bool {
+        let program = report.cases.is_empty().then_some(None);
+        self.known().map(|(case, _)| case).chain(program).all(|case| self.would_have_shown(case, report))
+    }
+
+    /// The findings that it vouches for, each with its case.
+    fn known(&self) -> impl Iterator<Item = (Option<&str>, &Finding)> {
+        let carried = self.report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
+        let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
+        self.report.listed().chain(carried).filter(|(_, finding)| topic::is_excusable(finding))
     }
 
     /// A run that stopped early, or a case that was left out, says nothing of what is fixed.

@@ -1,14 +1,17 @@
-//! Names files from the working folder in the text, as a compiler does. Stored reports keep whole paths.
+//! Names files from the working folder for people to read, as a compiler does. JSON keeps whole paths.
 
 use std::env;
 use std::path::Path;
 
 use crate::Report;
 
-/// Shortens the paths of the findings and the failure of a program, where they lie under the working folder.
-pub(super) fn shorten_paths(report: &mut Report) {
-    let Ok(here) = env::current_dir() else { return };
-    let of_findings = report.findings.iter_mut().flat_map(|finding| {
+/// `report`, with the paths of a program's findings and failure shortened where they lie under the working folder.
+pub(super) fn with_short_paths(report: &Report) -> Report {
+    let mut report = report.clone();
+    let Ok(here) = env::current_dir() else { return report };
+    let set_aside = report.excused.iter_mut().map(|excused| &mut excused.listed).chain(&mut report.fixed);
+    let findings = report.findings.iter_mut().chain(set_aside.map(|listed| &mut listed.finding));
+    let of_findings = findings.flat_map(|finding| {
         let frames = finding.stack.iter_mut().map(|frame| &mut frame.place);
         let notes = finding.notes.iter_mut().filter_map(|note| note.place.as_mut());
         frames.chain(notes).chain([&mut finding.place])
@@ -18,4 +21,5 @@ pub(super) fn shorten_paths(report: &mut Report) {
             place.file = path.display().to_string();
         }
     }
+    report
 }

@@ -73,7 +73,12 @@ impl Process {
         fcntl_setfd(&theirs, FdFlags::empty())?;
         job.affinity.release();
         let child = command(job, index)?.env("SMPI_CHANNEL", theirs.as_raw_fd().to_string()).spawn();
-        let cannot = |error| io::Error::other(format!("cannot run `{}`: {error}", job.program.name()));
+        let cannot = |error: io::Error| {
+            let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
+            let hint =
+                if is_denied { "; build a source file first, with `smpi cc` or `smpi c++`" } else { "" };
+            io::Error::other(format!("cannot run `{}`: {error}{hint}", job.program.name()))
+        };
         let memory = Rc::<Memory>::default();
         Ok(Rc::new(Process {
             child: RefCell::new(child.map_err(cannot)?),
@@ -228,6 +233,8 @@ fn command(job: &Job, index: u32) -> io::Result<Command> {
     }
     if job.program.is_quiet {
         command.stdout(Stdio::null());
+    } else if job.program.diverts_output {
+        command.stdout(io::stderr());
     }
     Ok(command)
 }
