@@ -6,6 +6,8 @@ use std::panic::Location;
 
 use smpi_core::{Check, Failure, Finding, Kind, Place};
 
+use crate::heap;
+
 /// What a run must see. A miss is a `result` finding, and the run goes on.
 #[derive(Clone, Default)]
 pub struct Expect {
@@ -40,6 +42,7 @@ impl Expect {
     /// Plants a fault: the run must have a finding that points at the line after this call.
     ///
     /// For `leak`, `misuse` and `deadlock`, the finding's count must be the number of these calls.
+    /// In a build without debug information, a finding of heap bytes has no line and counts wherever it is.
     #[track_caller]
     pub fn finding_on_next_line(&self, check: Check, kind: Kind) {
         let here = Location::caller();
@@ -109,6 +112,15 @@ fn points_at(finding: &Finding, planted: &Finding) -> bool {
         let (ours, theirs) = (&planted.place.file, &place.file);
         place.line == planted.place.line && (ours.ends_with(theirs) || theirs.ends_with(ours))
     };
+    // Only a profile's places depend on debug information. Without it, a profile still names a function.
+    let cannot_have_a_line = || {
+        matches!((finding.check, finding.kind), (Check::Heap | Check::Growth, Kind::Memory))
+            && finding.place.line == 0
+            && !finding.call.is_empty()
+            && !heap::build_has_lines()
+    };
     (finding.check, finding.kind) == (planted.check, planted.kind)
-        && (planted.place == Place::default() || inside.chain([&finding.place]).any(is_planted))
+        && (planted.place == Place::default()
+            || inside.chain([&finding.place]).any(is_planted)
+            || cannot_have_a_line())
 }

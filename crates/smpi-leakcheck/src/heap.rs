@@ -1,5 +1,7 @@
 //! The `heap` check: a run must give back every byte that it took.
 
+use std::backtrace::Backtrace;
+
 use smpi_alloc::{AllocationSite, NotInstalled, Profile, ProfileError};
 use smpi_core::{Check, Finding, Kind, Note, Place};
 
@@ -43,12 +45,17 @@ pub(crate) fn finding_from(net_bytes: i64, profile: &Result<Profile, ProfileErro
 pub(crate) fn name_grown_sites(finding: &mut Finding, middle: &Profile, late: &Profile) {
     let (earlier, mut sites) = (middle.leaked_sites(), late.leaked_sites());
     for site in &mut sites {
-        let before = earlier.iter().find(|old| (&old.file, old.line) == (&site.file, site.line));
+        let before = earlier.iter().find(|old| is_same_site(old, site));
         site.bytes = site.bytes.saturating_sub(before.map_or(0, |old| old.bytes));
     }
     sites.retain(|site| site.bytes > 0);
     sites.sort_by_key(|site| std::cmp::Reverse(site.bytes));
     name_sites(finding, sites);
+}
+
+/// Without debug information there are no lines, and only the function tells sites apart.
+fn is_same_site(one: &AllocationSite, other: &AllocationSite) -> bool {
+    (&one.file, one.line) == (&other.file, other.line) && (one.line != 0 || one.function == other.function)
 }
 
 /// Points `finding` at the first of `sites`, and lists a few more.
@@ -64,4 +71,23 @@ fn name_sites(finding: &mut Finding, sites: Vec<AllocationSite>) {
             format!("{} bytes in {}", site.bytes, site.function),
         )
     }));
+    if finding.place.line == 0 && !build_has_lines() {
+        let text = "for the line, build with CARGO_PROFILE_RELEASE_DEBUG=line-tables-only";
+        finding.notes.push(Note::new("profile", None, text));
+    }
+}
+
+/// False after `cargo install` from a package, which does not carry the workspace's profile.
+///
+/// It asks the standard library, so that a fault in our own naming of lines cannot excuse itself.
+pub(crate) fn build_has_lines() -> bool {
+    Backtrace::force_capture().to_string().contains("src/heap.rs:")
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_checkout_holds_planted_heap_faults_to_their_lines() {
+        assert!(super::build_has_lines());
+    }
 }
