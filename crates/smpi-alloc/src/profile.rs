@@ -73,12 +73,24 @@ impl Profile {
         self.sites(|stack| (stack.end_bytes, stack.end_blocks))
     }
 
+    /// The lines that hold more at the end than at the end of `earlier`, with the bytes that they gained, largest first.
+    pub fn grown_sites(&self, earlier: &Profile) -> Vec<AllocationSite> {
+        let (before, mut sites) = (earlier.leaked_sites(), self.leaked_sites());
+        for site in &mut sites {
+            let key = site_key(&site.file, site.line, &site.function);
+            let old = before.iter().find(|old| site_key(&old.file, old.line, &old.function) == key);
+            site.bytes = site.bytes.saturating_sub(old.map_or(0, |old| old.bytes));
+        }
+        sites.retain(|site| site.bytes > 0);
+        sites.sort_by_key(|site| Reverse(site.bytes));
+        sites
+    }
+
     fn sites(&self, bytes_and_blocks: impl Fn(&Stack) -> (u64, u64)) -> Vec<AllocationSite> {
         let mut by_line = BTreeMap::new();
         for (place, stack) in &self.stacks {
             let (bytes, blocks) = bytes_and_blocks(stack);
-            // Without debug information there are no lines, and only the function tells sites apart.
-            let key = (&place.file, place.line, (place.line == 0).then_some(&place.function));
+            let key = site_key(&place.file, place.line, &place.function);
             let site = by_line.entry(key).or_insert_with(|| place.empty_site());
             site.bytes += bytes;
             site.blocks += blocks;
@@ -97,6 +109,11 @@ impl Profile {
         });
         Ok(Profile { json, stacks: stacks.collect() })
     }
+}
+
+/// Without debug information there are no lines, and only the function tells sites apart.
+fn site_key<'a>(file: &'a str, line: u32, function: &'a str) -> (&'a str, u32, Option<&'a str>) {
+    (file, line, (line == 0).then_some(function))
 }
 
 /// Why there is no profile.

@@ -41,25 +41,8 @@ pub(crate) fn finding_from(net_bytes: i64, profile: &Result<Profile, ProfileErro
     finding
 }
 
-/// Points `finding` at the lines that hold more at the end of `late` than at the end of `middle`.
-pub(crate) fn name_grown_sites(finding: &mut Finding, middle: &Profile, late: &Profile) {
-    let (earlier, mut sites) = (middle.leaked_sites(), late.leaked_sites());
-    for site in &mut sites {
-        let before = earlier.iter().find(|old| is_same_site(old, site));
-        site.bytes = site.bytes.saturating_sub(before.map_or(0, |old| old.bytes));
-    }
-    sites.retain(|site| site.bytes > 0);
-    sites.sort_by_key(|site| std::cmp::Reverse(site.bytes));
-    name_sites(finding, sites);
-}
-
-/// Without debug information there are no lines, and only the function tells sites apart.
-fn is_same_site(one: &AllocationSite, other: &AllocationSite) -> bool {
-    (&one.file, one.line) == (&other.file, other.line) && (one.line != 0 || one.function == other.function)
-}
-
 /// Points `finding` at the first of `sites`, and lists a few more.
-fn name_sites(finding: &mut Finding, sites: Vec<AllocationSite>) {
+pub(crate) fn name_sites(finding: &mut Finding, sites: Vec<AllocationSite>) {
     let mut sites = sites.into_iter();
     let Some(largest) = sites.next() else { return };
     (finding.place, finding.call, finding.count) =

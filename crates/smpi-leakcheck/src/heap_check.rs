@@ -148,7 +148,7 @@ fn profile_growth<S>(
         smpi_alloc::profile(|| state = Some(work(steps)))
     };
     let (middle, late) = (while_held(steps / 2)?, while_held(steps)?);
-    heap::name_grown_sites(finding, &middle, &late);
+    heap::name_sites(finding, late.grown_sites(&middle));
     Ok(late)
 }
 

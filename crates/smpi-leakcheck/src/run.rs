@@ -120,7 +120,7 @@ impl Run {
                 })
             };
             if let (Ok(middle), Ok(late)) = (profile(middle), profile(late)) {
-                heap::name_grown_sites(&mut finding, &middle, &late);
+                heap::name_sites(&mut finding, late.grown_sites(&middle));
             }
             return vec![finding];
         }
