@@ -3,40 +3,19 @@
 //! An algorithm is an async function of a [`CollectiveCall`] and the collective's arguments. One registry names
 //! them all: see [`Collective::algorithms`].
 
-mod across;
-mod agreement;
-#[cfg(test)]
-mod algorithm_tests;
 mod algorithms;
-mod api;
-mod arguments;
-mod automatic;
-mod blocks;
-mod call;
-mod communicators;
-mod dispatch;
-#[cfg(test)]
-mod docs_table;
-mod hosts;
-mod intercommunicators;
-mod invocation;
-mod memos;
-mod neighbors;
-mod nonblocking;
-mod packing;
-mod registry;
-mod requirements;
+mod constructors;
+mod operations;
 mod schedules;
-mod selectors;
-mod topologies;
-mod trials;
-mod views;
-mod windows;
+mod selection;
+mod toolkit;
 
-pub use arguments::{Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scatter};
-pub use blocks::Blocks;
-pub use call::CollectiveCall;
-pub(crate) use dispatch::Collectives;
-pub(crate) use invocation::Invocation;
-pub use registry::{Algorithm, AlgorithmFuture, Collective};
-pub use trials::Trial;
+pub(crate) use operations::invocation::Invocation;
+pub(crate) use selection::dispatch::Collectives;
+pub use selection::registry::{Algorithm, AlgorithmFuture, Collective};
+pub use selection::trials::Trial;
+pub use toolkit::arguments::{
+    Allgather, Allreduce, Alltoall, Barrier, Bcast, Gather, Reduce, ReduceScatter, Scatter,
+};
+pub use toolkit::blocks::Blocks;
+pub use toolkit::call::CollectiveCall;

@@ -12,3 +12,5 @@ pub(super) mod gather;
 pub(super) mod reduce;
 pub(super) mod reduce_scatter;
 pub(super) mod scatter;
+#[cfg(test)]
+mod tests;

@@ -3,16 +3,16 @@
 mod node_aware;
 
 use super::bursts;
-use crate::collective::packing::Row;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{
-    Blocked, EqualExtents, EvenRanks, Mesh2, Mesh3, PowerOfTwo, SeveralGroups, Uniform,
-};
 use crate::collective::schedules::meshes::{self, Mesh};
 use crate::collective::schedules::pairwise::Pairing::{Shift, Xor};
 use crate::collective::schedules::pairwise::{self, Pacing, Pairing};
 use crate::collective::schedules::{doubling, halving, rings};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{
+    Blocked, EqualExtents, EvenRanks, Mesh2, Mesh3, PowerOfTwo, SeveralGroups, Uniform,
+};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::packing::Row;
 use crate::collective::{Algorithm, Allgather, Bcast, Collective, CollectiveCall, Gather};
 
 const THIS: Collective = Collective::Allgather;

@@ -2,12 +2,12 @@
 
 use super::allgather::{bruck, neighbour_exchange, one_by_one, recursive_doubling, row_with_own};
 use super::bursts;
-use crate::collective::packing::Row;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{EvenRanks, PowerOfTwo};
 use crate::collective::schedules::pairwise::Pairing::{Shift, Xor};
 use crate::collective::schedules::streams::Segments;
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{EvenRanks, PowerOfTwo};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::packing::Row;
 use crate::collective::{Algorithm, Allgather, Bcast, Collective, CollectiveCall, Gather};
 
 const THIS: Collective = Collective::Allgatherv;

@@ -5,18 +5,18 @@ pub(crate) mod node_aware;
 use node_aware::AmongLeaders;
 
 use crate::Buf;
-use crate::collective::blocks::Split;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{
-    Commutative, CommutativeOrBlocked, ElementPerRank, ElementsApart, PowerOfTwo, PowerOfTwoGroups,
-    SegmentPerRank,
-};
 use crate::collective::schedules::doubling::{self, Operands};
 use crate::collective::schedules::halving::{self, Order};
 use crate::collective::schedules::rings;
 use crate::collective::schedules::streams::Segments;
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
-use crate::collective::views::Survivor;
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{
+    Commutative, CommutativeOrBlocked, ElementPerRank, ElementsApart, PowerOfTwo, PowerOfTwoGroups,
+    SegmentPerRank,
+};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::blocks::Split;
+use crate::collective::toolkit::views::Survivor;
 use crate::collective::{
     Algorithm, Allgather, Allreduce, Alltoall, Bcast, Blocks, Collective, CollectiveCall, Reduce,
 };

@@ -1,15 +1,15 @@
 //! Algorithms for alltoall.
 
 use super::bursts;
-use crate::collective::packing::Row;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{Mesh2, Mesh3, PowerOfTwo};
 use crate::collective::schedules::doubling;
 use crate::collective::schedules::meshes::{self, Mesh};
 use crate::collective::schedules::pairwise::Pacing::{Barriers, Free, Handshakes, OneBarrier};
 use crate::collective::schedules::pairwise::Pairing::{Shift, Xor};
 use crate::collective::schedules::pairwise::{self, Pacing, Pairing};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{Mesh2, Mesh3, PowerOfTwo};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::packing::Row;
 use crate::collective::{Algorithm, Allgather, Alltoall, Barrier, Blocks, Collective, CollectiveCall};
 
 const THIS: Collective = Collective::Alltoall;

@@ -2,12 +2,12 @@
 
 use super::alltoall::one_by_one;
 use super::bursts;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::PowerOfTwo;
 use crate::collective::schedules::pairwise;
 use crate::collective::schedules::pairwise::Pacing::{Barriers, Free, Handshakes, OneBarrier};
 use crate::collective::schedules::pairwise::Pairing::{Shift, Xor};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::PowerOfTwo;
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
 use crate::collective::{Algorithm, Alltoall, Collective, CollectiveCall};
 
 const THIS: Collective = Collective::Alltoallv;

@@ -2,11 +2,11 @@
 
 use super::bursts;
 use crate::Buf;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::TwoRanks;
 use crate::collective::schedules::doubling::distances;
 use crate::collective::schedules::trees::{self, Tree};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::TwoRanks;
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
 use crate::collective::{Algorithm, Barrier, Bcast, Collective, CollectiveCall};
 
 const THIS: Collective = Collective::Barrier;

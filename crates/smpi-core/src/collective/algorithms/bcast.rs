@@ -7,14 +7,16 @@ pub(crate) mod node_aware;
 
 use super::bursts;
 use crate::Buf;
-use crate::collective::blocks::Split;
-use crate::collective::packing::Packed;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{FullSegment, SegmentPerHalf, SeveralGroups, Uniform};
 use crate::collective::schedules::streams::{self, Forward, STREAM_SEGMENT, Segments};
 use crate::collective::schedules::trees::{self, Node, Tree};
 use crate::collective::schedules::{doubling, rings};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{
+    FullSegment, SegmentPerHalf, SeveralGroups, Uniform,
+};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::blocks::Split;
+use crate::collective::toolkit::packing::Packed;
 use crate::collective::{Algorithm, Bcast, Blocks, Collective, CollectiveCall};
 
 const THIS: Collective = Collective::Bcast;

@@ -2,11 +2,11 @@
 
 use super::bursts;
 use crate::Buf;
-use crate::collective::packing::{Packed, Row};
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::Blocked;
 use crate::collective::schedules::trees::{Tree, binomial_subtree};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::Blocked;
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::packing::{Packed, Row};
 use crate::collective::{Algorithm, Bcast, Blocks, Collective, CollectiveCall, Gather};
 
 const THIS: Collective = Collective::Gather;

@@ -4,15 +4,17 @@ mod chains;
 
 use super::bursts;
 use crate::Buf;
-use crate::collective::blocks::Split;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{Commutative, CommutativeOrBlocked, ElementsApart};
 use crate::collective::schedules::doubling::{self, Operands};
 use crate::collective::schedules::halving::{self, AfterSending, Order};
 use crate::collective::schedules::streams::{self, STREAM_SEGMENT, Segments};
 use crate::collective::schedules::trees::{self, Tree};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
-use crate::collective::views::Survivor;
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{
+    Commutative, CommutativeOrBlocked, ElementsApart,
+};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::blocks::Split;
+use crate::collective::toolkit::views::Survivor;
 use crate::collective::{Algorithm, Blocks, Collective, CollectiveCall, Reduce};
 
 const THIS: Collective = Collective::Reduce;

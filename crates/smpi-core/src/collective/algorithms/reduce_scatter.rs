@@ -1,13 +1,13 @@
 //! Algorithms for reduce_scatter.
 
 use super::bursts;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::{Commutative, EqualCounts, PowerOfTwo};
 use crate::collective::schedules::doubling::{self, Operands};
 use crate::collective::schedules::halving::{self, Order, bit_reversed};
 use crate::collective::schedules::rings;
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
-use crate::collective::views::Survivor;
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::{Commutative, EqualCounts, PowerOfTwo};
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::views::Survivor;
 use crate::collective::{Algorithm, Blocks, Collective, CollectiveCall, Reduce, ReduceScatter, Scatter};
 
 const THIS: Collective = Collective::ReduceScatter;

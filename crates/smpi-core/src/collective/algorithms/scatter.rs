@@ -1,11 +1,11 @@
 //! Algorithms for scatter.
 
 use super::bursts;
-use crate::collective::packing::Row;
-use crate::collective::registry::entry;
-use crate::collective::requirements::Requirement::Blocked;
 use crate::collective::schedules::trees::{Tree, binomial_subtree};
-use crate::collective::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::selection::registry::entry;
+use crate::collective::selection::requirements::Requirement::Blocked;
+use crate::collective::selection::selectors::Selector::{Impi, Mpich, Mvapich2, Ompi};
+use crate::collective::toolkit::packing::Row;
 use crate::collective::{Algorithm, Collective, CollectiveCall, Scatter};
 
 const THIS: Collective = Collective::Scatter;

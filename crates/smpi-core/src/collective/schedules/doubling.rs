@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::collective::views::Survivor;
+use crate::collective::toolkit::views::Survivor;
 use crate::collective::{Blocks, CollectiveCall};
 use crate::{Buf, Op};
 

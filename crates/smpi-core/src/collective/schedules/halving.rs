@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::doubling::{Operands, combine_from, distances};
-use crate::collective::blocks::Split;
-use crate::collective::views::{Numbering, Survivor};
+use crate::collective::toolkit::blocks::Split;
+use crate::collective::toolkit::views::{Numbering, Survivor};
 use crate::collective::{Blocks, CollectiveCall};
 
 /// Which partner comes first.

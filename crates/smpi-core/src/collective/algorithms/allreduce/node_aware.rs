@@ -1,10 +1,10 @@
 //! Allreduces that combine within each host first, so that only its leader uses the network.
 
-use crate::collective::blocks::Split;
 use crate::collective::schedules::doubling::{self, Operands};
 use crate::collective::schedules::halving::{self, Order};
 use crate::collective::schedules::streams::Segments;
 use crate::collective::schedules::{rings, trees};
+use crate::collective::toolkit::blocks::Split;
 use crate::collective::{Allreduce, Bcast, Blocks, CollectiveCall, Reduce};
 
 pub(super) const PIPELINE_ELEMENTS: usize = 4096;

@@ -3,12 +3,12 @@
 //! Every rank holds a header.
 
 use super::{finish_stream, via_rank_zero};
-use crate::collective::blocks::Split;
 use crate::collective::schedules::arrival::{Poll, Seat, Usher};
 use crate::collective::schedules::rings;
 use crate::collective::schedules::streams::{self, Forward, Segments};
 use crate::collective::schedules::trees::{self, Node};
-use crate::collective::views::Numbering;
+use crate::collective::toolkit::blocks::Split;
+use crate::collective::toolkit::views::Numbering;
 use crate::collective::{Bcast, Blocks, CollectiveCall};
 
 const CHAIN_HEADER_BYTES: usize = 4096;

@@ -1,0 +1,7 @@
+//! The collective operations as a program calls them, from the check of their arguments to an algorithm.
+
+mod across;
+mod api;
+pub(super) mod invocation;
+pub(super) mod neighbors;
+mod nonblocking;
