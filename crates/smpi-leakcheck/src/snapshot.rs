@@ -7,11 +7,15 @@ use smpi_core::{Check, Counts, Finding, Kind, Outcome, Traffic};
 use crate::text::headline;
 
 pub(crate) fn table(run: &str, outcome: &Outcome, caught: &[Finding]) -> String {
-    let Traffic { messages, message_bytes, staged_bytes, peak_scratch_bytes, .. } = outcome.traffic;
+    let Traffic { messages, message_bytes, staged_bytes, .. } = outcome.traffic;
+    let Traffic { peak_scratch_bytes, scratch_bytes, pack_buffer_bytes, .. } = outcome.traffic;
     let mut lines = vec![
         format!("run {run}"),
         format!("  messages              {messages} ({message_bytes} bytes, {staged_bytes} staged)"),
         format!("  peak temporary bytes  {peak_scratch_bytes} on one rank"),
+        format!(
+            "  allocated bytes       {scratch_bytes} in temporaries, {pack_buffer_bytes} in pack buffers"
+        ),
         "  kind        created  freed   uses  unuses  peak live".to_owned(),
     ];
     for &kind in Kind::ALL {

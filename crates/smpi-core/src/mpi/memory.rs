@@ -39,6 +39,11 @@ impl Block {
     pub(super) fn elsewhere(length: u64) -> Block {
         Block { bytes: Vec::new(), length, scratch_of: None, loans: Vec::new(), foreign: None }
     }
+
+    /// Its size on the heap, spare capacity included; or what that would be, in a run without payloads.
+    fn allocated_bytes(&self) -> u64 {
+        self.length.max(self.bytes.capacity() as u64)
+    }
 }
 
 /// A region that belongs to a request until the request is collected.
@@ -130,11 +135,12 @@ impl World {
             bytes.resize(length as usize, POISON);
         }
         let rank = self.caller();
+        let block = Block { bytes, scratch_of: Some(rank), ..Block::elsewhere(length) };
         let held = &mut self.ranks[rank as usize].scratch_bytes;
-        *held = held.saturating_add(length);
+        *held = held.saturating_add(block.allocated_bytes());
+        self.traffic.scratch_bytes = self.traffic.scratch_bytes.saturating_add(block.allocated_bytes());
         self.traffic.peak_scratch_bytes = self.traffic.peak_scratch_bytes.max(*held);
-        let block = self
-            .create(Block { bytes, scratch_of: Some(rank), ..Block::elsewhere(length) }, self.this_call());
+        let block = self.create(block, self.this_call());
         Ok(Buf::in_block(block, low.saturating_neg(), shape.count(), shape.datatype()))
     }
 
@@ -148,7 +154,7 @@ impl World {
     pub(super) fn block_destroyed(&mut self, block: &Block) {
         if let Some(rank) = block.scratch_of {
             let held = &mut self.ranks[rank as usize].scratch_bytes;
-            *held = held.saturating_sub(block.length);
+            *held = held.saturating_sub(block.allocated_bytes());
         }
     }
 
@@ -223,6 +229,7 @@ impl World {
                 })?;
             }
         }
+        self.traffic.pack_buffer_bytes += packed.capacity() as u64;
         Ok(packed)
     }
 

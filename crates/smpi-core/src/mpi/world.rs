@@ -113,6 +113,10 @@ pub struct Traffic {
     pub staged_bytes: u64,
     /// The most scratch memory that collectives held at once on any one rank. A replay only counts it.
     pub peak_scratch_bytes: u64,
+    /// All the scratch memory that was allocated, on all ranks, with any spare capacity.
+    pub scratch_bytes: u64,
+    /// All the buffers that data was packed into, for messages, copies and reductions, with any spare capacity.
+    pub pack_buffer_bytes: u64,
 }
 
 impl World {

@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::point::{Calls, Choices, Element, Placement, Point};
+use super::point::{Buffers, Calls, Choices, Element, Placement, Point};
 use super::{Operation, Subject};
 use crate::Grid;
 use crate::scenario::{FEW_STEPS, MANY_STEPS};
@@ -26,13 +26,14 @@ struct Effort {
 }
 
 /// The calls whose figures the snapshot shows.
-pub(super) fn shown_points(subject: Subject) -> [Point; 3] {
+pub(super) fn shown_points(subject: Subject) -> [Point; 4] {
     let odd = Choices { element: Element::Holes, ..Choices::default() };
     let packed = Choices { placement: Placement::Pairs, ..Choices::default() };
     let points = [
         Point::plain(4, 20_000),
         Point { root: 2, choices: odd, ..Point::plain(5, 3) },
         Point { choices: packed, ..Point::plain(8, 100) },
+        Point { choices: Choices { buffers: Buffers::InPlace, ..packed }, ..Point::plain(8, 100) },
     ];
     points.map(|point| point.for_operation(subject.operation))
 }
