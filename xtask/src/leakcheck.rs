@@ -8,8 +8,8 @@ use anyhow::{Context, Error, Result};
 use smpi_core::{Check, Finding, Kind, Note, Place};
 use smpi_harness::trials::{COMMAND, check_for_stale_snapshots, trials};
 use smpi_harness::{Selection, progress_bar};
-use smpi_leakcheck::output::Output;
 use smpi_leakcheck::{Report, Verdict};
+use smpi_report::output::Output;
 
 #[derive(clap::Args)]
 pub struct Arguments {

@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use smpi_core::collective::Collective;
-use smpi_leakcheck::output::{Comparison, Destination, Ranking};
+use smpi_report::output::{Comparison, Destination, Ranking};
 
 use crate::output::print_to;
 use crate::run::machine::MachineOptions;
@@ -73,7 +73,7 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     };
     let sizes = sizes.into_par_iter().map(rank_by_size).collect::<Result<_>>();
     progress.finish_and_clear();
-    let comparison = Comparison::new(collective, ranks, sizes?);
+    let comparison = Comparison::new(collective.name(), ranks, sizes?);
 
     if files.iter().all(|(destination, _)| *destination != Destination::StandardOutput) {
         print_to(io::stdout(), &comparison.table()?)?;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::{env, io, iter};
 
 use anyhow::{Context, Result};
-use smpi_native::{Language, Toolchain};
+use smpi_program::{Language, Toolchain};
 
 use crate::output::print_to;
 

@@ -14,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use smpi_leakcheck::TrackingAllocator;
-use smpi_native::Language;
+use smpi_program::Language;
 
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;

@@ -18,5 +18,5 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { folder, output }: &Arguments) -> Result<ExitCode> {
-    output.deliver(&smpi_native::watch::report(folder)?, io::stdout())
+    output.deliver(&smpi_program::watch::report(folder)?, io::stdout())
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use smpi_native::watch::Watch;
+use smpi_program::watch::Watch;
 
 use crate::output::Output;
 

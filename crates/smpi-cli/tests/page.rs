@@ -8,7 +8,7 @@ use std::{env, fs};
 use clap::{Args, FromArgMatches};
 use libtest_mimic::{Arguments, Trial};
 use serde_json::{Value, json};
-use smpi_leakcheck::output::Output;
+use smpi_report::output::Output;
 
 use samples::{FORMAT_1, leak, marked_up, report, with};
 

@@ -19,7 +19,7 @@ pub(crate) use release_sites::ReleaseSites;
 pub use tally::{Counts, Tally};
 
 use crate::slab::{Key, Slab};
-use crate::{Check, Kind, Owner};
+use crate::{Check, Kind, Label, Owner};
 
 /// How many freed handles are remembered, to say where a stale one was created and freed.
 const REMEMBERED_FREES: usize = 64;
@@ -255,7 +255,7 @@ impl<T> Ledger<T> {
     pub(crate) fn report_stale(&mut self, handle: Ref, kind: Kind, message: &str) {
         let mut fault = Fault::new(Check::Misuse, kind, self.origin, message);
         if let Some(free) = self.recent_frees.iter().find(|free| free.handle == handle) {
-            fault = fault.with_call("created", free.created).with_call("freed", free.freed);
+            fault = fault.with_call(Label::Created, free.created).with_call(Label::Freed, free.freed);
         }
         self.faults.add(fault);
     }

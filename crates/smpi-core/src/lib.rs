@@ -23,7 +23,6 @@
 
 pub mod collective;
 mod engine;
-mod finding;
 mod input;
 mod ledger;
 mod mpi;
@@ -35,8 +34,6 @@ mod slab;
 mod trace;
 mod tracing;
 
-pub use finding::{Check, Finding, Frame, History, Kind, Note, Owner, Place};
-pub use input::InputError;
 pub use ledger::{Counts, Tally};
 #[doc(hidden)]
 pub use mpi::front_end;
@@ -52,7 +49,10 @@ pub use platform::Platform;
 pub use settings::{SettingError, Settings};
 #[doc(hidden)]
 pub use settings::{TraceFormat, TracingSettings};
-pub use sim::{Census, Failure, Outcome, Sim, SimError};
+pub use sim::{Census, Outcome, Sim, SimError};
+pub use smpi_report::{
+    Cause, Check, Failure, Finding, Frame, History, InputError, Kind, Label, Note, Owner, Place,
+};
 pub use trace::{Dialect, Trace, TraceFiles};
 #[doc(hidden)]
 pub use trace::{action_names, recorded_action_names};

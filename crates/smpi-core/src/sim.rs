@@ -6,7 +6,7 @@ mod outcome;
 use std::sync::Arc;
 
 use executor::Executor;
-pub use outcome::{Census, Failure, Outcome, SimError};
+pub use outcome::{Census, Outcome, SimError};
 
 use crate::collective::{Algorithm, Collectives};
 use crate::ledger::{Origin, ReleaseSites, Site};

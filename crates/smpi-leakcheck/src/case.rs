@@ -98,17 +98,7 @@ impl Case {
 
     /// Checks the runs in order, up to the first that fails.
     pub fn check(&self, options: &Options) -> Checked {
-        let mut report = CaseReport {
-            name: self.name.clone(),
-            runs: 0,
-            verdict: Verdict::Clean,
-            findings: Vec::new(),
-            failure: None,
-            failing_run: None,
-            rerun: None,
-            snapshot_changed: false,
-            snapshot_diff: None,
-        };
+        let mut report = CaseReport::new(&self.name);
         let cannot_check = |message: String| Some(Failure::new(0, Place::default(), message));
         let (mut tables, mut release_sites) = (Vec::new(), BTreeMap::new());
         for run in self.selected_runs(options) {

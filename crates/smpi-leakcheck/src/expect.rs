@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::fmt::Debug;
 use std::panic::Location;
 
-use smpi_core::{Check, Failure, Finding, Kind, Place};
+use smpi_core::{Check, Failure, Finding, Kind, Label, Place};
 
 use crate::heap;
 
@@ -95,18 +95,19 @@ impl Expect {
 /// Merges by place, so that a miss in a loop does not also read as growth.
 fn count(findings: &RefCell<Vec<Finding>>, new: Finding) {
     let mut findings = findings.borrow_mut();
-    match findings
-        .iter_mut()
-        .find(|old| (old.check, old.kind, &old.place) == (new.check, new.kind, &new.place))
-    {
+    let identity = new.identity();
+    match findings.iter_mut().find(|old| old.identity() == identity) {
         Some(old) => old.count += 1,
         None => findings.push(new),
     }
 }
 
 fn points_at(finding: &Finding, planted: &Finding) -> bool {
-    let inside =
-        finding.notes.iter().filter(|note| note.label == "inside").filter_map(|note| note.place.as_ref());
+    let inside = finding
+        .notes
+        .iter()
+        .filter(|note| note.label == Label::Inside)
+        .filter_map(|note| note.place.as_ref());
     // A profile shortens paths.
     let is_planted = |place: &Place| {
         let (ours, theirs) = (&planted.place.file, &place.file);

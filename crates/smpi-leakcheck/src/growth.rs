@@ -1,6 +1,8 @@
 //! The `growth` check: what is live at a checkpoint must not keep rising with the number of steps.
 
-use smpi_core::{Check, Finding, Kind, Place};
+use smpi_core::{Check, Finding, Kind, Label, Place};
+use smpi_report::growth::checkpoints;
+pub(crate) use smpi_report::growth::checkpoints::compared;
 
 /// Objects are counted exactly, so a few steps tell. The first may fill caches.
 const LEAST_STEPS_FOR_OBJECTS: usize = 4;
@@ -14,18 +16,13 @@ pub(crate) struct Sample {
     pub(crate) heap_bytes: i64,
 }
 
-/// The checkpoints that are compared: those after a quarter, half and all of the steps.
-pub(crate) fn compared(steps: usize) -> [usize; 3] {
-    [steps / 4, steps / 2, steps].map(|step| step.saturating_sub(1))
-}
-
-/// Whether the level rose in the second quarter of the steps, and at least as much in the second half.
+/// The levels that were compared, if they keep rising.
 fn keeps_rising(samples: &[Sample], least_steps: usize, level: fn(&Sample) -> i64) -> Option<[i64; 3]> {
     if samples.len() < least_steps {
         return None;
     }
-    let levels @ [early, middle, late] = compared(samples.len()).map(|step| level(&samples[step]));
-    (early < middle && middle - early <= late - middle).then_some(levels)
+    let levels = compared(samples.len()).map(|step| level(&samples[step]));
+    checkpoints::keeps_rising(levels).then_some(levels)
 }
 
 pub(crate) fn objects_grow(samples: &[Sample]) -> bool {
@@ -35,14 +32,12 @@ pub(crate) fn objects_grow(samples: &[Sample]) -> bool {
 /// The creating places that have more live at the last of `steps` checkpoints than at the middle one.
 pub(crate) fn grown_places(middle: &[Finding], late: Vec<Finding>, steps: usize) -> Vec<Finding> {
     let grown = late.into_iter().filter_map(|mut live| {
-        let same = |earlier: &&Finding| {
-            (earlier.kind, &earlier.place, &earlier.notes) == (live.kind, &live.place, &live.notes)
-        };
-        let before = middle.iter().find(same).map_or(0, |earlier| earlier.count);
+        let identity = live.identity();
+        let before = middle.iter().find(|earlier| earlier.identity() == identity).map_or(0, |it| it.count);
         let Finding { kind, count, .. } = live;
         live.message =
             format!("{before} of kind {kind} are live after {} steps, and {count} after {steps}", steps / 2);
-        live.notes.retain(|note| note.label == "inside");
+        live.notes.retain(|note| note.label == Label::Inside);
         (count > before).then_some(live)
     });
     grown.collect()

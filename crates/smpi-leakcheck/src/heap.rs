@@ -3,7 +3,7 @@
 use std::backtrace::Backtrace;
 
 use smpi_alloc::{AllocationSite, NotInstalled, Profile, ProfileError};
-use smpi_core::{Check, Finding, Kind, Note, Place};
+use smpi_core::{Check, Finding, Kind, Label, Note, Place};
 
 /// The allocating lines that a finding lists besides the first.
 const MOST_OTHER_SITES: usize = 4;
@@ -33,10 +33,10 @@ pub(crate) fn finding_from(net_bytes: i64, profile: &Result<Profile, ProfileErro
     match profile.as_ref().map(Profile::leaked_sites) {
         Ok(sites) if sites.is_empty() => {
             let text = "a second run left nothing: look for a static that is filled once";
-            finding.notes.push(Note::new("profile", None, text));
+            finding.notes.push(Note::new(Label::Profile, None, text));
         }
         Ok(sites) => name_sites(&mut finding, sites),
-        Err(error) => finding.notes.push(Note::new("profile", None, error.to_string())),
+        Err(error) => finding.notes.push(Note::new(Label::Profile, None, error.to_string())),
     }
     finding
 }
@@ -49,14 +49,14 @@ pub(crate) fn name_sites(finding: &mut Finding, sites: Vec<AllocationSite>) {
         (Place::new(largest.file, largest.line), largest.function, largest.blocks);
     finding.notes.extend(sites.take(MOST_OTHER_SITES).map(|site| {
         Note::new(
-            "also",
+            Label::Also,
             Some(Place::new(site.file, site.line)),
             format!("{} bytes in {}", site.bytes, site.function),
         )
     }));
     if finding.place.line == 0 && !build_has_lines() {
         let text = "for the line, build with CARGO_PROFILE_RELEASE_DEBUG=line-tables-only";
-        finding.notes.push(Note::new("profile", None, text));
+        finding.notes.push(Note::new(Label::Profile, None, text));
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 use smpi_alloc::{Gauge, HeapUse, NotInstalled, Profile, ProfileError};
-use smpi_core::{Failure, Finding, Note, Place};
+use smpi_core::{Failure, Finding, Label, Note, Place};
 
 use crate::growth::{self, LEAST_STEPS_FOR_BYTES, Sample};
 use crate::scenario::MANY_STEPS;
@@ -119,8 +119,8 @@ impl HeapCheck {
         };
         let written = profile.ok().map(|profile| self.write(&profile));
         finding.notes.extend(written.as_ref().map(|written| match written {
-            Ok(path) => Note::new("profile", None, path.display().to_string()),
-            Err(error) => Note::new("profile", None, format!("cannot write it: {error}")),
+            Ok(path) => Note::new(Label::Profile, None, path.display().to_string()),
+            Err(error) => Note::new(Label::Profile, None, format!("cannot write it: {error}")),
         }));
         Ok(HeapChecked {
             report: Report::new(vec![finding], None),

@@ -1,4 +1,4 @@
-//! Leak checks for MPI programs and collective algorithms, and the one report that all results become.
+//! Leak checks for MPI programs and collective algorithms.
 //!
 //! A [`Case`] is a list of [`Run`]s, smallest first. Each run gets every check that applies: `leak`, `misuse` and
 //! `deadlock` from the simulator's ledger, `heap` and `growth` from the tracking allocator, and `result` from what
@@ -21,30 +21,23 @@
 //! ```
 
 mod case;
-mod excuse;
 mod expect;
 mod growth;
 mod heap;
 mod heap_check;
-#[cfg(feature = "command-line")]
-#[doc(hidden)]
-pub mod output;
 mod paje;
-mod report;
 mod run;
 mod scenario;
 mod snapshot;
-mod summary;
 mod sweep;
-mod text;
 
 pub use case::{Case, Checked, Grid, Options};
 pub use expect::Expect;
 pub use heap_check::{HeapCheck, HeapChecked};
 #[doc(hidden)]
 pub use paje::PajeBalance;
-pub use report::{CaseReport, Report, Verdict};
 pub use run::Run;
 pub use scenario::Scenario;
 pub use smpi_alloc::TrackingAllocator;
+pub use smpi_report::{CaseReport, Report, Verdict};
 pub use sweep::check_algorithm;

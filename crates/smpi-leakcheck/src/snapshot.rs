@@ -4,7 +4,7 @@
 
 use smpi_core::{Check, Counts, Finding, Kind, Outcome, Traffic};
 
-use crate::text::headline;
+use smpi_report::headline;
 
 pub(crate) fn table(run: &str, outcome: &Outcome, caught: &[Finding]) -> String {
     let Traffic { messages, message_bytes, staged_bytes, .. } = outcome.traffic;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use smpi_core::{Finding, Note, Outcome, Sim};
+use smpi_core::{Finding, Label, Note, Outcome, Sim};
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Schedules")]
@@ -31,13 +31,11 @@ pub fn explore(
         return Ok(outcome);
     };
     let mut merged = simulate(first)?;
-    let identity =
-        |finding: &Finding| (finding.check, finding.kind, finding.place.clone(), finding.call.clone());
-    let mut known: BTreeSet<_> = merged.findings.iter().map(identity).collect();
+    let mut known: BTreeSet<_> = merged.findings.iter().map(Finding::identity).collect();
     for seed in (0..count).map(|step| seed.unwrap_or(1).wrapping_add(step.into())) {
         let Outcome { findings, failure, .. } = simulate(others.clone().seed(seed))?;
-        for mut finding in findings.into_iter().filter(|finding| known.insert(identity(finding))) {
-            finding.notes.push(Note::new("schedule", None, format!("reproduce it with --seed {seed}")));
+        for mut finding in findings.into_iter().filter(|finding| known.insert(finding.identity())) {
+            finding.notes.push(Note::new(Label::Schedule, None, format!("reproduce it with --seed {seed}")));
             merged.findings.push(finding);
         }
         if let (None, Some(mut failure)) = (&merged.failure, failure) {

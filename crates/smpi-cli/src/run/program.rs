@@ -12,7 +12,7 @@ use anyhow::{Result, ensure};
 use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use smpi_core::Outcome;
-use smpi_native::Program;
+use smpi_program::Program;
 
 use super::Session;
 

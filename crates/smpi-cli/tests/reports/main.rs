@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use serde_json::Value;
 use smpi_leakcheck::Report;
-use smpi_leakcheck::output::Output;
+use smpi_report::output::Output;
 
 #[derive(Parser)]
 struct Arguments {

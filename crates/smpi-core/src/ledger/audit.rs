@@ -5,7 +5,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Fault, Faults, Holder, Ledger, ObjectId, Ref, Reference};
-use crate::{Check, Kind, Owner};
+use crate::{Cause, Check, Kind, Label, Owner};
 
 type Parts<'a> = FxHashMap<ObjectId, Vec<&'a Reference>>;
 
@@ -56,8 +56,17 @@ impl<T> Ledger<T> {
         let entry = self.objects.get(reference.target.0)?;
         let leak = |message| Fault::new(Check::Leak, entry.kind, reference.origin, message);
         let holder = match reference.holder {
-            Holder::Program => return Some(self.note_attempt_to_free(reference, leak("never freed"))),
-            Holder::Transfer => return Some(Fault { origin: entry.origin, ..leak("never matched") }),
+            Holder::Program => {
+                let fault = Fault { cause: Cause::NeverFreed, ..leak("never freed") };
+                return Some(self.note_attempt_to_free(reference, fault));
+            }
+            Holder::Transfer => {
+                return Some(Fault {
+                    origin: entry.origin,
+                    cause: Cause::NeverMatched,
+                    ..leak("never matched")
+                });
+            }
             Holder::Call(_) => "the call itself, which never released it".to_owned(),
             Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
             Holder::Object(id, kind) if self.object(id).is_some() => {
@@ -68,9 +77,9 @@ impl<T> Ledger<T> {
         };
         let mut fault = Fault { owner: Owner::Runtime, ..leak("never released") };
         if !entry.predefined && entry.origin.site != reference.origin.site {
-            fault = fault.with_call("object", entry.origin);
+            fault = fault.with_call(Label::Object, entry.origin);
         }
-        Some(fault.with_note("held by", None, holder))
+        Some(fault.with_note(Label::HeldBy, None, holder))
     }
 
     /// The usual advice would be to make a call that the program has made.
@@ -79,7 +88,7 @@ impl<T> Ledger<T> {
         let Some(free) = self.recent_frees.iter().find(|free| is_it(free.handle)) else { return fault };
         let text = format!("{}, which returned without releasing it", free.freed.call);
         let help = "check that call's error; if it succeeded, the runtime is missing a release there";
-        fault.with_note("freed", Some(free.freed.site), text).with_note("help", None, help)
+        fault.with_note(Label::Freed, Some(free.freed.site), text).with_note(Label::Help, None, help)
     }
 
     fn list_parts(
@@ -99,7 +108,7 @@ impl<T> Ledger<T> {
                 // A part made by the same call, such as a communicator's group, is the same leak.
                 if !entry.predefined && entry.origin.site != fault.origin.site && entry.kind != Kind::Buffer {
                     let text = format!("{}, a {} held by this leak", entry.origin.call, entry.kind);
-                    fault = fault.with_note("holds", Some(entry.origin.site), text);
+                    fault = fault.with_note(Label::Holds, Some(entry.origin.site), text);
                 }
             }
         }

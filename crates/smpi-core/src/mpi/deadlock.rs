@@ -6,7 +6,7 @@ use super::ownership::Object;
 use super::task::Phase;
 use super::{Halt, World};
 use crate::ledger::{Fault, Origin, Site};
-use crate::{Check, Kind};
+use crate::{Check, Kind, Label};
 
 impl World {
     /// Reports every task that has not finished. Returns whether there was one.
@@ -42,17 +42,18 @@ impl World {
                 let limit = self.settings.poll_limit;
                 let help =
                     format!("if the loop ends by itself, raise --cfg=smpi/poll-limit, which is {limit}");
-                fault = fault.with_note("help", None, help);
+                fault = fault.with_note(Label::Help, None, help);
             }
             if let Some(what) = self.windows.waits.get(&id) {
                 fault = Fault { kind: Kind::Win, ..fault }.with_note(
-                    "waits",
+                    Label::Waits,
                     None,
                     format!("rank {} {what}", task.origin.rank),
                 );
             }
             for (origin, what) in requests {
-                fault = fault.with_note("waits", Some(origin.site), format!("rank {} {what}", origin.rank));
+                fault =
+                    fault.with_note(Label::Waits, Some(origin.site), format!("rank {} {what}", origin.rank));
             }
             self.ledger.faults.add(fault);
         }

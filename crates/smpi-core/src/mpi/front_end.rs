@@ -1,4 +1,4 @@
-//! For a front end whose ranks are other processes, as `smpi-native`'s are. Not part of the stable interface.
+//! For a front end whose ranks are other processes, as `smpi-program`'s are. Not part of the stable interface.
 //!
 //! Such a rank's call sites are numbered stacks, and its buffers lie in an [`AddressSpace`].
 
@@ -159,7 +159,7 @@ impl FrontEnd<'_> {
         let mut world = self.0.state();
         let mut fault = Fault::new(Check::Misuse, kind, world.ledger.origin, message);
         for &(label, stack, call) in notes {
-            fault = fault.with_note(label, Some(Site::Native { rank: world.caller(), stack }), call);
+            fault = fault.with_note(label.into(), Some(Site::Native { rank: world.caller(), stack }), call);
         }
         world.ledger.faults.add(fault);
     }

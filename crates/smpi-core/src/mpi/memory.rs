@@ -8,7 +8,7 @@ use super::layout::Layout;
 use super::ownership::State;
 use super::{Buf, Error, Result, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
-use crate::{Check, Kind};
+use crate::{Check, Kind, Label};
 
 /// The largest block. An overcommitting system would grant more, then kill the process for touching it.
 const LARGEST_BLOCK: u64 = 8 << 30;
@@ -298,7 +298,7 @@ impl World {
         let message = "the buffer overlaps that of a pending request";
         let mut fault = Fault::new(Check::Misuse, Kind::Buffer, self.ledger.origin, message);
         if let Some(origin) = self.ledger.origin_of(loan.request) {
-            fault = fault.with_note("pending", Some(Site::Rust(origin.code)), *origin.call);
+            fault = fault.with_note(Label::Pending, Some(Site::Rust(origin.code)), *origin.call);
         }
         self.ledger.faults.add(fault);
         Err(Error::Buffer)

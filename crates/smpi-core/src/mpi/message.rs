@@ -21,7 +21,8 @@ use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Re
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::platform::HostId;
 use crate::tracing::Happening;
-use crate::{Check, Kind, Owner};
+use crate::{Cause, Check, Kind, Label, Owner};
+use smpi_report::Advice;
 
 pub(crate) struct MessageState {
     pub(super) staging: Option<Ref>,
@@ -66,15 +67,20 @@ impl MessageState {
         if fault.owner == Owner::Runtime {
             return fault;
         }
+        if fault.cause == Cause::NeverFreed {
+            fault = fault.with_advice(Advice::ReceiveMatched);
+        }
         fault.message = "never received".to_owned();
+        fault.cause = Cause::Unstated;
         if Channel::of(context) == Channel::Program {
-            return fault.with_note("sent to", None, format!("rank {destination} with tag {tag}"));
+            fault.cause = Cause::NeverReceived;
+            return fault.with_note(Label::SentTo, None, format!("rank {destination} with tag {tag}"));
         }
         // A trace that leaves a collective's message over has mismatched collectives; elsewhere, suspect the algorithm.
         if let Site::Rust(_) = fault.origin.site {
             fault.owner = Owner::Runtime;
         }
-        fault.with_note("sent to", None, format!("rank {destination}, inside the collective"))
+        fault.with_note(Label::SentTo, None, format!("rank {destination}, inside the collective"))
     }
 }
 

@@ -10,7 +10,8 @@ use super::{ANY_SOURCE, ANY_TAG, Buf, Channel, Comm, CommState, Error, PROC_NULL
 use crate::ledger::{Fault, Holder, ObjectId, Ref};
 use crate::trace::{Peer, SendMode, Tag};
 use crate::tracing::{Happening, Transfer};
-use crate::{Kind, Owner};
+use crate::{Cause, Kind, Label, Owner};
+use smpi_report::Advice;
 
 /// `MPI_Request`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,10 +133,13 @@ impl RequestState {
         if self.phase == Phase::Inactive && !self.is_persistent {
             let help = format!("a wait or a test collected it, so `collect` in {} must release it", file!());
             let fault = Fault { owner: Owner::Runtime, message: "never released".to_owned(), ..fault };
-            return fault.with_note("help", None, help);
+            return fault.with_note(Label::Help, None, help);
         }
         if self.is_unfinished_generalized() && fault.owner == Owner::Program {
-            return Fault { message: "never completed".to_owned(), ..fault };
+            return Fault { message: "never completed".to_owned(), cause: Cause::NeverFreed, ..fault };
+        }
+        if self.is_persistent && fault.cause == Cause::NeverFreed {
+            return fault.with_advice(Advice::FreeRequest);
         }
         fault
     }

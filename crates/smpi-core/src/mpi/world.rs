@@ -221,6 +221,11 @@ impl World {
     pub(crate) fn audit(&self, check: Check, faults: &mut Faults) {
         let explain = |object: &Object, fault: Fault| match object {
             Object::Message(message) => message.explain(fault),
+            Object::Block(block)
+                if fault.kind == crate::Kind::Memory && fault.owner == crate::Owner::Program =>
+            {
+                Fault { bytes: block.length, ..fault }.with_advice(smpi_report::Advice::FreeMem)
+            }
             Object::Block(block) => Fault { bytes: block.length, ..fault },
             Object::Request(request) => request.explain(fault),
             _ => fault,

@@ -3,7 +3,7 @@
 use super::open_requests::Leftover;
 use crate::ledger::{Fault, Origin, Site};
 use crate::mpi::{Halt, World};
-use crate::{Check, Error, Kind, Request};
+use crate::{Check, Error, Kind, Label, Request};
 
 /// Reports an error in a message at `origin`, the line of its receive.
 #[cold]
@@ -35,7 +35,7 @@ pub(super) fn report_stray_wait(world: &mut World) {
         Fault::new(Check::Misuse, Kind::Request, world.ledger.origin, "the wait matches no open request");
     let help =
         "`wait SRC DST TAG` names an earlier `isend DST TAG` of rank SRC, or `irecv SRC TAG` of rank DST";
-    world.ledger.faults.add(fault.with_note("help", None, help));
+    world.ledger.faults.add(fault.with_note(Label::Help, None, help));
 }
 
 pub(super) fn report_if_forgotten(world: &mut World, leftover: &Leftover) {
@@ -46,7 +46,7 @@ pub(super) fn report_if_forgotten(world: &mut World, leftover: &Leftover) {
         && line != since
     {
         let text = "from here on, requests with this source, destination and tag outnumber their waits";
-        fault = fault.with_note("since", Some(Site::Trace { file, line: since }), text);
+        fault = fault.with_note(Label::Since, Some(Site::Trace { file, line: since }), text);
     }
     world.ledger.faults.add(fault);
 }

@@ -1,10 +1,10 @@
 //! What a simulation returns.
 
-use serde::{Deserialize, Serialize};
-
 use crate::ledger::Faults;
 use crate::mpi::{Halt, World};
-use crate::{Check, Finding, InputError, Kind, Place, SettingError, Tally, Traffic};
+use smpi_report::Report;
+
+use crate::{Check, Failure, Finding, InputError, Kind, Place, SettingError, Tally, Traffic};
 
 /// The result of a run that could be carried out, whatever it found.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,26 +34,6 @@ pub struct Outcome {
     pub release_sites: Vec<Place>,
 }
 
-/// A rank that gave up.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Failure {
-    /// Its world rank.
-    pub rank: u32,
-    /// Where.
-    #[serde(flatten)]
-    pub place: Place,
-    /// Why.
-    pub message: String,
-}
-
-impl Failure {
-    /// A failure of `rank` at `place`.
-    pub fn new(rank: u32, place: Place, message: impl Into<String>) -> Self {
-        Failure { rank, place, message: message.into() }
-    }
-}
-
 /// Why a run could not be carried out.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -80,7 +60,7 @@ impl Outcome {
         match &world.halt {
             Some(Halt::Input(error)) => return Err(error.clone().into()),
             Some(Halt::Impossible(origin, cause)) => {
-                let Place { file, line } = origin.site.place(trace_file);
+                let Place { file, line, .. } = origin.site.place(trace_file);
                 return Err(InputError::new(file, Some(line.into()), cause.as_str()).into());
             }
             Some(Halt::Stalled | Halt::StepLimit | Halt::Aborted) | None => {}
@@ -113,6 +93,15 @@ impl Outcome {
                 .map(|sites| sites.reached())
                 .unwrap_or_default(),
         })
+    }
+}
+
+impl From<Outcome> for Report {
+    fn from(outcome: Outcome) -> Report {
+        let mut report = Report::new(outcome.findings, outcome.failure);
+        report.simulated_seconds = Some(outcome.simulated_seconds);
+        report.notes = outcome.notes;
+        report
     }
 }
 

@@ -182,7 +182,7 @@ impl<'a> Paje<'a> {
             more += &size.map_or(" NA".to_owned(), |size| format!(" {size}"));
         }
         if self.settings.call_location() {
-            let Place { file, line } = site.map(self.locate).unwrap_or_default();
+            let Place { file, line, .. } = site.map(self.locate).unwrap_or_default();
             more += &format!(" {} {line}", quoted(if file.is_empty() { "unknown" } else { &file }));
         }
         out.line(None, format_args!("12 {} {STATE_TYPE} {} {state}{more}", self.time(time), rank + 1));

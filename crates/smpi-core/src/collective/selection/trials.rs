@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
+pub use smpi_report::Trial;
 
 use super::registry::Arguments;
 use crate::collective::toolkit::call::Scope;
@@ -19,26 +19,6 @@ use crate::{Buf, Datatype, Op, Rank, Result, SettingError, Sim, SimError};
 const MOST_BYTES: usize = i32::MAX as usize;
 /// The most ranks in a comparison. Some algorithms hold a request for every pair of them.
 const MOST_RANKS: usize = 2048;
-
-/// What one call cost with one algorithm.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The algorithm's name.
-    pub algorithm: String,
-    /// From when all ranks enter the call until the last one leaves, with host discovery if the algorithm needs it.
-    pub simulated_seconds: f64,
-    /// The most temporary memory that any one rank held at once.
-    pub peak_temporary_bytes: u64,
-    /// The messages that all ranks sent.
-    pub messages: u64,
-    /// Their payload bytes.
-    pub message_bytes: u64,
-    /// Whether it, or an algorithm that it called, could not serve the call and left it to another.
-    pub fell_back: bool,
-    /// What fell back and why, and what `automatic` chose.
-    pub notes: Vec<String>,
-}
 
 impl Sim<'_> {
     /// Simulates one call of `collective` with each built-in algorithm, and returns the trials, fastest first.
@@ -69,18 +49,6 @@ impl Sim<'_> {
         let mut trials = trials.collect::<Result<Vec<_>, _>>()?;
         trials.sort_by_key(Trial::merit);
         Ok(trials)
-    }
-}
-
-impl Trial {
-    /// Less is better. Times that agree to the nanosecond are a tie, which the leaner algorithm wins.
-    pub(crate) fn merit(&self) -> impl Ord + use<> {
-        (
-            (self.simulated_seconds * 1e9).round() as u128,
-            self.fell_back,
-            self.peak_temporary_bytes,
-            self.messages,
-        )
     }
 }
 
@@ -133,15 +101,15 @@ impl Workload {
             })
         };
         let outcome = sim.execute(world, &start, &|_| String::new())?;
-        Ok(Trial {
-            algorithm: algorithm.name().to_owned(),
-            simulated_seconds: end.get(),
-            peak_temporary_bytes: outcome.traffic.peak_scratch_bytes,
-            messages: outcome.traffic.messages,
-            message_bytes: outcome.traffic.message_bytes,
-            fell_back: fell_back.get(),
-            notes: outcome.notes,
-        })
+        let mut trial = Trial::default();
+        trial.algorithm = algorithm.name().to_owned();
+        trial.simulated_seconds = end.get();
+        trial.peak_temporary_bytes = outcome.traffic.peak_scratch_bytes;
+        trial.messages = outcome.traffic.messages;
+        trial.message_bytes = outcome.traffic.message_bytes;
+        trial.fell_back = fell_back.get();
+        trial.notes = outcome.notes;
+        Ok(trial)
     }
 
     /// One rank's part. What it creates dies with the trial's world.

@@ -1,0 +1,162 @@
+//! MPI's constants with the values of MPICH's ABI, for the header and for the decoder.
+
+use smpi_core::Datatype;
+
+macro_rules! constants {
+    ($($c_type:literal { $($name:ident = $value:literal,)* })*) => {
+        $($(pub(crate) const $name: i32 = $value;)*)*
+
+        /// Each one's C type, name without `MPI_`, and value.
+        pub(crate) const ALL: &[(&str, &str, i32)] = &[$($(($c_type, stringify!($name), $name),)*)*];
+    };
+}
+
+constants! {
+    "int" {
+        SUCCESS = 0, ERR_BUFFER = 1, ERR_COUNT = 2, ERR_TYPE = 3, ERR_TAG = 4, ERR_COMM = 5, ERR_RANK = 6,
+        ERR_ROOT = 7, ERR_GROUP = 8, ERR_OP = 9, ERR_TOPOLOGY = 10, ERR_DIMS = 11, ERR_ARG = 12,
+        ERR_UNKNOWN = 13, ERR_TRUNCATE = 14, ERR_OTHER = 15, ERR_INTERN = 16, ERR_IN_STATUS = 17,
+        ERR_PENDING = 18, ERR_REQUEST = 19, ERR_ACCESS = 20, ERR_AMODE = 21, ERR_BAD_FILE = 22,
+        ERR_CONVERSION = 23, ERR_DUP_DATAREP = 24, ERR_FILE_EXISTS = 25, ERR_FILE_IN_USE = 26, ERR_FILE = 27,
+        ERR_INFO = 28, ERR_INFO_KEY = 29, ERR_INFO_VALUE = 30, ERR_INFO_NOKEY = 31, ERR_IO = 32,
+        ERR_NAME = 33, ERR_NO_MEM = 34, ERR_NOT_SAME = 35, ERR_NO_SPACE = 36, ERR_NO_SUCH_FILE = 37,
+        ERR_PORT = 38, ERR_QUOTA = 39, ERR_READ_ONLY = 40, ERR_SERVICE = 41, ERR_SPAWN = 42,
+        ERR_UNSUPPORTED_DATAREP = 43, ERR_UNSUPPORTED_OPERATION = 44, ERR_WIN = 45, ERR_BASE = 46,
+        ERR_LOCKTYPE = 47, ERR_KEYVAL = 48, ERR_RMA_CONFLICT = 49, ERR_RMA_SYNC = 50, ERR_SIZE = 51,
+        ERR_DISP = 52, ERR_ASSERT = 53, ERR_RMA_RANGE = 55, ERR_RMA_ATTACH = 56, ERR_RMA_SHARED = 57,
+        ERR_RMA_FLAVOR = 58, ERR_LASTCODE = 0x3fff_ffff,
+    }
+    "int" {
+        ANY_SOURCE = -2, ANY_TAG = -1, PROC_NULL = -1, ROOT = -3, UNDEFINED = -32766, BSEND_OVERHEAD = 96,
+        IDENT = 0, CONGRUENT = 1, SIMILAR = 2, UNEQUAL = 3, COMM_TYPE_SHARED = 1, THREAD_SINGLE = 0,
+        THREAD_FUNNELED = 1, THREAD_SERIALIZED = 2, THREAD_MULTIPLE = 3, GRAPH = 1, CART = 2, DIST_GRAPH = 3,
+    }
+    "int" {
+        MAX_PROCESSOR_NAME = 128, MAX_LIBRARY_VERSION_STRING = 8192, MAX_ERROR_STRING = 512,
+        MAX_OBJECT_NAME = 128, MAX_INFO_KEY = 255, MAX_INFO_VAL = 1024, MAX_PORT_NAME = 256,
+        MAX_DATAREP_STRING = 128,
+    }
+    "int" {
+        KEYVAL_INVALID = 0x2400_0000, TAG_UB = 0x6440_0001, HOST = 0x6440_0003, IO = 0x6440_0005,
+        WTIME_IS_GLOBAL = 0x6440_0007, UNIVERSE_SIZE = 0x6440_0009, LASTUSEDCODE = 0x6440_000b,
+        APPNUM = 0x6440_000d, WIN_BASE = 0x6600_0001, WIN_SIZE = 0x6600_0003, WIN_DISP_UNIT = 0x6600_0005,
+        WIN_CREATE_FLAVOR = 0x6600_0007, WIN_MODEL = 0x6600_0009,
+    }
+    "int" {
+        ORDER_C = 56, ORDER_FORTRAN = 57, DISTRIBUTE_BLOCK = 121, DISTRIBUTE_CYCLIC = 122,
+        DISTRIBUTE_NONE = 123, DISTRIBUTE_DFLT_DARG = -49767, TYPECLASS_REAL = 1, TYPECLASS_INTEGER = 2,
+        TYPECLASS_COMPLEX = 3, COMBINER_NAMED = 1, COMBINER_DUP = 2, COMBINER_CONTIGUOUS = 3,
+        COMBINER_VECTOR = 4, COMBINER_HVECTOR_INTEGER = 5, COMBINER_HVECTOR = 6, COMBINER_INDEXED = 7,
+        COMBINER_HINDEXED_INTEGER = 8, COMBINER_HINDEXED = 9, COMBINER_INDEXED_BLOCK = 10,
+        COMBINER_STRUCT_INTEGER = 11, COMBINER_STRUCT = 12, COMBINER_SUBARRAY = 13, COMBINER_DARRAY = 14,
+        COMBINER_F90_REAL = 15, COMBINER_F90_COMPLEX = 16, COMBINER_F90_INTEGER = 17, COMBINER_RESIZED = 18,
+        COMBINER_HINDEXED_BLOCK = 19,
+    }
+    "int" {
+        LOCK_EXCLUSIVE = 234, LOCK_SHARED = 235, MODE_NOCHECK = 1024, MODE_NOSTORE = 2048, MODE_NOPUT = 4096,
+        MODE_NOPRECEDE = 8192, MODE_NOSUCCEED = 16384, WIN_FLAVOR_CREATE = 1, WIN_FLAVOR_ALLOCATE = 2,
+        WIN_FLAVOR_DYNAMIC = 3, WIN_FLAVOR_SHARED = 4, WIN_SEPARATE = 1, WIN_UNIFIED = 2,
+    }
+    "int" {
+        MODE_CREATE = 1, MODE_RDONLY = 2, MODE_WRONLY = 4, MODE_RDWR = 8, MODE_DELETE_ON_CLOSE = 16,
+        MODE_UNIQUE_OPEN = 32, MODE_EXCL = 64, MODE_APPEND = 128, MODE_SEQUENTIAL = 256, SEEK_SET = 600,
+        SEEK_CUR = 602, SEEK_END = 604, DISPLACEMENT_CURRENT = -54278278,
+    }
+    "MPI_Comm" {
+        COMM_NULL = 0x0400_0000, COMM_WORLD = 0x4400_0000, COMM_SELF = 0x4400_0001,
+    }
+    "MPI_Group" {
+        GROUP_NULL = 0x0800_0000, GROUP_EMPTY = 0x4800_0000,
+    }
+    "MPI_Datatype" {
+        DATATYPE_NULL = 0x0c00_0000, LB = 0x4c00_0010, UB = 0x4c00_0011,
+    }
+    "MPI_Request" {
+        REQUEST_NULL = 0x2c00_0000,
+    }
+    "MPI_Message" {
+        MESSAGE_NULL = 0x2c00_0000, MESSAGE_NO_PROC = 0x6c00_0000,
+    }
+    "MPI_Info" {
+        INFO_NULL = 0x1c00_0000, INFO_ENV = 0x5c00_0001,
+    }
+    "MPI_Win" {
+        WIN_NULL = 0x2000_0000,
+    }
+    "MPI_File" {
+        FILE_NULL = 0,
+    }
+    "MPI_Errhandler" {
+        ERRHANDLER_NULL = 0x1400_0000, ERRORS_ARE_FATAL = 0x5400_0000, ERRORS_RETURN = 0x5400_0001,
+    }
+    "MPI_Op" {
+        OP_NULL = 0x1800_0000, MAX = 0x5800_0001, MIN = 0x5800_0002, SUM = 0x5800_0003, PROD = 0x5800_0004,
+        LAND = 0x5800_0005, BAND = 0x5800_0006, LOR = 0x5800_0007, BOR = 0x5800_0008, LXOR = 0x5800_0009,
+        BXOR = 0x5800_000a, MINLOC = 0x5800_000b, MAXLOC = 0x5800_000c, REPLACE = 0x5800_000d,
+        NO_OP = 0x5800_000e,
+    }
+}
+
+/// Each predefined datatype's name without `MPI_`, value and like in the core. Of equal values the first names it.
+pub(crate) const DATATYPES: &[(&str, u32, Datatype)] = &[
+    ("CHAR", 0x4c00_0101, Datatype::I8),
+    ("SIGNED_CHAR", 0x4c00_0118, Datatype::I8),
+    ("INT8_T", 0x4c00_0137, Datatype::I8),
+    ("CHARACTER", 0x4c00_011a, Datatype::I8),
+    ("INTEGER1", 0x4c00_012d, Datatype::I8),
+    ("SHORT", 0x4c00_0203, Datatype::I16),
+    ("INT16_T", 0x4c00_0238, Datatype::I16),
+    ("INTEGER2", 0x4c00_022f, Datatype::I16),
+    ("INT", 0x4c00_0405, Datatype::I32),
+    ("WCHAR", 0x4c00_040e, Datatype::I32),
+    ("INT32_T", 0x4c00_0439, Datatype::I32),
+    ("INTEGER", 0x4c00_041b, Datatype::I32),
+    ("INTEGER4", 0x4c00_0430, Datatype::I32),
+    ("LOGICAL", 0x4c00_041d, Datatype::I32),
+    ("LONG", 0x4c00_0807, Datatype::I64),
+    ("LONG_LONG_INT", 0x4c00_0809, Datatype::I64),
+    ("LONG_LONG", 0x4c00_0809, Datatype::I64),
+    ("INT64_T", 0x4c00_083a, Datatype::I64),
+    ("AINT", 0x4c00_0843, Datatype::I64),
+    ("OFFSET", 0x4c00_0844, Datatype::I64),
+    ("COUNT", 0x4c00_0845, Datatype::I64),
+    ("INTEGER8", 0x4c00_0831, Datatype::I64),
+    ("UNSIGNED_CHAR", 0x4c00_0102, Datatype::U8),
+    ("UINT8_T", 0x4c00_013b, Datatype::U8),
+    ("UNSIGNED_SHORT", 0x4c00_0204, Datatype::U16),
+    ("UINT16_T", 0x4c00_023c, Datatype::U16),
+    ("UNSIGNED", 0x4c00_0406, Datatype::U32),
+    ("UINT32_T", 0x4c00_043d, Datatype::U32),
+    ("UNSIGNED_LONG", 0x4c00_0808, Datatype::U64),
+    ("UNSIGNED_LONG_LONG", 0x4c00_0819, Datatype::U64),
+    ("UINT64_T", 0x4c00_083e, Datatype::U64),
+    ("FLOAT", 0x4c00_040a, Datatype::F32),
+    ("REAL", 0x4c00_041c, Datatype::F32),
+    ("REAL4", 0x4c00_0427, Datatype::F32),
+    ("DOUBLE", 0x4c00_080b, Datatype::F64),
+    ("DOUBLE_PRECISION", 0x4c00_081f, Datatype::F64),
+    ("REAL8", 0x4c00_0829, Datatype::F64),
+    ("LONG_DOUBLE", 0x4c00_100c, Datatype::LONG_DOUBLE),
+    ("C_FLOAT_COMPLEX", 0x4c00_0840, Datatype::COMPLEX_F32),
+    ("C_COMPLEX", 0x4c00_0840, Datatype::COMPLEX_F32),
+    ("CXX_FLOAT_COMPLEX", 0x4c00_0834, Datatype::COMPLEX_F32),
+    ("COMPLEX", 0x4c00_081e, Datatype::COMPLEX_F32),
+    ("COMPLEX8", 0x4c00_0828, Datatype::COMPLEX_F32),
+    ("C_DOUBLE_COMPLEX", 0x4c00_1041, Datatype::COMPLEX_F64),
+    ("CXX_DOUBLE_COMPLEX", 0x4c00_1035, Datatype::COMPLEX_F64),
+    ("DOUBLE_COMPLEX", 0x4c00_1022, Datatype::COMPLEX_F64),
+    ("COMPLEX16", 0x4c00_102a, Datatype::COMPLEX_F64),
+    ("C_LONG_DOUBLE_COMPLEX", 0x4c00_2042, Datatype::COMPLEX_LONG_DOUBLE),
+    ("CXX_LONG_DOUBLE_COMPLEX", 0x4c00_2036, Datatype::COMPLEX_LONG_DOUBLE),
+    ("C_BOOL", 0x4c00_013f, Datatype::BOOL),
+    ("CXX_BOOL", 0x4c00_0133, Datatype::BOOL),
+    ("BYTE", 0x4c00_010d, Datatype::BYTE),
+    ("PACKED", 0x4c00_010f, Datatype::PACKED),
+    ("FLOAT_INT", 0x8c00_0000, Datatype::FLOAT_INT),
+    ("DOUBLE_INT", 0x8c00_0001, Datatype::DOUBLE_INT),
+    ("LONG_INT", 0x8c00_0002, Datatype::LONG_INT),
+    ("SHORT_INT", 0x8c00_0003, Datatype::SHORT_INT),
+    ("2INT", 0x4c00_0816, Datatype::TWO_INT),
+    ("2INTEGER", 0x4c00_0820, Datatype::TWO_INT),
+    ("LONG_DOUBLE_INT", 0x8c00_0004, Datatype::LONG_DOUBLE_INT),
+];

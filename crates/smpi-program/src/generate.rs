@@ -1,0 +1,153 @@
+//! Writes `mpi.h` and the forwarding library's functions from the tables.
+
+use smpi_core::Kind;
+
+use crate::constants::{ALL, DATATYPES};
+use smpi_calls::{Function, Parameter, Role, Shape, functions};
+
+/// The handles whose Fortran form is the same integer.
+const INTEGER_HANDLES: [&str; 9] =
+    ["Comm", "Type", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Win"];
+
+/// `mpi.h`.
+pub(crate) fn header() -> String {
+    let mut constants = String::new();
+    for &(c_type, name, value) in ALL {
+        // Bare, so that `#if` can compare it.
+        constants += &match c_type {
+            "int" => format!("#define MPI_{name} ({value})\n"),
+            _ => format!("#define MPI_{name} (({c_type}){value:#x})\n"),
+        };
+    }
+    for (name, value, _) in DATATYPES {
+        constants += &format!("#define MPI_{name} ((MPI_Datatype){value:#x})\n");
+    }
+    let mut declarations = String::new();
+    for (handle, way) in INTEGER_HANDLES.iter().flat_map(|handle| [(handle, "c2f"), (handle, "f2c")]) {
+        for prefix in ["MPI", "PMPI"] {
+            declarations += &format!("#define {prefix}_{handle}_{way}(handle) ((int)(handle))\n");
+        }
+    }
+    for function in functions().iter().filter(|function| function.since == 3 && function.chapter != "checks")
+    {
+        declarations += &format!("{};\n{};\n", function.prototype(""), function.prototype("P"));
+    }
+    include_str!("../c/forward/mpi.h.in")
+        .replace("@CONSTANTS@", &constants)
+        .replace("@FUNCTIONS@", &declarations)
+}
+
+/// The generated files of the library, by name.
+pub(crate) fn library_sources() -> [(&'static str, String); 3] {
+    let release = env!("CARGO_PKG_VERSION");
+    let mut declarations = format!("#include \"forward.h\"\n#define SMPI_RELEASE \"{release}\"\n");
+    let (mut definitions, mut aliases) = ("#include \"forwarded.h\"\n".to_owned(), String::new());
+    for (number, function) in functions().iter().enumerate() {
+        let name = &function.name;
+        let alias = format!("SMPI_ALIAS({name});\n");
+        if function.since > 3 {
+            // Undeclared in our header, so only a binary that was built with MPICH's can call it.
+            definitions +=
+                &format!("SMPI_EXPORT int P{name}(void) {{ return smpi_call({number}, 0, 0); }}\n{alias}");
+        } else if function.is_local {
+            declarations += &format!("{};\n", function.prototype("forward_"));
+            definitions += &format!("{} {{\n{}}}\n", function.prototype("forward_"), body(number, function));
+            aliases += &alias;
+        } else {
+            definitions +=
+                &format!("SMPI_EXPORT {} {{\n{}}}\n{alias}", function.prototype("P"), body(number, function));
+        }
+    }
+    [("forwarded.h", declarations), ("forwarded.c", definitions), ("aliases.h", aliases)]
+}
+
+fn body(number: usize, function: &Function) -> String {
+    let words: Vec<_> =
+        function.parameters.iter().map(|parameter| format!("(int64_t){}", parameter.name)).collect();
+    let arguments =
+        if words.is_empty() { "0, 0".to_owned() } else { format!("SMPI_ARGUMENTS({})", words.join(", ")) };
+    let call = match function.parameters.iter().find(|parameter| parameter.role == Role::Completes) {
+        Some(requests) => {
+            let bytes = bytes_read(function, requests).unwrap_or_default();
+            format!("smpi_call_with({number}, {}, {bytes}, {arguments})", requests.name)
+        }
+        None => format!("smpi_call({number}, {arguments})"),
+    };
+    let queueing = function.queued_if.map(|condition| queueing(number, function, condition, &arguments));
+    match function.returns.as_str() {
+        "double" => {
+            format!("union {{ int64_t bits; double value; }} result = {{{call}}};\nreturn result.value;\n")
+        }
+        returned => format!("{}return ({returned}){call};\n", queueing.unwrap_or_default()),
+    }
+}
+
+/// Code that queues the call if it may: it copies what the call reads, and writes the handle itself.
+fn queueing(number: usize, function: &Function, condition: &str, arguments: &str) -> String {
+    let (mut condition, mut total) = (format!("({condition})"), "0".to_owned());
+    let (mut created, mut attach, mut finish) = ("0".to_owned(), String::new(), String::new());
+    for parameter in &function.parameters {
+        let name = parameter.name;
+        if let Some(bytes) = bytes_read(function, parameter) {
+            total += &format!(" + {bytes}");
+            attach += &format!("smpi_attach({name}, {bytes});\n");
+        }
+        match (parameter.role, parameter.kind.map(null_handle)) {
+            (Role::Creates, Some(null)) => {
+                condition += &format!(" && {name}");
+                finish += &format!("*{name} = created;\n");
+                created = null;
+            }
+            (Role::Frees, Some(null)) => finish += &format!("*{name} = {null};\n"),
+            _ => {}
+        }
+    }
+    format!(
+        "if ({condition} && smpi_may_queue({total})) {{\nint created = smpi_queue({number}, {created}, {arguments});\n\
+         {attach}{finish}smpi_commit();\nreturn MPI_SUCCESS;\n}}\n"
+    )
+}
+
+/// A C expression for how much the call reads through `parameter` before it returns.
+fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
+    let name = parameter.name;
+    match (parameter.shape, parameter.c_type.as_str()) {
+        _ if !matches!(parameter.role, Role::In | Role::Frees | Role::Completes) => None,
+        (Shape::Array(Some(length)), _) => {
+            Some(format!("smpi_array_bytes({name}, {length}, sizeof *{name})"))
+        }
+        (_, "const char *") => Some(format!("smpi_string_bytes({name})")),
+        // Programs count on a small send being copied at once.
+        (_, "const void *") if !function.is_persistent => {
+            Some(format!("smpi_payload_bytes({name}, count, datatype)"))
+        }
+        (Shape::Pointer, _) if parameter.kind.is_some() => {
+            Some(format!("smpi_array_bytes({name}, 1, sizeof *{name})"))
+        }
+        _ => None,
+    }
+}
+
+fn null_handle(kind: Kind) -> String {
+    format!("MPI_{}_NULL", kind.to_string().to_uppercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_manual_lists_the_functions_that_are_not_simulated() {
+        let missing = Vec::from_iter(functions().iter().filter(|it| it.since == 3 && !it.is_simulated));
+        let line = |chapter: &[&Function]| {
+            let names = Vec::from_iter(chapter.iter().map(|function| format!("`{}`", function.name)));
+            format!("- {}: {}\n", chapter[0].chapter, names.join(", "))
+        };
+        let list: String = missing.chunk_by(|a, b| a.chapter == b.chapter).map(line).collect();
+        let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/programs.md"));
+        assert!(
+            manual.unwrap().ends_with(&format!("\n\n{list}")),
+            "docs/programs.md must end with:\n\n{list}"
+        );
+    }
+}

@@ -1,0 +1,142 @@
+//! The core's handles as C sees them: the null and predefined values of each kind.
+
+use smpi_core::front_end::FrontEnd;
+use smpi_core::{
+    Buf, Comm, Datatype, Errhandler, Group, Info, Keyval, Kind, Message, Op, Rank, Request, Win,
+};
+
+use crate::constants as c;
+use crate::process::Process;
+
+/// An error handler, with the program's function if it has one.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Handler {
+    pub(crate) core: Errhandler,
+    pub(crate) function: u64,
+}
+
+/// A file, which to the core is a communicator.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct File(pub(crate) Comm);
+
+pub(crate) trait Handle: Copy + PartialEq {
+    const KIND: Kind;
+    /// The C value of the null handle.
+    const NULL: i32;
+    /// The error class for a bad one.
+    const INVALID: i32;
+    fn wrap(self) -> Object;
+    fn of(object: Object) -> Option<Self>;
+    /// What `handle` stands for, if it is null or predefined.
+    fn predefined(handle: i32, rank: &Rank, process: &Process) -> Option<Self>;
+    /// The reverse.
+    fn as_predefined(self, rank: &Rank, process: &Process) -> Option<i32>;
+}
+
+macro_rules! objects {
+    ($($variant:ident($type:ty), $null:ident, $invalid:ident, |$rank:pat_param, $process:pat_param| $constants:expr $(, $more:ident)?;)*) => {
+        /// What a C handle stands for.
+        #[derive(Clone, Copy, PartialEq)]
+        pub(crate) enum Object { $($variant($type),)* Memory(Buf) }
+
+        impl Object {
+            pub(crate) fn kind(self) -> Kind {
+                match self { $(Object::$variant(_) => Kind::$variant,)* Object::Memory(_) => Kind::Memory }
+            }
+        }
+
+        $(impl Handle for $type {
+            const KIND: Kind = Kind::$variant;
+            const NULL: i32 = c::$null;
+            const INVALID: i32 = c::$invalid;
+            fn wrap(self) -> Object { Object::$variant(self) }
+            fn of(object: Object) -> Option<Self> {
+                if let Object::$variant(handle) = object { Some(handle) } else { None }
+            }
+            fn predefined(handle: i32, rank: &Rank, process: &Process) -> Option<Self> {
+                let ($rank, $process) = (rank, process);
+                let found = $constants.into_iter().find(|constant| constant.0 == handle).map(|constant| constant.1);
+                found$(.or_else(|| $more::get(handle, rank, process)))?
+            }
+            fn as_predefined(self, rank: &Rank, process: &Process) -> Option<i32> {
+                let ($rank, $process) = (rank, process);
+                let found = $constants.into_iter().find(|constant| constant.1 == self).map(|constant| constant.0);
+                found$(.or_else(|| $more::find(self, process)))?
+            }
+        })*
+    };
+}
+
+objects! {
+    Request(Request), REQUEST_NULL, ERR_REQUEST, |_, _| [(c::REQUEST_NULL, Request::NULL)];
+    Datatype(Datatype), DATATYPE_NULL, ERR_TYPE, |_, _| [(c::DATATYPE_NULL, Datatype::NULL)], basic_types;
+    Comm(Comm), COMM_NULL, ERR_COMM,
+        |rank, _| [(c::COMM_WORLD, rank.world()), (c::COMM_SELF, rank.comm_self()), (c::COMM_NULL, Comm::NULL)];
+    Group(Group), GROUP_NULL, ERR_GROUP, |_, _| [(c::GROUP_NULL, Group::NULL), (c::GROUP_EMPTY, Group::EMPTY)];
+    Op(Op), OP_NULL, ERR_OP, |_, _| OPS;
+    Win(Win), WIN_NULL, ERR_WIN, |_, _| [(c::WIN_NULL, Win::NULL)];
+    Info(Info), INFO_NULL, ERR_INFO, |_, _| [(c::INFO_NULL, Info::NULL), (c::INFO_ENV, Info::ENV)];
+    Keyval(Keyval), KEYVAL_INVALID, ERR_KEYVAL, |_, _| KEYVALS;
+    Errhandler(Handler), ERRHANDLER_NULL, ERR_ARG, |_, _| HANDLERS;
+    Message(Message), MESSAGE_NULL, ERR_REQUEST,
+        |_, _| [(c::MESSAGE_NULL, Message::NULL), (c::MESSAGE_NO_PROC, Message::NO_PROC)];
+    File(File), FILE_NULL, ERR_FILE, |_, _| [(c::FILE_NULL, File(Comm::NULL))];
+}
+
+const OPS: [(i32, Op); 15] = [
+    (c::SUM, Op::SUM),
+    (c::MAX, Op::MAX),
+    (c::MIN, Op::MIN),
+    (c::PROD, Op::PROD),
+    (c::LAND, Op::LAND),
+    (c::LOR, Op::LOR),
+    (c::LXOR, Op::LXOR),
+    (c::BAND, Op::BAND),
+    (c::BOR, Op::BOR),
+    (c::BXOR, Op::BXOR),
+    (c::MAXLOC, Op::MAXLOC),
+    (c::MINLOC, Op::MINLOC),
+    (c::REPLACE, Op::REPLACE),
+    (c::NO_OP, Op::NO_OP),
+    (c::OP_NULL, Op::NULL),
+];
+
+const KEYVALS: [(i32, Keyval); 7] = [
+    (c::KEYVAL_INVALID, Keyval::INVALID),
+    (c::TAG_UB, Keyval::TAG_UB),
+    (c::HOST, Keyval::HOST),
+    (c::IO, Keyval::IO),
+    (c::WTIME_IS_GLOBAL, Keyval::WTIME_IS_GLOBAL),
+    (c::APPNUM, Keyval::APPNUM),
+    (c::UNIVERSE_SIZE, Keyval::UNIVERSE_SIZE),
+];
+
+const HANDLERS: [(i32, Handler); 3] = [
+    (c::ERRHANDLER_NULL, Handler { core: Errhandler::NULL, function: 0 }),
+    (c::ERRORS_ARE_FATAL, Handler { core: Errhandler::FATAL, function: 0 }),
+    (c::ERRORS_RETURN, Handler { core: Errhandler::RETURN, function: 0 }),
+];
+
+/// The predefined datatypes, each entered in the core when the job first uses it.
+mod basic_types {
+    use super::{Datatype, FrontEnd, Process, Rank, c};
+
+    pub(crate) fn get(handle: i32, rank: &Rank, process: &Process) -> Option<Datatype> {
+        let mut known = process.job.datatypes.borrow_mut();
+        if let Some(&datatype) = known.get(&handle) {
+            return Some(datatype);
+        }
+        let &(_, _, model) = c::DATATYPES.iter().find(|row| row.1 == handle as u32)?;
+        Some(*known.entry(handle).or_insert(FrontEnd(rank).predefine_like(model).ok()?))
+    }
+
+    pub(crate) fn find(datatype: Datatype, process: &Process) -> Option<i32> {
+        process
+            .job
+            .datatypes
+            .borrow()
+            .iter()
+            .find(|(_, known)| **known == datatype)
+            .map(|(&handle, _)| handle)
+    }
+}

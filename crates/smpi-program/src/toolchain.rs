@@ -1,0 +1,112 @@
+//! A folder laid out like an installed MPI, and the compiler commands that use it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
+
+use crate::generate;
+use crate::old::cache::{self, Library};
+use crate::old::record;
+
+/// The forwarding library's own name, which no other MPI's folder can have.
+pub(crate) const PRELOADED: &str = "libsmpi_forward.so";
+/// The names under which it is linked and loaded. Debian's MPICH has the second, and other builds the third.
+const LIBRARY_NAMES: [&str; 5] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so", PRELOADED];
+const WRAPPERS: [(&str, &str); 6] = [
+    ("mpicc", "cc"),
+    ("mpicxx", "c++"),
+    ("mpic++", "c++"),
+    ("mpiCC", "c++"),
+    ("mpiexec", "run"),
+    ("mpirun", "run"),
+];
+const C_SOURCES: [(&str, &str); 5] = [
+    ("forward.h", include_str!("../c/forward/forward.h")),
+    ("channel.c", include_str!("../c/forward/channel.c")),
+    ("local.c", include_str!("../c/forward/local.c")),
+    ("process.c", include_str!("../c/forward/process.c")),
+    ("sleep.c", include_str!("../c/forward/sleep.c")),
+];
+
+/// `mpi.h`, the library that forwards a program's calls to the simulator, and wrappers such as `mpicc`.
+#[derive(Clone)]
+pub struct Toolchain {
+    prefix: PathBuf,
+}
+
+/// The language of a compiler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// C, with the compiler in `SMPI_CC`, or else `cc`.
+    C,
+    /// C++, with the compiler in `SMPI_CXX`, or else `c++`.
+    Cpp,
+}
+
+impl Toolchain {
+    /// The toolchain whose wrappers start the executable `smpi`. It is built now unless it is in the cache.
+    pub fn prepare(smpi: &Path) -> io::Result<Toolchain> {
+        let (header, generated) = (generate::header(), generate::library_sources());
+        let generated = generated.iter().map(|(name, text)| (*name, text.as_str()));
+        let sources: Vec<_> = (record::C_SOURCES.into_iter().chain(C_SOURCES).chain(generated))
+            .chain([("mpi.h", &*header)])
+            .collect();
+        let arguments = &["-Wl,-soname,libmpich.so.12", "-Wl,-Bsymbolic-functions", "-O1"];
+        let compiler = &Language::C.compiler();
+        let library =
+            Library { name: PRELOADED, sources: &sources, compiler, arguments, inputs: &[] }.build()?;
+        let check = include_str!("../c/forward/smpi_check.h");
+        let prefix = cache::folder("mpi", (&library, smpi, check, WRAPPERS), |prefix| {
+            ["bin", "include", "lib"].iter().try_for_each(|name| fs::create_dir(prefix.join(name)))?;
+            fs::write(prefix.join("include/mpi.h"), &header)?;
+            fs::write(prefix.join("include/smpi_check.h"), check)?;
+            LIBRARY_NAMES.iter().try_for_each(|name| symlink(&library, prefix.join("lib").join(name)))?;
+            WRAPPERS
+                .iter()
+                .try_for_each(|(name, command)| write_wrapper(&prefix.join("bin").join(name), smpi, command))
+        })?;
+        Ok(Toolchain { prefix })
+    }
+
+    /// The folder that holds `bin`, `include` and `lib`.
+    pub fn prefix(&self) -> &Path {
+        &self.prefix
+    }
+
+    /// The compiler with `arguments`, and with what an MPI program needs besides.
+    pub fn compiler(&self, language: Language, arguments: &[OsString]) -> Command {
+        let in_prefix = |flag: &str, folder: &str| {
+            OsString::from_iter([OsStr::new(flag), self.prefix.join(folder).as_os_str()])
+        };
+        let mut command = Command::new(language.compiler());
+        // In front, so that the user's own flags win. A tail call would hide the line that makes it.
+        command.args(["-g", "-fno-optimize-sibling-calls"]).arg(in_prefix("-I", "include")).args(arguments);
+        let only_compiles = |word: &OsString| {
+            ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"].iter().any(|flag| word == flag)
+        };
+        if !arguments.iter().any(only_compiles) && arguments != ["-v"] {
+            command.args([in_prefix("-L", "lib"), in_prefix("-Wl,-rpath,", "lib")]).arg("-lmpi");
+        }
+        command
+    }
+}
+
+impl Language {
+    /// Not `CC`, which a build may well have set to this wrapper.
+    fn compiler(self) -> OsString {
+        let (variable, usual) = if self == Language::C { ("SMPI_CC", "cc") } else { ("SMPI_CXX", "c++") };
+        env::var_os(variable).filter(|name| !name.is_empty()).unwrap_or_else(|| usual.into())
+    }
+}
+
+fn write_wrapper(path: &Path, smpi: &Path, command: &str) -> io::Result<()> {
+    let smpi = shlex::bytes::try_quote(smpi.as_os_str().as_encoded_bytes()).map_err(io::Error::other)?;
+    let script = [b"#!/bin/sh\nexec ", &*smpi, b" ", command.as_bytes(), b" \"$@\"\n"].concat();
+    io::Write::write_all(
+        &mut fs::File::options().write(true).create_new(true).mode(0o755).open(path)?,
+        &script,
+    )
+}

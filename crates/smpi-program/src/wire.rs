@@ -1,0 +1,95 @@
+//! The messages between the simulator and `c/forward/channel.c`, in the machine's own byte order.
+//!
+//! A rank sends a *batch*: a head, the calls that it has queued, and one that it waits for. The head is the length of
+//! the rest, the CPU, and the waiting thread or 0, in 32 bits each and padded to 16 bytes. The rank is sent
+//! *orders*: any number of errands, each of which it ends with a batch, and then the answer.
+
+use bytemuck::pod_read_unaligned;
+
+/// Numbers that name no function.
+pub(crate) const HELLO: u16 = 0xff00;
+pub(crate) const RETURN: u16 = 0xff01;
+pub(crate) const CRASH: u16 = 0xff02;
+pub(crate) const EXIT: u16 = 0xff03;
+pub(crate) const SLEEP: u16 = 0xff04;
+
+const MOST_ARGUMENTS: usize = 16;
+const HEAD_BYTES: usize = 16;
+
+/// One call or notice of a batch.
+pub(crate) struct Message<'a> {
+    pub(crate) function: u16,
+    pub(crate) stack: u32,
+    /// In a queued call, the handle that it has been told it created. In any other, whether it needs more numbers.
+    pub(crate) handle: i32,
+    pub(crate) arguments: [i64; MOST_ARGUMENTS],
+    /// A call's attachments, or what an errand gives back.
+    pub(crate) payload: &'a [u8],
+}
+
+/// What the simulator can have a process do. The words of each are in the order given.
+#[derive(Clone, Copy)]
+pub(crate) enum Order {
+    /// Result, flags, communication steps, first new number for handles, how many.
+    Answer,
+    /// A function and up to four arguments.
+    Call,
+    /// Function, handle, keyval, extra state, value. Gives back the code, the new value and the flag.
+    CopyAttribute,
+    /// Function, handle, code. Not an errand: the process calls it once it has the answer, which follows.
+    HandleError,
+    /// Function, extra state. The payload is the status.
+    Query,
+    /// Function, datatype, count, where the first byte lies, where in the payload the right operand starts.
+    Reduce,
+    /// Bytes.
+    Allocate,
+    /// Address.
+    Release,
+    /// Bytes. The payload is the file's path.
+    Map,
+    /// Address, bytes.
+    Unmap,
+    /// Not an errand: the payload is attachments to copy into memory before the order that follows.
+    Write,
+}
+
+pub(crate) const MAY_QUEUE: i64 = 1;
+pub(crate) const HAS_CALLBACKS: i64 = 2;
+
+impl<'a> Message<'a> {
+    /// Takes the first message off `batch`. `None` if a stray write has damaged it.
+    pub(crate) fn take(batch: &mut &'a [u8]) -> Option<Message<'a>> {
+        let [bytes, stack, _, handle]: [u32; 4] = pod_read_unaligned(batch.get(..HEAD_BYTES)?);
+        let [function, count]: [u16; 2] = pod_read_unaligned(&batch[8..12]);
+        let body = batch.split_off(..bytes as usize)?.get(HEAD_BYTES..)?;
+        let (words, payload) = body.split_at_checked(usize::from(count) * 8)?;
+        let mut arguments = [0; MOST_ARGUMENTS];
+        bytemuck::bytes_of_mut(&mut arguments).get_mut(..words.len())?.copy_from_slice(words);
+        Some(Message { function, stack, handle: handle as i32, arguments, payload })
+    }
+}
+
+pub(crate) fn attach(payload: &mut Vec<u8>, address: u64, bytes: &[u8]) {
+    payload.extend_from_slice(bytemuck::bytes_of(&[address, bytes.len() as u64]));
+    payload.extend_from_slice(bytes);
+    payload.resize(payload.len().next_multiple_of(8), 0);
+}
+
+/// The address and bytes of each attachment in a payload.
+pub(crate) fn attachments(mut payload: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    std::iter::from_fn(move || {
+        let [address, length]: [u64; 2] = pod_read_unaligned(payload.split_off(..16)?);
+        let padded = payload.split_off(..(length as usize).checked_next_multiple_of(8)?)?;
+        Some((address, &padded[..length as usize]))
+    })
+}
+
+impl Order {
+    /// What goes before a payload of `bytes`.
+    pub(crate) fn head(self, words: &[i64], bytes: usize) -> [i64; 8] {
+        let mut head = [self as i64, bytes as i64, 0, 0, 0, 0, 0, 0];
+        head[2..][..words.len()].copy_from_slice(words);
+        head
+    }
+}

@@ -1,0 +1,139 @@
+//! Where a report goes: past baselines and suppressions, to the terminal, files and the exit status.
+
+mod baseline;
+mod checkout;
+mod comparison;
+mod destination;
+mod flags;
+mod html;
+mod input;
+mod junit;
+mod lookup;
+mod markdown;
+mod nearby;
+mod sarif;
+mod sources;
+mod suppressions;
+mod topic;
+mod triage;
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use anstream::AutoStream;
+use anstream::stream::{AsLockedWrite, RawStream};
+use anyhow::{Result, bail};
+
+pub use self::comparison::{Comparison, Ranking};
+pub use self::destination::Destination;
+use self::triage::Triage;
+use crate::{Report, Verdict};
+
+/// The report flags of a command, to be flattened into its arguments.
+///
+/// Parsing them reads their files and tries their paths, so a mistake shows before the run.
+#[derive(Default)]
+pub struct Output {
+    files: Vec<(Format, Destination)>,
+    triage: Triage,
+}
+
+/// Where the text goes. It gets colours if it is a terminal, unless `NO_COLOR` is set.
+pub trait Stream: RawStream + AsLockedWrite {}
+
+impl<S: RawStream + AsLockedWrite> Stream for S {}
+
+#[derive(Clone, Copy)]
+enum Format {
+    Json,
+    Html,
+    Junit,
+    Sarif,
+    Markdown,
+}
+
+impl Output {
+    /// Whether none of its flags was given.
+    pub fn is_plain(&self) -> bool {
+        let Triage { is_strict, ignored, suppressions, baseline } = &self.triage;
+        self.files.is_empty()
+            && !is_strict
+            && ignored.is_empty()
+            && suppressions.is_empty()
+            && baseline.is_none()
+    }
+
+    /// Whether a format goes to standard output, so that nothing else may.
+    pub fn takes_standard_output(&self) -> bool {
+        self.files.iter().any(|(_, to)| *to == Destination::StandardOutput)
+    }
+
+    /// Fails if a report would take the place of one of the run's `inputs`.
+    pub fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
+        match inputs.into_iter().find(|input| self.files.iter().any(|(_, to)| to.replaces(input))) {
+            Some(input) => bail!("the report would overwrite its input {}", input.display()),
+            None => Ok(()),
+        }
+    }
+
+    /// Writes the files, and the text to `stream`: standard error where a user's program owns standard output.
+    pub fn deliver(&self, report: &Report, stream: impl Stream) -> Result<ExitCode> {
+        let mut report = report.clone();
+        if self.triage.is_strict {
+            report.findings.append(&mut report.remarks);
+            report.verdict = report.verdict.max(Verdict::of(&report.findings, None));
+        }
+        if !self.files.is_empty() || self.triage.baseline.is_some() {
+            report.checkout_paths = checkout::paths(report.listed().map(|(_, finding)| finding));
+            report.source_lines = sources::missing_lines(report.listed().map(|(_, finding)| finding));
+        }
+        let kept = self.baseline_to_keep(&report);
+        report.notes.extend(kept.map(|file| {
+            format!("{file} is left as it was, since this run stopped early or left out some of its cases")
+        }));
+        self.triage.apply(&mut report);
+
+        // One file that cannot be written must not cost the others, or the text.
+        let files = self.files.iter().filter(|(_, to)| kept.is_none_or(|file| !to.replaces(Path::new(file))));
+        let write = |(format, to): &(Format, Destination)| to.write(&format.render(&report)).err();
+        let errors: Vec<_> = files.filter_map(write).map(|error| format!("{error:#}")).collect();
+        let text = format!("{:#}", nearby::with_short_paths(&report));
+        if self.takes_standard_output() {
+            print_to(anstream::stderr(), &text)?;
+        } else {
+            print_to(AutoStream::auto(stream), &text)?;
+        }
+        if !errors.is_empty() {
+            bail!("{}", errors.join("; "));
+        }
+        Ok(report.verdict.exit_status().into())
+    }
+
+    /// The baseline's file, if `report` is to replace it but would lose some of what it holds.
+    fn baseline_to_keep(&self, report: &Report) -> Option<&str> {
+        let baseline = self.triage.baseline.as_ref()?;
+        let is_renewed = self.files.iter().any(|(_, to)| to.replaces(Path::new(&baseline.file)));
+        (is_renewed && !baseline.is_covered_by(report)).then_some(&baseline.file)
+    }
+}
+
+impl Format {
+    fn render(self, report: &Report) -> String {
+        match self {
+            Format::Json => report.to_json(),
+            Format::Html => html::render(report),
+            Format::Junit => junit::render(&nearby::with_short_paths(report)),
+            Format::Sarif => sarif::render(report),
+            Format::Markdown => markdown::render(&nearby::with_short_paths(report)),
+        }
+    }
+}
+
+/// Writes `text`. A reader that has had enough, such as `head`, is no error.
+pub fn print_to(mut stream: impl Write, text: &str) -> io::Result<()> {
+    stream
+        .write_all(text.as_bytes())
+        .and_then(|()| stream.flush())
+        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+}

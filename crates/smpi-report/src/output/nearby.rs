@@ -1,0 +1,29 @@
+//! Names files from the working folder for people to read, as a compiler does. JSON keeps whole paths.
+
+use std::env;
+use std::path::Path;
+
+use crate::Report;
+
+/// `report`, with the paths of a program's findings and failure shortened where they lie under the working folder.
+pub(super) fn with_short_paths(report: &Report) -> Report {
+    let mut report = report.clone();
+    let Ok(here) = env::current_dir() else { return report };
+    let set_aside = report.excused.iter_mut().map(|excused| &mut excused.listed).chain(&mut report.fixed);
+    let findings = report
+        .findings
+        .iter_mut()
+        .chain(&mut report.remarks)
+        .chain(set_aside.map(|listed| &mut listed.finding));
+    let of_findings = findings.flat_map(|finding| {
+        let frames = finding.stack.iter_mut().map(|frame| &mut frame.place);
+        let notes = finding.notes.iter_mut().filter_map(|note| note.place.as_mut());
+        frames.chain(notes).chain([&mut finding.place])
+    });
+    for place in of_findings.chain(report.failure.iter_mut().map(|failure| &mut failure.place)) {
+        if let Ok(path) = Path::new(&place.file).strip_prefix(&here) {
+            place.file = path.display().to_string();
+        }
+    }
+    report
+}

@@ -1,0 +1,74 @@
+//! A report in a few lines: the verdict, and the account of baselines and suppressions. Every format shows them.
+
+use crate::Finding;
+
+use crate::excuse::{Excuse, Listed, SuppressionUse};
+use crate::text::{counted, headline};
+use crate::{Report, Verdict};
+
+const MOST_FIXED: usize = 50;
+
+/// The verdict with its figures, in words that are all our own.
+pub(crate) fn summary(report: &Report) -> String {
+    let findings = counted(report.findings.len(), "finding");
+    let cases = counted(report.cases.len(), "case");
+    let runs = counted(report.cases.iter().map(|case| case.runs as usize).sum(), "run");
+    let failing = report.cases.iter().filter(|case| case.verdict != Verdict::Clean).count();
+    let verdict = match (report.verdict, report.cases.is_empty()) {
+        (Verdict::Clean, true) => "clean".to_owned(),
+        (Verdict::Findings, true) => findings,
+        (Verdict::Failed, true) => format!("the program failed; {findings} so far"),
+        (Verdict::Clean, false) => format!("clean: {cases}, {runs}"),
+        (_, false) if failing == 0 => format!("{findings} outside the {cases}"),
+        (_, false) => format!("{failing} of {cases} failed, in {runs}"),
+    };
+    let excused = |by| report.excused.iter().filter(|excused| excused.by == by).count();
+    let besides = [
+        (excused(Excuse::Baseline), "in the baseline"),
+        (excused(Excuse::Suppression), "suppressed"),
+        (excused(Excuse::Ignore), "ignored"),
+        (report.fixed.len(), "fixed"),
+    ];
+    let besides: Vec<_> =
+        besides.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    if besides.is_empty() { verdict } else { format!("{verdict} ({})", besides.join(", ")) }
+}
+
+/// What the verdict does not cover, to follow it on its line.
+pub(crate) fn reservations(report: &Report) -> String {
+    let unchecked = report.unchecked.join("; ");
+    if unchecked.is_empty() { unchecked } else { format!("; not checked: {unchecked}") }
+}
+
+/// A label and a line for each fixed finding, for the remarks, and for each suppression.
+pub(crate) fn accounts(report: &Report) -> Vec<(&'static str, String)> {
+    let fixed = |Listed { case, finding }: &Listed| {
+        let case = case.as_ref().map_or(String::new(), |case| format!("{case}: "));
+        // The line may hold something else by now.
+        ("fixed", format!("{case}{} in the baseline", one_line(finding)))
+    };
+    let mut lines: Vec<_> = report.fixed.iter().take(MOST_FIXED).map(fixed).collect();
+    if report.fixed.len() > MOST_FIXED {
+        lines.push(("fixed", format!("{} more; --json lists them all", report.fixed.len() - MOST_FIXED)));
+    }
+    if let Some(first) = report.remarks.first() {
+        let (count, first) = (report.remarks.len(), one_line(first));
+        lines.push(("remarks", format!("{count}, which --strict lists and fails on; the first is {first}")));
+    }
+    lines.extend(report.suppressions.iter().map(|SuppressionUse { place, reason, matched }| match matched {
+        0 => ("unused suppression", format!("{place}: {reason}")),
+        _ => ("suppressed", format!("{} by {place}: {reason}", counted(*matched, "finding"))),
+    }));
+    lines
+}
+
+pub(crate) fn one_line(finding: &Finding) -> String {
+    let mut line = format!("{}: {}", finding.check, headline(finding));
+    if !finding.call.is_empty() {
+        line += &format!(", {}", finding.call);
+    }
+    if !finding.place.file.is_empty() {
+        line += &format!(" at {}", finding.place);
+    }
+    line
+}
