@@ -6,18 +6,20 @@ mod programs;
 mod replay;
 mod scale;
 mod watch;
+mod workloads;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
 use crate::binary::build_smpi;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The folder that holds workloads.py
-    folder: PathBuf,
+    // Earlier releases read their workloads from a folder, and scripts still name it.
+    #[arg(hide = true)]
+    folder: Option<PathBuf>,
     /// Run only this benchmark
     #[arg(long, value_parser = clap::builder::PossibleValuesParser::new(BENCHMARKS.iter().map(|(name, _)| name)))]
     only: Option<String>,
@@ -40,14 +42,14 @@ const BENCHMARKS: &[(&str, Benchmark)] = &[
 /// What every benchmark is given.
 struct Bench {
     smpi: PathBuf,
-    generator: PathBuf,
     rounds: usize,
 }
 
 pub fn run(Arguments { folder, only, rounds }: &Arguments) -> Result<ExitCode> {
-    let generator = std::path::absolute(folder.join("workloads.py"))?;
-    ensure!(generator.is_file(), "{} has no workloads.py", folder.display());
-    let bench = Bench { smpi: build_smpi("release")?, generator, rounds: usize::from(*rounds) };
+    if let Some(folder) = folder {
+        eprintln!("note: {} is not read, since the benchmarks make their own workloads", folder.display());
+    }
+    let bench = Bench { smpi: build_smpi("release")?, rounds: usize::from(*rounds) };
     let mut misses = Vec::new();
     for (name, benchmark) in
         BENCHMARKS.iter().filter(|(name, _)| only.as_ref().is_none_or(|only| only == name))

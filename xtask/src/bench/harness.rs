@@ -9,6 +9,7 @@ use smpi_leakcheck::Report;
 
 use super::Bench;
 use super::measure::Job;
+use super::workloads::{RING, Workload};
 
 const CASE: &str = "coll/reduce/scatter_gather";
 const LEAST_RATIO: f64 = 1000.0;
@@ -24,7 +25,7 @@ int main(int argc, char **argv) {
 
 pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     // Only for its platform and hostfile.
-    let workload = bench.workload("ring --ranks 4 --steps 1")?;
+    let workload = Workload { ranks: 4, steps: 1, ..RING }.write()?;
     let folder = workload.job(&[]).folder;
     fs::write(folder.join("reduce.c"), PROGRAM)?;
     let built = Command::new("smpicc").args(["reduce.c", "-o", "reduce"]).current_dir(folder).status();

@@ -1,4 +1,4 @@
-//! Whole-process time and peak memory of a command, and the workloads that it runs on.
+//! Whole-process time and peak memory of a command.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use tempfile::{NamedTempFile, TempDir};
+use tempfile::NamedTempFile;
 
 use super::Bench;
 
@@ -45,32 +45,8 @@ impl Bench {
         }))
     }
 
-    /// Writes a workload into a temporary folder. `options` are those of workloads.py, its name first.
-    pub(super) fn workload(&self, options: &str) -> Result<Workload> {
-        let folder = TempDir::new()?;
-        let output =
-            Command::new("python3").arg(&self.generator).args(options.split(' ')).arg(folder.path()).output();
-        let output = output.context("cannot run python3")?;
-        ensure!(output.status.success(), "workloads.py failed: {}", String::from_utf8_lossy(&output.stderr));
-        Ok(Workload { folder, arguments: String::from_utf8(output.stdout)? })
-    }
-
     pub(super) fn smpi_run(&self) -> [&OsStr; 2] {
         [self.smpi.as_os_str(), "run".as_ref()]
-    }
-}
-
-pub(super) struct Workload {
-    folder: TempDir,
-    arguments: String,
-}
-
-impl Workload {
-    /// Replays it with `command`, which logs the simulated time with all its digits.
-    pub(super) fn job<'a>(&'a self, command: &[&'a OsStr]) -> Job<'a> {
-        let arguments =
-            self.arguments.split_whitespace().chain(["--log=root.fmt:%.15r|%m%n"]).map(OsStr::new);
-        Job { folder: self.folder.path(), words: command.iter().copied().chain(arguments).collect() }
     }
 }
 
@@ -96,7 +72,7 @@ impl Job<'_> {
 }
 
 impl Measured {
-    /// The clock of a [`Workload`]'s last `Simulation time` line.
+    /// The clock of a replay's last `Simulation time` line.
     pub(super) fn simulated_seconds(&self) -> Result<f64> {
         let clock =
             self.output.lines().rev().find_map(|line| line.split_once("|Simulation time")?.0.parse().ok());

@@ -5,10 +5,11 @@ use std::ffi::OsStr;
 use anyhow::Result;
 
 use super::Bench;
+use super::workloads::{FAN_IN, RING, STENCIL, TRANSPOSE, WIDE, Workload};
 
-const WORKLOADS: [&str; 5] = ["stencil", "transpose", "ring", "fan-in", "wide"];
-const LEAST_SPEEDUP: f64 = 10.0;
-const LEAST_MEAN_SPEEDUP: f64 = 20.0;
+const WORKLOADS: [Workload; 5] = [STENCIL, TRANSPOSE, RING, FAN_IN, WIDE];
+const LEAST_SPEEDUP: f64 = 15.0;
+const LEAST_MEAN_SPEEDUP: f64 = 30.0;
 const MOST_MEMORY: f64 = 1.0 / 3.0;
 const TOLERANCE: f64 = 1e-6;
 
@@ -18,8 +19,8 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     );
     println!("|---|---:|---:|---:|---:|---:|---:|---:|---:|");
     let (mut misses, mut product) = (Vec::new(), 1.0);
-    for name in WORKLOADS {
-        let workload = bench.workload(name)?;
+    for workload @ Workload { name, .. } in WORKLOADS {
+        let workload = workload.write()?;
         let [theirs, ours] =
             bench.alternate([workload.job(&[OsStr::new("smpirun")]), workload.job(&bench.smpi_run())])?;
         let (speedup, memory) = (theirs.seconds / ours.seconds, ours.mebibytes / theirs.mebibytes);
