@@ -5,6 +5,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::OnceLock;
 
 use stats_alloc::StatsAlloc;
 
@@ -13,6 +14,32 @@ use stats_alloc::StatsAlloc;
 /// On a thread that is not being measured, it adds one thread-local test to the system allocator.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TrackingAllocator;
+
+static OUT_OF_MEMORY: OnceLock<fn(usize) -> !> = OnceLock::new();
+
+impl TrackingAllocator {
+    /// Has `end` called with the size of any block that the system refuses, in place of Rust's abort and of the
+    /// error of a `try_reserve`. The first one given stays. It must not allocate, and a panic in it aborts.
+    pub fn on_out_of_memory(end: fn(usize) -> !) {
+        OUT_OF_MEMORY.get_or_init(|| end);
+    }
+}
+
+#[inline]
+fn granted(block: *mut u8, bytes: usize) -> *mut u8 {
+    if block.is_null() {
+        run_out_of_memory(bytes);
+    }
+    block
+}
+
+/// An allocator must not unwind, and a C function cannot.
+#[cold]
+extern "C" fn run_out_of_memory(bytes: usize) {
+    if let Some(end) = OUT_OF_MEMORY.get() {
+        end(bytes);
+    }
+}
 
 thread_local! {
     // Constant and without a destructor, so it never allocates and is usable while the thread exits.
@@ -90,17 +117,17 @@ macro_rules! implement_global_alloc {
         unsafe impl GlobalAlloc for $allocator {
             #[inline]
             unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-                $forward!(alloc(layout))
+                granted($forward!(alloc(layout)), layout.size())
             }
 
             #[inline]
             unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-                $forward!(alloc_zeroed(layout))
+                granted($forward!(alloc_zeroed(layout)), layout.size())
             }
 
             #[inline]
             unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-                $forward!(realloc(block, layout, new_size))
+                granted($forward!(realloc(block, layout, new_size)), new_size)
             }
 
             #[inline]

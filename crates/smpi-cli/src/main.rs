@@ -10,7 +10,8 @@ mod report;
 mod run;
 mod watch;
 
-use std::process::ExitCode;
+use std::io::{self, Write};
+use std::process::{self, ExitCode};
 
 use clap::{CommandFactory, Parser};
 use smpi_leakcheck::TrackingAllocator;
@@ -19,7 +20,7 @@ use smpi_program::Language;
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 
-/// The exit status for bad arguments or input, which give no report.
+/// The exit status for bad arguments or input, and for a lack of memory, which give no report.
 const BAD_INPUT: u8 = 2;
 
 /// A leak checker for MPI
@@ -56,6 +57,13 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    TrackingAllocator::on_out_of_memory(|bytes| {
+        let _ = writeln!(
+            io::stderr(),
+            "error: smpi itself is out of memory: the system refused {bytes} more bytes"
+        );
+        process::exit(BAD_INPUT.into())
+    });
     let result = match Command::parse() {
         Command::Completions(arguments) => completions::run(&arguments),
         Command::Leakcheck(arguments) => leakcheck::run(&arguments),

@@ -75,6 +75,15 @@ pub(crate) async fn carry_out(call: &Call<'_>, attachments: &[u8]) -> Option<i64
     let returned = match result {
         Ok(()) => Some(call.result.get()),
         Err(Stop::Halt) => None,
+        // The program's own allocations fail in its process, so this one is the simulator's, or a callback's code.
+        Err(Stop::Handled(c::ERR_NO_MEM)) if !process.state.borrow().has_callbacks => {
+            let cause = format!(
+                "smpi itself is out of memory: {name} on rank {} needs too large a buffer",
+                rank.index()
+            );
+            process.job.error.replace(Some(std::io::Error::other(cause)));
+            None
+        }
         Err(Stop::Handled(code) | Stop::Invalid(code)) => {
             errors::raise(call, code, matches!(result, Err(Stop::Handled(_)))).ok().map(|()| code.into())
         }
