@@ -2,6 +2,7 @@
 
 mod completion;
 mod errors;
+mod flow_control;
 mod founding;
 mod objects;
 mod ops;
@@ -20,6 +21,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(Case::for_bursts());
     cases.extend(completion::cases());
     cases.extend(errors::cases());
+    cases.extend(flow_control::cases());
     cases.extend(founding::cases());
     cases.extend(objects::cases());
     cases.extend(ops::cases());

@@ -15,6 +15,7 @@ mod datatype;
 mod deadlock;
 mod errhandler;
 mod error;
+mod flow_control;
 pub mod front_end;
 mod generalized;
 mod group;

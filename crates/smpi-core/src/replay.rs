@@ -36,6 +36,9 @@ impl Sim<'_> {
         let ranks = self.ranks.unwrap_or(trace.ranks() as usize);
         let mut world = self.build_world(ranks, Origin::here(0, &"MPI_Init"))?;
         world.has_payloads = false;
+        if self.action_listener.is_some() {
+            world.expose_holds();
+        }
         let replay = Replay {
             reader: RefCell::new(trace.reader(ranks as u32)?),
             datatypes: TypeCode::all().map(|code| predefine(&mut world, code)).collect(),

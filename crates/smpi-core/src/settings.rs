@@ -18,6 +18,8 @@ pub struct Settings {
     pub(crate) network: NetworkModel,
     pub(crate) eager_below: u64,
     pub(crate) detached_below: u64,
+    /// The bytes of unreceived messages past which a sender may be held back.
+    pub(crate) backlog_limit: u64,
     pub(crate) overheads: Overheads,
     /// May be zero.
     pub(crate) test_seconds: f64,
@@ -54,6 +56,7 @@ impl Default for Settings {
             network: NetworkModel::default(),
             eager_below: 0,
             detached_below: 65536,
+            backlog_limit: 8 << 20,
             overheads: Overheads::default(),
             test_seconds: 1e-4,
             probe_seconds: 1e-4,

@@ -44,6 +44,8 @@ fn main() {
         a_crash_does_not_renew_a_baseline,
         the_others_finish_when_a_rank_forgets_to_finalize,
         sleeps_overlap_and_take_simulated_time,
+        ten_times_the_steps_take_little_more_memory,
+        the_simulator_owns_up_to_running_out_of_memory,
         a_timeout_leaves_nothing_behind,
         an_interrupt_leaves_nothing_behind,
         a_program_without_mpi_is_never_clean,
@@ -184,6 +186,31 @@ fn a_setting_says_when_polling_is_endless(folder: &Folder) {
     assert!(folder.check("faults.c", "--cfg=smpi/poll-limit:51 ./app poll", 0).findings.is_empty());
     let report = folder.check("faults.c", "--cfg=smpi/poll-limit:50 ./app poll", 1);
     assert!(report.to_string().contains("raise --cfg=smpi/poll-limit, which is 50"), "{report}");
+}
+
+fn ten_times_the_steps_take_little_more_memory(folder: &Folder) {
+    folder.run("smpi cc \"$HERE/loops.c\" -o app", 0);
+    for call in ["send", "bcast", "get", "put", "accumulate"] {
+        let [short, long] = [500, 5000].map(|steps| {
+            let (peak, _) = folder.run(&format!("smpi run -np 2 ./app {call} {steps} 32768"), 0);
+            peak.trim().parse::<f64>().unwrap()
+        });
+        // The backlog alone takes 8 MiB, so a smaller figure is not the simulator's.
+        assert!(short > 8192.0 && long <= 1.5 * short, "{call}: {short} KiB, then {long}");
+    }
+}
+
+fn the_simulator_owns_up_to_running_out_of_memory(folder: &Folder) {
+    folder.run("smpi cc \"$HERE/loops.c\" -o app && echo 0 init > trace", 0);
+    // The limit is for the simulator alone, so the ranks lift it.
+    for words in [
+        "-np 2 --cfg=smpi/backlog-limit:1e12 sh -c 'ulimit -Sd unlimited; exec ./app send 8000 32768'",
+        "-np 2 sh -c 'ulimit -Sd unlimited; exec ./app huge 1 8'",
+        "-np 4000000 -replay trace",
+    ] {
+        let (_, error) = folder.run(&format!("ulimit -Sd 100000; smpi run {words}"), 2);
+        assert!(error.starts_with("error: smpi itself is out of memory"), "{words}: {error}");
+    }
 }
 
 fn a_deadlock_names_its_line(folder: &Folder) {

@@ -42,12 +42,33 @@ impl Envelope {
 pub(super) struct Mailboxes {
     messages: Queues,
     receives: Queues,
-    wildcard_receives: usize,
+    wildcard_receives: u32,
+    /// By source, the number of receives that name it.
+    receives_from: Vec<u32>,
 }
 
 impl Mailboxes {
     pub(super) fn new(ranks: usize) -> Mailboxes {
-        Mailboxes { messages: Queues::new(ranks), receives: Queues::new(ranks), wildcard_receives: 0 }
+        Mailboxes {
+            messages: Queues::new(ranks),
+            receives: Queues::new(ranks),
+            wildcard_receives: 0,
+            receives_from: vec![0; ranks],
+        }
+    }
+
+    /// Whether a message waits for `rank`, or a receive that names it.
+    pub(super) fn is_awaited(&self, rank: u32) -> bool {
+        self.receives_from[rank as usize] > 0 || self.messages.of_rank(rank).next().is_some()
+    }
+
+    #[inline]
+    fn count_receive(&mut self, pattern: Envelope, change: i32) {
+        self.wildcard_receives =
+            self.wildcard_receives.wrapping_add_signed(change * i32::from(pattern.has_wildcard()));
+        if let Some(count) = self.receives_from.get_mut(pattern.source as usize) {
+            *count = count.wrapping_add_signed(change);
+        }
     }
 
     /// Takes the oldest receive that accepts `message`, or else queues the message.
@@ -56,7 +77,7 @@ impl Mailboxes {
         let pattern = if self.wildcard_receives == 0 { envelope } else { self.oldest_pattern(envelope) };
         let receive = self.receives.pop(pattern);
         match receive {
-            Some(_) => self.wildcard_receives -= usize::from(pattern.has_wildcard()),
+            Some(_) => self.count_receive(pattern, -1),
             None => self.messages.push(envelope, message),
         }
         receive
@@ -81,7 +102,7 @@ impl Mailboxes {
     ) -> Option<ObjectId> {
         let message = self.take_message(pattern, schedule);
         if message.is_none() {
-            self.wildcard_receives += usize::from(pattern.has_wildcard());
+            self.count_receive(pattern, 1);
             self.receives.push(pattern, receive);
         }
         message
@@ -128,7 +149,7 @@ impl Mailboxes {
     /// Returns whether the receive was still unmatched.
     pub(super) fn withdraw_receive(&mut self, pattern: Envelope, receive: ObjectId) -> bool {
         let was_queued = self.receives.remove(pattern, receive);
-        self.wildcard_receives -= usize::from(was_queued && pattern.has_wildcard());
+        self.count_receive(pattern, -i32::from(was_queued));
         was_queued
     }
 }

@@ -11,7 +11,7 @@ use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::{Check, Kind, Label};
 
 /// The largest block. An overcommitting system would grant more, then kill the process for touching it.
-const LARGEST_BLOCK: u64 = 8 << 30;
+pub(super) const LARGEST_BLOCK: u64 = 8 << 30;
 /// The most bytes in one buffer, which leaves room for sums and signs.
 pub(crate) const LARGEST_MESSAGE: u64 = 1 << 62;
 /// What new scratch memory holds, so that an algorithm that counts on zeros gives a wrong result.

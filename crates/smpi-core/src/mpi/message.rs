@@ -13,6 +13,7 @@ mod matched;
 
 pub use matched::Message;
 
+use super::flow_control::{Charge, Pair};
 use super::matching::Envelope;
 use super::memory::Block;
 use super::request::{Completion, Phase};
@@ -40,6 +41,7 @@ pub(crate) struct MessageState {
     send: Option<ObjectId>,
     receive: Option<ObjectId>,
     travel: Travel,
+    charge: Charge,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,20 +96,27 @@ impl World {
         }
     }
 
-    /// Shows a started request to the other side.
-    pub(super) fn post(&mut self, id: ObjectId) {
+    /// Shows a request that `task` has started to the other side.
+    pub(super) fn post(&mut self, task: u32, id: ObjectId) {
         self.polling.note_progress();
         let Ok(&mut RequestState { operation, envelope: Some(envelope), .. }) = self.request(id) else {
             return;
         };
         match operation {
             Operation::Send(delivery) => {
-                if let Err(error) = self.post_send(id, envelope, delivery) {
+                if let Err(error) = self.post_send(task, id, envelope, delivery) {
                     self.complete_with(id, Err(error));
                 }
             }
             _ => {
-                if let Some(message) = self.mailboxes.offer_receive(envelope, id, self.schedule.as_mut()) {
+                if envelope.source == Envelope::ANY_SOURCE {
+                    self.expose_holds();
+                }
+                let message = self.mailboxes.offer_receive(envelope, id, self.schedule.as_mut());
+                if self.has_held() {
+                    self.posted_among_holds(task, envelope.source, message.is_some());
+                }
+                if let Some(message) = message {
                     self.matched(message, id);
                 }
             }
@@ -115,7 +124,7 @@ impl World {
     }
 
     #[inline(always)]
-    fn post_send(&mut self, id: ObjectId, envelope: Envelope, delivery: Delivery) -> Result<()> {
+    fn post_send(&mut self, task: u32, id: ObjectId, envelope: Envelope, delivery: Delivery) -> Result<()> {
         let buf = self.request(id)?.buf;
         let bytes = buf.bytes() as u64;
         let signature = self.committed(buf.datatype())?.signature.filter(|_| bytes > 0);
@@ -134,6 +143,7 @@ impl World {
                 send: (!is_detached).then_some(id),
                 receive: None,
                 travel: Travel::NotStarted,
+                charge: Charge::None,
             })
         })?;
         self.state_mut::<MessageState>(message).ok_or(Error::Other)?.own = own;
@@ -145,7 +155,11 @@ impl World {
         self.traffic.messages += 1;
         self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes);
 
-        match self.mailboxes.offer_message(envelope, message) {
+        let receive = self.mailboxes.offer_message(envelope, message);
+        if self.has_held() {
+            self.posted_among_holds(task, envelope.destination, receive.is_some());
+        }
+        match receive {
             Some(receive) => self.matched(message, receive),
             None if delivery == Delivery::Ready => {
                 self.ledger.report_misuse(Kind::Message, "a ready send comes before its receive is posted");
@@ -153,10 +167,20 @@ impl World {
             None if is_detached && bytes < self.settings.eager_below => self.start_transfer(message),
             None => {}
         }
+        if is_detached && receive.is_none() {
+            let pair = Pair(self.caller(), envelope.destination);
+            let charge = self.charge(task, pair, self.staged_bytes(bytes));
+            self.state_mut::<MessageState>(message).ok_or(Error::Other)?.charge = charge;
+        }
         if is_detached {
             self.complete(id, Completion::EMPTY);
         }
         Ok(())
+    }
+
+    #[inline]
+    fn staged_bytes(&self, payload_bytes: u64) -> u64 {
+        if self.has_payloads { payload_bytes } else { 0 }
     }
 
     pub(super) fn stage(&mut self, packed: Vec<u8>, holder: Holder) -> Ref {
@@ -242,7 +266,11 @@ impl World {
 
     #[inline(always)]
     fn end_message(&mut self, id: ObjectId) {
-        let Some(&MessageState { own, sender, bytes, delivery, .. }) = self.state(id) else { return };
+        let Some(&MessageState { own, sender, envelope, bytes, delivery, charge, .. }) = self.state(id)
+        else {
+            return;
+        };
+        self.discharge(charge, Pair(sender, envelope.destination), self.staged_bytes(bytes));
         if delivery == Delivery::Buffered {
             self.return_attached_room(sender, bytes);
         }

@@ -40,11 +40,15 @@ impl Polling {
 impl World {
     /// Queues the pause that comes before a test looks.
     pub(crate) fn pause_for_test(&mut self) {
+        self.expose_holds();
+        self.catch_up();
         self.pause(self.settings.test_seconds * self.backoff(self.polling.failed_tests));
     }
 
     /// Queues the computation that comes before a probe looks.
     pub(crate) fn pause_for_probe(&mut self) {
+        self.expose_holds();
+        self.catch_up();
         let speed = self.platform.host(self.ranks[self.caller() as usize].host).speed;
         let usage = self.settings.probe_cpu_usage;
         self.work(
@@ -71,6 +75,9 @@ impl World {
         if succeeded && poller == Poller::BlockingCall {
             return self.polling.note_progress();
         }
+        if !succeeded {
+            self.review_holds_on_caller();
+        }
         if succeeded || poller == Poller::Trace {
             return;
         }
@@ -85,7 +92,8 @@ impl World {
         if failures >= limit {
             self.polling.stuck_tasks += usize::from(earlier < limit);
             // Each of the other stuck tasks is either pausing or ready; anything beyond them could still help.
-            if self.engine.pending() + self.tasks.ready.len() < self.polling.stuck_tasks {
+            if self.engine.pending() + self.tasks.ready.len() < self.polling.stuck_tasks && !self.lift_holds()
+            {
                 self.halt = Some(Halt::Stalled);
                 self.block();
                 return;

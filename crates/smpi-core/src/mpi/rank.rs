@@ -63,7 +63,8 @@ impl Rank {
 
     /// `MPI_Wtime`: the simulated clock, in seconds.
     pub fn time(&self) -> f64 {
-        self.state().engine.now()
+        let mut world = self.state();
+        world.engine.now() - world.tasks.running().lag
     }
 
     /// Lets `seconds` of simulated time pass.

@@ -355,7 +355,11 @@ impl World {
         let state = self.request(id)?;
         let result = std::mem::replace(&mut state.result, Completion::EMPTY);
         state.phase = Phase::Inactive;
-        let (buf, is_persistent) = (state.buf, state.is_persistent);
+        let &mut RequestState { operation, buf, is_persistent, .. } = state;
+        let is_detached = |delivery| self.is_detached(delivery, buf.bytes() as u64);
+        if self.has_held() && !matches!(operation, Operation::Send(delivery) if is_detached(delivery)) {
+            self.catch_up();
+        }
         self.end_loan(buf, id);
         if result.error.is_some() {
             self.last_failed_request = self.ledger.origin_of(id);

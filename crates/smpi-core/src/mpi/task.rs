@@ -8,6 +8,7 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 
 use super::World;
+use super::flow_control::Pair;
 use super::world::Event;
 use crate::ledger::{Holder, ObjectId, Origin};
 use crate::tracing::Happening;
@@ -29,8 +30,10 @@ pub(super) struct Task {
     pub(super) origin: Origin,
     pub(super) phase: Phase,
     pub(super) blockers: u32,
-    /// Whether a step is under way in the engine.
+    /// Whether a step is under way.
     pub(super) is_busy: bool,
+    /// The seconds by which flow control has put it behind the clock.
+    pub(super) lag: f64,
     later_steps: VecDeque<Step>,
     /// Polls that failed since progress was last made, and the progress count at that time.
     pub(super) failed_polls: (u32, u64),
@@ -46,8 +49,13 @@ pub(super) enum Phase {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Step {
     Sleep(f64),
-    Compute { flops: f64, core_fraction: f64 },
+    Compute {
+        flops: f64,
+        core_fraction: f64,
+    },
     Post(ObjectId),
+    /// Waits for the excess of a pair of ranks to drain.
+    Hold(Pair),
 }
 
 impl Task {
@@ -58,6 +66,7 @@ impl Task {
             phase: Phase::Runnable,
             blockers: 0,
             is_busy: false,
+            lag: 0.0,
             later_steps,
             failed_polls: (0, 0),
         }
@@ -147,6 +156,7 @@ impl World {
 
     /// Runs `future` beside the calling rank. It must end with no step under way.
     pub(crate) fn spawn(&mut self, task: u32, future: TaskFuture<'static>) {
+        self.expose_holds();
         self.tasks.spawned.push((task, future));
         self.tasks.ready.push_back(task);
     }
@@ -161,7 +171,9 @@ impl World {
 
     #[inline]
     pub(crate) fn unblock(&mut self, task: u32) {
-        let blockers = &mut self.tasks.all[task as usize].blockers;
+        let Task { blockers, lag, .. } = &mut self.tasks.all[task as usize];
+        // However early it had begun to wait, it would have waited until now.
+        *lag = 0.0;
         // A task that waits for any one of several requests may hear of more than one.
         *blockers = blockers.saturating_sub(1);
         self.wake_if_ready(task);
@@ -227,7 +239,9 @@ impl World {
     fn begin_step(&mut self, task: u32, step: Step) {
         let state = &mut self.tasks.all[task as usize];
         match step {
-            Step::Post(request) => return self.post(request),
+            Step::Post(request) => return self.post(task, request),
+            Step::Hold(pair) => return self.hold(task, pair),
+            _ if state.lag > 0.0 => return self.begin_late_step(task, step),
             Step::Sleep(seconds) => self.engine.sleep(seconds, Event::StepEnded(task)),
             Step::Compute { flops, core_fraction } => {
                 let host = self.ranks[state.origin.rank as usize].host;
@@ -235,6 +249,14 @@ impl World {
             }
         }
         state.is_busy = true;
+    }
+
+    #[cold]
+    fn begin_late_step(&mut self, task: u32, step: Step) {
+        match self.make_up_lag(task, step) {
+            Some(rest) => self.begin_step(task, rest),
+            None => self.wake_if_ready(task),
+        }
     }
 
     pub(super) fn step_ended(&mut self, task: u32) {

@@ -9,6 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::attached_buffer::AttachedBuffer;
 use super::caching::Cache;
 use super::errhandler::Handling;
+use super::flow_control::FlowControl;
 use super::generalized::Generalized;
 use super::lifecycle::Stage;
 use super::matching::Mailboxes;
@@ -50,6 +51,7 @@ pub(crate) struct World {
     /// What the tracer has yet to write. `None` if tracing is off.
     pub(crate) events: Option<Vec<crate::tracing::Event>>,
     pub(super) mailboxes: Mailboxes,
+    pub(super) flow_control: FlowControl,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
     pub(super) next_context: u32,
     pub(super) windows: Windows,
@@ -147,6 +149,7 @@ impl World {
             events: None,
             polling: Polling::default(),
             mailboxes: Mailboxes::new(hosts.len()),
+            flow_control: FlowControl::default(),
             attached_buffers: FxHashMap::default(),
             next_context: 0,
             windows: Windows::default(),

@@ -28,6 +28,7 @@ pub(super) const KEYS: &[Key] = &[
     key(&["smpi/send-is-detached-thresh", "smpi/send_is_detached_thres"], |to, text| {
         store(&mut to.detached_below, bytes(text))
     }),
+    key(&["smpi/backlog-limit"], |to, text| store(&mut to.backlog_limit, bytes(text))),
     key(&["smpi/os"], |to, text| store(&mut to.overheads.send, Overhead::parse(text))),
     key(&["smpi/ois"], |to, text| store(&mut to.overheads.isend, Overhead::parse(text))),
     key(&["smpi/or"], |to, text| store(&mut to.overheads.receive, Overhead::parse(text))),

@@ -29,6 +29,7 @@ impl<'r, 't> Executor<'r, 't> {
         let mut steps = 0;
         let mut world = self.first.state();
         while world.halt.is_none() {
+            world.tend_holds();
             if let Some(tracer) = &mut tracer {
                 tracer.drain(&mut world);
             }
@@ -45,6 +46,8 @@ impl<'r, 't> Executor<'r, 't> {
                 }
             } else if world.engine.advance(&mut due) {
                 due.drain(..).for_each(|event| world.handle(event));
+            } else if world.lift_holds() {
+                continue;
             } else if world.tasks.at_checkpoint.is_empty() {
                 break;
             } else {

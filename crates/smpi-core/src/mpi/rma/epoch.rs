@@ -181,6 +181,7 @@ impl Rank {
             self.suspend().await;
             let mut world = self.state();
             let task = world.tasks.current;
+            world.catch_up();
             world.windows.waits.remove(&task);
             let Some((side, what)) = obstacle(&mut world)? else { return Ok(()) };
             world.side_by_id(side)?.watchers.push(task);

@@ -59,6 +59,9 @@ macro_rules! calls {
 }
 
 /// Data is read when the call is made. One origin's operations take effect at a target in order, each atomically.
+///
+/// A rank with very many under way is held back at its next `await`, so a long loop of them should have one, such as
+/// `rank.sleep(0.0).await`.
 impl Rank {
     calls! {
         "MPI_Put" put, "MPI_Rput" rput(data: Buf, target: Remote)

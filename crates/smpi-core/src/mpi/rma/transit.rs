@@ -6,8 +6,9 @@
 use super::Win;
 use crate::ledger::{Holder, ObjectId, Origin, Ref};
 use crate::mpi::World;
+use crate::mpi::flow_control::{Charge, Pair};
 use crate::mpi::layout::Primitive;
-use crate::mpi::memory::Block;
+use crate::mpi::memory::{Block, LARGEST_BLOCK};
 use crate::mpi::predefined_ops::Predefined;
 use crate::mpi::world::Event;
 use crate::{Buf, Error, Kind, Op, Result};
@@ -22,6 +23,9 @@ pub(crate) struct Transit {
     answer: Option<Ref>,
     /// The program's request, for `MPI_Rput` and its kin.
     request: Option<ObjectId>,
+    charge: Charge,
+    /// Of its payload and its answer.
+    data_bytes: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -81,6 +85,11 @@ impl World {
     ) -> Result<()> {
         let rank = self.window(win)?.rank;
         let (from, to, bytes) = (self.end(win, rank)?, self.end(win, target)?, payload.len());
+        let answer_bytes = match action {
+            Action::Update(Update { at, fetched: Some(_), .. }) => at.bytes().min(LARGEST_BLOCK as usize),
+            _ => 0,
+        };
+        let data_bytes = (bytes + answer_bytes) as u64;
         let (own, id) = self.create_holding(Holder::Transfer, |world, transit| {
             if let Action::Update(Update { at, sent, fetched, op, .. }) = &mut action {
                 for buf in [Some(at), sent.as_mut(), fetched.as_mut()].into_iter().flatten() {
@@ -98,9 +107,13 @@ impl World {
                 payload,
                 answer: None,
                 request,
+                charge: Charge::None,
+                data_bytes,
             }))
         })?;
-        self.transit(id)?.own = own;
+        let charge = self.charge(self.tasks.current, Pair(from.world_rank, to.world_rank), data_bytes);
+        let transit = self.transit(id)?;
+        (transit.own, transit.charge) = (own, charge);
         let window = self.window(win)?;
         window.unapplied.entry(target).or_default().push_back(id);
         *window.incomplete.entry(target).or_default() += 1;
@@ -196,7 +209,8 @@ impl World {
     }
 
     fn end_transit(&mut self, id: ObjectId, result: Result<()>) -> Result<()> {
-        let &mut Transit { own, from, to, request, .. } = self.transit(id)?;
+        let &mut Transit { own, from, to, request, charge, data_bytes, .. } = self.transit(id)?;
+        self.discharge(charge, Pair(from.world_rank, to.world_rank), data_bytes);
         self.release(Kind::Request, own);
         let origin = self.side_by_id(from.side)?;
         let left = origin.incomplete.entry(to.rank).or_insert(1);
