@@ -1,10 +1,8 @@
 //! Writes what a run does as a Paje trace, for a viewer, or as a time-independent trace, for a replay.
 //!
-//! The world only queues [`Event`]s, and only if tracing is on. The executor hands them to the [`Tracer`] after
+//! The world only queues events, and only if tracing is on. The executor hands them to the [`Tracer`] after
 //! each step, so both formats stream and the world knows neither.
 
-mod collectives;
-mod event;
 mod lines;
 mod paje;
 mod recorder;
@@ -13,7 +11,6 @@ mod tests;
 
 use std::{fmt, io};
 
-pub(crate) use event::{Event, Happening, Transfer};
 use paje::Paje;
 use recorder::Recorder;
 

@@ -5,3 +5,4 @@ mod api;
 pub(super) mod invocation;
 pub(super) mod neighbors;
 mod nonblocking;
+mod traced;

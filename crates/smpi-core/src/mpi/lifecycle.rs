@@ -1,9 +1,9 @@
 //! The start and end of a rank: `MPI_Init` and `MPI_Finalize`.
 
+use super::event::Happening;
 use super::rank::ErrorsTo;
 use super::{Error, Rank, Result, Subject, World};
 use crate::Kind;
-use crate::tracing::Happening;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stage {

@@ -13,6 +13,7 @@ mod matched;
 
 pub use matched::Message;
 
+use super::event::Happening;
 use super::flow_control::{Charge, Pair};
 use super::matching::Envelope;
 use super::memory::Block;
@@ -21,7 +22,6 @@ use super::world::Event;
 use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::platform::HostId;
-use crate::tracing::Happening;
 use crate::{Cause, Check, Kind, Label, Owner};
 use smpi_report::Advice;
 

@@ -7,9 +7,9 @@ use std::panic::Location;
 use std::rc::Rc;
 use std::task::Poll;
 
+use super::event::Happening;
 use super::{Comm, Error, Request, Result, Win, World};
 use crate::ledger::{CallName, Origin, Site};
-use crate::tracing::Happening;
 
 /// One MPI process. Its methods are MPI's calls, and handles are plain `Copy` values, as in C.
 ///

@@ -3,13 +3,13 @@
 //! A request acquires its communicator and datatype once, when it is built, and releases them once, when it is
 //! destroyed. It packs at each start, so a persistent send carries fresh data.
 
+use super::event::{Happening, Transfer};
 use super::matching::Envelope;
 use super::memory::Access;
 use super::task::Step;
 use super::{ANY_SOURCE, ANY_TAG, Buf, Channel, Comm, CommState, Error, PROC_NULL, Result, Status, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref};
 use crate::trace::{Peer, SendMode, Tag};
-use crate::tracing::{Happening, Transfer};
 use crate::{Cause, Kind, Label, Owner};
 use smpi_report::Advice;
 

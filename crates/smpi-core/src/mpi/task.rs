@@ -8,10 +8,10 @@ use std::collections::VecDeque;
 use std::pin::Pin;
 
 use super::World;
+use super::event::Happening;
 use super::flow_control::Pair;
 use super::world::Event;
 use crate::ledger::{Holder, ObjectId, Origin};
-use crate::tracing::Happening;
 
 pub(crate) type TaskFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
 

@@ -49,7 +49,7 @@ pub(crate) struct World {
     pub(crate) last_rank_ended: f64,
     pub(crate) notes: BTreeSet<String>,
     /// What the tracer has yet to write. `None` if tracing is off.
-    pub(crate) events: Option<Vec<crate::tracing::Event>>,
+    pub(crate) events: Option<Vec<super::Event>>,
     pub(super) mailboxes: Mailboxes,
     pub(super) flow_control: FlowControl,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,

@@ -12,9 +12,8 @@ use super::call_names::call_name;
 use super::faults::{fail, halt, line_of, refuse, report_stray_wait};
 use super::open_requests::{NoSuchRequest, OpenRequests};
 use crate::ledger::{Holder, Site};
-use crate::mpi::{Delivery, Halt, Operation, Target, World};
+use crate::mpi::{Delivery, Halt, Happening, Operation, Target, World};
 use crate::trace::{Action, Dialect, Elements, Line, Peer, RequestKey, SendMode, Tag};
-use crate::tracing::Happening;
 use crate::{ANY_SOURCE, ANY_TAG, Buf, Comm, Error, PROC_NULL, Rank, Request, Result, Status};
 
 struct Player<'a> {

@@ -10,9 +10,9 @@ use std::fmt::{self, Display, Formatter};
 use rustc_hash::FxHashMap;
 use vocabulary::{LIFECYCLE_COLOUR, colour, write_header};
 
-use super::{Event, Happening, Out};
+use super::Out;
 use crate::ledger::{ObjectId, Site};
-use crate::mpi::World;
+use crate::mpi::{Event, Happening, World};
 use crate::trace::Collective;
 use crate::{Place, TracingSettings};
 

@@ -1,11 +1,10 @@
 //! The actions that wait more than once, and the end of a rank's trace. Each takes a future of its own.
 
 use super::{Player, Rest, await_all, collect};
-use crate::mpi::{LARGEST_MESSAGE, Operation, Poller, TaskFuture, World};
+use crate::mpi::{Happening, LARGEST_MESSAGE, Operation, Poller, TaskFuture, World};
 use crate::replay::collectives::{flops_of, invocation};
 use crate::replay::faults::{creator, fail, line_of, refuse, report_if_forgotten};
 use crate::trace::{Action, Collective, Elements, RequestKey};
-use crate::tracing::Happening;
 use crate::{Rank, Request};
 
 impl Player<'_> {

@@ -1,14 +1,14 @@
 //! What the world tells a tracer.
 
+use super::World;
 use crate::ledger::{CallName, ObjectId, Origin};
-use crate::mpi::World;
 use crate::trace::{Action, Collective, Peer, SendMode, Tag};
 
 pub(crate) struct Event {
-    pub(super) time: f64,
+    pub(crate) time: f64,
     /// The call in which it happened.
-    pub(super) origin: Origin,
-    pub(super) happening: Happening,
+    pub(crate) origin: Origin,
+    pub(crate) happening: Happening,
 }
 
 pub(crate) enum Happening {

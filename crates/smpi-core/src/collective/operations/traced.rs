@@ -1,11 +1,10 @@
 //! Describes a program's collective as a trace line would.
 
-use super::Happening;
 use crate::collective::{
     Allgather, Allreduce, Alltoall, Bcast, Blocks, Gather, Invocation, Reduce, ReduceScatter, Scatter,
 };
 use crate::ledger::ObjectId;
-use crate::mpi::World;
+use crate::mpi::{Happening, World};
 use crate::trace::{Collective, Counts, Elements, TypeCode};
 use crate::{Buf, Comm};
 
