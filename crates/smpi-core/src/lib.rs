@@ -46,16 +46,12 @@ pub use mpi::{
 };
 pub use mpi::{Exposed, Flavor, Lock, Remote, Win};
 pub use platform::Platform;
-pub use settings::{SettingError, Settings};
-#[doc(hidden)]
-pub use settings::{TraceFormat, TracingSettings};
+pub use settings::{SettingError, Settings, TraceFormat, TracingSettings};
 pub use sim::{Census, Outcome, Sim, SimError};
 pub use smpi_report::{
     Cause, Check, Failure, Finding, Frame, History, InputError, Kind, Label, Note, Owner, Place,
 };
-pub use trace::{Dialect, Trace, TraceFiles};
-#[doc(hidden)]
-pub use trace::{action_names, recorded_action_names};
+pub use trace::{Dialect, Trace, TraceFiles, action_names, recorded_action_names};
 pub use tracing::TraceOutput;
 
 const _: () = assert!(usize::BITS >= 64, "counts and byte sizes are `usize`, and need 64 bits");

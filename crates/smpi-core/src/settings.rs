@@ -124,19 +124,16 @@ impl Settings {
     }
 
     /// Whether `smpi/display-timing` asks for the final clock.
-    #[doc(hidden)]
     pub fn display_timing(&self) -> bool {
         self.display_timing
     }
 
     /// The path that `smpi/comp-adjustment-file` gives.
-    #[doc(hidden)]
     pub fn comp_adjustment_file(&self) -> Option<&str> {
         self.comp_adjustment_file.as_deref()
     }
 
     /// The `tracing/` options.
-    #[doc(hidden)]
     pub fn tracing(&self) -> &TracingSettings {
         &self.tracing
     }

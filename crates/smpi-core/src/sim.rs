@@ -118,8 +118,8 @@ impl<'a> Sim<'a> {
         Sim { progress: Some(progress), ..self }
     }
 
-    /// Calls `listener` as each action of a replay ends.
-    #[doc(hidden)]
+    /// Calls `listener` as each action of a replay ends, with the rank, the text of its line, and the clock at the
+    /// action's start and end.
     #[must_use]
     pub fn log_actions(self, listener: ActionListener<'a>) -> Self {
         Sim { action_listener: Some(listener), ..self }
@@ -133,7 +133,6 @@ impl<'a> Sim<'a> {
 
     /// For proving a harness: fills [`Outcome::release_sites`], and leaves out the release at `skipped`.
     #[must_use]
-    #[doc(hidden)]
     pub fn probe_release_sites(self, skipped: Option<Place>) -> Self {
         Sim { records_release_sites: true, skipped_release: skipped, ..self }
     }

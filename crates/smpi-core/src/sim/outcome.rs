@@ -14,10 +14,8 @@ pub struct Outcome {
     /// The clock when the last rank ended, or when the run could not go on, less `smpi/init`.
     pub simulated_seconds: f64,
     /// The rank that ended last, and the clock at that time. `None` if the run could not end.
-    #[doc(hidden)]
     pub last_to_end: Option<(u32, f64)>,
     /// The clock when nothing more could happen, which an eager message that nobody receives moves on.
-    #[doc(hidden)]
     pub final_clock: f64,
     /// Leaks, misuses and deadlocks. A run that cannot end is not checked for leaks.
     pub findings: Vec<Finding>,
@@ -30,7 +28,6 @@ pub struct Outcome {
     /// Messages and temporary memory.
     pub traffic: Traffic,
     /// The release sites that were reached, if [`Sim::probe_release_sites`](crate::Sim::probe_release_sites) asked.
-    #[doc(hidden)]
     pub release_sites: Vec<Place>,
 }
 
