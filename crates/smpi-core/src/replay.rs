@@ -16,7 +16,7 @@ use self::action_log::ActionLog;
 use crate::ledger::Origin;
 use crate::mpi::{TaskFuture, World};
 use crate::trace::{Dialect, Elements, Line, Reader, TypeCode};
-use crate::{Buf, Datatype, InputError, Outcome, Rank, Sim, SimError, Trace};
+use crate::{Buf, Check, Datatype, InputError, Kind, Outcome, Rank, Sim, SimError, Trace};
 
 /// How many lines are read between two reports of progress.
 const LINES_PER_REPORT: u32 = 1 << 14;
@@ -50,13 +50,16 @@ impl Sim<'_> {
             lines_until_report: Cell::new(LINES_PER_REPORT),
         };
         let start = |rank: Rank| -> TaskFuture { Box::pin(player::play(rank, &replay)) };
-        let outcome = self.execute(world, &start, &|file| trace.file_name(file).to_owned())?;
+        let mut outcome = self.execute(world, &start, &|file| trace.file_name(file).to_owned())?;
         // A run that stopped early must not hide a malformed line further on.
         if !outcome.is_clean() {
             for rank in 0..ranks as u32 {
                 while replay.reader.borrow_mut().next(rank)?.is_some() {}
             }
         }
+        let stray_wait =
+            outcome.findings.iter().any(|found| (found.check, found.kind) == (Check::Misuse, Kind::Request));
+        outcome.notes.extend(replay.reader.borrow().note(stray_wait));
         Ok(outcome)
     }
 }

@@ -7,9 +7,12 @@ mod fields;
 mod index;
 mod lines;
 mod merged;
+mod numbering;
 mod parser;
 mod reader;
 mod recent;
+mod scan;
+mod sources;
 mod storage;
 mod table;
 #[cfg(test)]

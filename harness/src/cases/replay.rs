@@ -1,6 +1,7 @@
 //! A case for each action in the reader's table, swept over a grid, and planted faults of traces.
 
 mod faults;
+mod recorded;
 mod scripts;
 
 use std::cell::RefCell;
@@ -23,7 +24,12 @@ pub(super) fn cases() -> Vec<Case> {
             points.into_iter().map(|point| point.run(action)).collect()
         })
     };
-    action_names().chain(recorded_action_names()).map(case).chain(faults::cases()).collect()
+    action_names()
+        .chain(recorded_action_names())
+        .map(case)
+        .chain(recorded::cases())
+        .chain(faults::cases())
+        .collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -147,13 +153,8 @@ impl Point {
         Ok(settings)
     }
 
-    /// Each step ends in `finalize`, where the growth check takes its count.
     fn text(self, script: &str) -> String {
-        let of_rank = |rank| {
-            let lines = Shape { rank, ..self.shape }.fill(script);
-            lines.split("; ").chain(["finalize"]).map(|line| format!("{rank} {line}\n")).collect::<String>()
-        };
-        (0..self.shape.ranks).map(of_rank).collect::<String>().repeat(self.steps)
+        steps_text(self.shape, script, self.steps)
     }
 
     fn name(self) -> String {
@@ -165,6 +166,15 @@ impl Point {
         parts.extend(self.seed.map(|seed| format!("seed={seed}")));
         parts.join(",")
     }
+}
+
+/// All ranks' lines. Each step ends in `finalize`, where the growth check takes its count.
+fn steps_text(shape: Shape, script: &str, steps: usize) -> String {
+    let of_rank = |rank| {
+        let lines = Shape { rank, ..shape }.fill(script);
+        lines.split("; ").chain(["finalize"]).map(|line| format!("{rank} {line}\n")).collect::<String>()
+    };
+    (0..shape.ranks).map(of_rank).collect::<String>().repeat(steps)
 }
 
 /// A time-independent trace, as one merged text or thrown away.

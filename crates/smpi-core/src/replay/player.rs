@@ -100,9 +100,11 @@ impl Player<'_> {
                     (self.replay.buf(Elements { count, datatype }), Operation::Send(delivery(mode)));
                 self.transfer(world, operation, buf, peer, Tag::Exactly(tag), blocking);
             }
-            Action::Receive { blocking, peer, tag, count: Some(count), datatype, maybe_null } => {
-                if maybe_null && !world.notes.contains(MAYBE_NULL) {
-                    world.notes.insert(MAYBE_NULL.to_owned());
+            Action::Receive { blocking, peer, tag, count: Some(count), datatype, gap } => {
+                if let Some(gap) = gap
+                    && !world.notes.contains(gap.note())
+                {
+                    world.notes.insert(gap.note().to_owned());
                 }
                 let buf = self.replay.buf(Elements { count, datatype });
                 self.transfer(world, Operation::Receive, buf, peer, tag, blocking);
@@ -219,9 +221,6 @@ impl Player<'_> {
         self.awaited.clear();
     }
 }
-
-const MAYBE_NULL: &str = "an `irecv` from -333 is replayed as from any source; \
-                          if the program received from MPI_PROC_NULL, write -666 there and in its `wait`";
 
 /// A trace does not say how large the attached buffer was, so a buffered send always finds room.
 fn delivery(mode: SendMode) -> Delivery {

@@ -40,8 +40,8 @@ pub(crate) enum Action {
         /// `None` asks for a blocking probe to learn the size.
         count: Option<u64>,
         datatype: TypeCode,
-        /// `peer` is `Any`, but the recorder writes an `irecv` from `MPI_PROC_NULL` the same way.
-        maybe_null: bool,
+        /// Why `peer` is `Any` though the program may have named a source.
+        gap: Option<Gap>,
     },
     /// Both tags are 0.
     SendReceive {
@@ -70,6 +70,30 @@ pub(crate) enum Action {
 }
 
 const _: () = assert!(size_of::<Action>() <= 48);
+
+/// What SimGrid's recorder leaves out of a receive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Gap {
+    /// It writes an `irecv` from `MPI_PROC_NULL` like one from any source.
+    NullOrAny,
+    /// It writes no source for a persistent receive.
+    Source,
+}
+
+impl Gap {
+    pub(crate) fn note(self) -> &'static str {
+        match self {
+            Gap::NullOrAny => {
+                "an `irecv` from -333 is replayed as from any source; \
+                 if the program received from MPI_PROC_NULL, write -666 there and in its `wait`"
+            }
+            Gap::Source => {
+                "the `Start` of a receive is replayed as from any source, since neither its wait nor the sends \
+                 tell which; if the program named one, write `irecv SRC TAG BYTES 6` there"
+            }
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SendMode {

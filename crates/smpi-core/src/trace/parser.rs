@@ -2,7 +2,7 @@
 
 use super::fields::{self, Fields, quote};
 use super::table::{self, Row};
-use super::{Action, CollectiveTag, Dialect, Elements, Peer, RequestKey, SendMode, Tag, TypeCode};
+use super::{Action, CollectiveTag, Dialect, Elements, Gap, Peer, RequestKey, SendMode, Tag, TypeCode};
 
 /// The error is a cause, to which the reader adds file and line.
 pub(super) type Parsed<T> = Result<T, String>;
@@ -24,6 +24,8 @@ pub(super) struct Parser<'a> {
     pub(super) default_type: TypeCode,
     /// Set by `location`.
     pub(super) location: Option<(&'a [u8], u64)>,
+    /// How a `wait` writes rank 0. `None` leaves its ranks as they are written.
+    pub(super) first_rank: &'a dyn Fn() -> Option<u32>,
 }
 
 impl<'a> Parser<'a> {
@@ -95,8 +97,8 @@ impl<'a> Parser<'a> {
         self.end_of_tagless_line()?;
         check_size(count.unwrap_or(1), datatype, u32::from(peer != Peer::Null))?;
         // A blocking receive from `MPI_PROC_NULL` is not recorded at all.
-        let maybe_null = source == UNDEFINED_PEER && !blocking;
-        Ok(Action::Receive { blocking, peer, tag, count, datatype, maybe_null })
+        let gap = (source == UNDEFINED_PEER && !blocking).then_some(Gap::NullOrAny);
+        Ok(Action::Receive { blocking, peer, tag, count, datatype, gap })
     }
 
     pub(super) fn send_receive(&mut self) -> Parsed<Action> {
@@ -112,18 +114,13 @@ impl<'a> Parser<'a> {
     /// The recorder writes the destination of a persistent request, and its size in bytes.
     pub(super) fn start(&mut self) -> Parsed<Action> {
         let peer = self.destination()?;
+        let (tag, count) = (self.integer("TAG")?, self.count("BYTES")?);
+        let (blocking, datatype) = (false, TypeCode::BYTE);
         if peer == Peer::Rank(self.rank) {
-            return Err("cannot replay the start of a persistent receive: its source is not recorded".into());
+            let (tag, gap) = (receive_tag(tag)?, Some(Gap::Source));
+            return Ok(Action::Receive { blocking, peer: Peer::Any, tag, count: Some(count), datatype, gap });
         }
-        let (tag, count) = (send_tag(self.integer("TAG")?)?, self.count("BYTES")?);
-        Ok(Action::Send {
-            mode: SendMode::Standard,
-            blocking: false,
-            peer,
-            tag,
-            count,
-            datatype: TypeCode::BYTE,
-        })
+        Ok(Action::Send { mode: SendMode::Standard, blocking, peer, tag: send_tag(tag)?, count, datatype })
     }
 
     pub(super) fn request_key(&mut self) -> Parsed<RequestKey> {
@@ -137,7 +134,17 @@ impl<'a> Parser<'a> {
         {
             return Ok(RequestKey::Collective(collective));
         }
-        let (source, destination) = (self.source(source)?, self.peer_or_null("DST", destination)?);
+        let first_rank = (self.first_rank)();
+        let peer = |what, number: i64| match (u32::try_from(number), first_rank) {
+            (Ok(written), None) => Ok(Peer::Rank(written)),
+            (Ok(written), Some(1)) if (1..=self.ranks).contains(&written) => Ok(Peer::Rank(written - 1)),
+            (Ok(_), Some(1)) => {
+                Err(format!("{what} {number} is out of range: waits name ranks 1 to {}", self.ranks))
+            }
+            _ => self.peer_or_null(what, number),
+        };
+        let source = if source < 0 { self.source(source)? } else { peer("SRC", source)? };
+        let destination = peer("DST", destination)?;
         Ok(RequestKey::Message { source, destination, tag: receive_tag(tag)? })
     }
 

@@ -6,10 +6,12 @@ use super::adjustment::Locations;
 use super::fields::Fields;
 use super::lines::Lines;
 use super::merged::Scout;
+use super::numbering::Numbering;
 use super::parser::Parser;
 use super::recent::RecentLines;
+use super::sources::Sources;
 use super::storage::Loader;
-use super::{Line, Trace, TypeCode};
+use super::{Action, Gap, Line, Trace, TypeCode};
 use crate::input::InputError;
 
 /// One pass over a trace.
@@ -28,6 +30,12 @@ pub(crate) struct Reader<'a> {
     locations: Locations,
     actions_read: u64,
     sampled_bytes: OnceCell<u64>,
+    /// Found out at the first `wait` that names ranks.
+    numbering: OnceCell<Numbering>,
+    /// Made at the first `Start` of a receive.
+    sources: Option<Box<Sources<'a>>>,
+    /// False for the reader that `sources` itself uses.
+    finds_sources: bool,
 }
 
 struct Cursor {
@@ -50,6 +58,9 @@ impl<'a> Reader<'a> {
             locations: Locations::default(),
             actions_read: 0,
             sampled_bytes: OnceCell::new(),
+            numbering: OnceCell::new(),
+            sources: None,
+            finds_sources: true,
         }
     }
 
@@ -93,13 +104,23 @@ impl<'a> Reader<'a> {
                 Some(owner) => return Err(at_line(foreign_line(owner, rank))),
             }
             let (ranks, default_type) = (self.ranks, self.default_type);
-            let mut parser = Parser { fields, rank, ranks, dialect: *dialect, default_type, location: None };
-            let mut action = parser.action().map_err(at_line)?;
+            let (trace, numbering) = (self.trace, &self.numbering);
+            let first_rank =
+                &|| Some(numbering.get_or_init(|| Numbering::of(trace, ranks, false)).first_rank());
+            let mut parser =
+                Parser { fields, rank, ranks, dialect: *dialect, default_type, location: None, first_rank };
+            let mut action =
+                parser.action().map_err(|cause| at_line(with_numbering(cause, text, trace, ranks)))?;
             if parser.default_type != default_type {
                 self.default_type = parser.default_type;
                 self.recent.forget();
             }
-            spelling.into_iter().for_each(|spelling| self.recent.keep(rank, spelling, &action));
+            if !matches!(action, Action::Receive { gap: Some(Gap::Source), .. }) {
+                spelling.into_iter().for_each(|spelling| self.recent.keep(rank, spelling, &action));
+            } else if self.finds_sources {
+                let sources = self.sources.get_or_insert_with(|| Reader::sources(trace, ranks));
+                sources.complete(rank, &mut action, at_line)?;
+            }
             if !adjustments.is_empty() {
                 self.locations.apply(adjustments, rank, parser.location, &mut action).map_err(at_line)?;
             }
@@ -107,6 +128,17 @@ impl<'a> Reader<'a> {
             self.actions_read += 1;
             return Ok(Some(Line { file, number, action }));
         }
+    }
+
+    #[cold]
+    fn sources(trace: &'a Trace, ranks: u32) -> Box<Sources<'a>> {
+        Box::new(Sources::new(trace, ranks, Reader { finds_sources: false, ..Reader::new(trace, ranks) }))
+    }
+
+    /// What the user should know of how the waits were read. A `stray_wait` is worth a second look at them.
+    pub(crate) fn note(&self, stray_wait: bool) -> Option<String> {
+        let numbering = *self.numbering.get()?;
+        if stray_wait { Numbering::of(self.trace, self.ranks, true) } else { numbering }.note(self.trace)
     }
 
     /// As `next`, with the line's fields, set apart by single spaces.
@@ -130,6 +162,16 @@ impl<'a> Reader<'a> {
             .get_or_init(|| samples().map(|rank| self.trace.storage.size(rank as u32)).sum());
         let read: u64 = samples().map(|rank| self.cursors[rank].lines.offset()).sum();
         (read as f64 / (*total).max(1) as f64).min(1.0)
+    }
+}
+
+/// Adds to the `cause` of a malformed wait how the trace's waits were read.
+#[cold]
+fn with_numbering(cause: String, line: &[u8], trace: &Trace, ranks: u32) -> String {
+    let is_wait = Fields(line).nth(1).is_some_and(|name| name.eq_ignore_ascii_case(b"wait"));
+    match is_wait.then(|| Numbering::of(trace, ranks, true).note(trace)).flatten() {
+        Some(note) => format!("{cause}; {note}"),
+        None => cause,
     }
 }
 

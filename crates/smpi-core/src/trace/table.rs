@@ -157,7 +157,8 @@ const fn first_slot(name: &[u8]) -> u8 {
 #[cold]
 pub(super) fn unknown_action(name: &[u8]) -> String {
     if name.eq_ignore_ascii_case(b"startall") {
-        return "cannot replay `Startall`: the line does not say which requests it starts".to_owned();
+        return "cannot replay `Startall`: SimGrid records neither which requests it starts nor their sizes; \
+                record the program with `smpi run -trace-ti`, which writes each of them".to_owned();
     }
     let typed = String::from_utf8_lossy(&name[..name.len().min(32)]).to_lowercase();
     let distances = action_names()

@@ -3,6 +3,7 @@
 mod actions;
 mod files;
 mod properties;
+mod recorded;
 mod refusals;
 
 use std::cell::Cell;

@@ -8,8 +8,9 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{Event, Happening, Out, Transfer};
+use super::Out;
 use crate::ledger::{CallName, ObjectId};
+use crate::mpi::{Event, Happening, Transfer};
 use crate::trace::{Action, Peer, RequestKey, Tag, TypeCode};
 
 pub(super) struct Recorder {
@@ -124,9 +125,7 @@ impl Transfer {
         let (blocking, peer, count) = (*blocking, *peer, *count);
         match (self.mode, self.tag) {
             (Some(mode), Tag::Exactly(tag)) => Action::Send { mode, blocking, peer, tag, count, datatype },
-            (_, tag) => {
-                Action::Receive { blocking, peer, tag, count: Some(count), datatype, maybe_null: false }
-            }
+            (_, tag) => Action::Receive { blocking, peer, tag, count: Some(count), datatype, gap: None },
         }
     }
 }

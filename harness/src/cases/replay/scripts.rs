@@ -12,6 +12,7 @@ pub(super) struct Shape {
 
 /// Placeholders: `ME`, `LEFT` and `RIGHT` round a ring, `ROOT`, `COUNT`, `TYPE`, and `DATA` for `COUNT TYPE`.
 /// `OTHER` and `NEXT` are `LEFT` and `RIGHT`, but null for a rank alone.
+/// `ME+1`, `LEFT+1` and `RIGHT+1` count ranks from 1.
 /// `EACH` is a count for each rank, `OWN` this rank's, and `PAIRS` a count for each pair with this rank.
 const SCRIPTS: &[(&str, &str)] = &[
     ("init", "init double; isend RIGHT 1 COUNT; recv LEFT 1 COUNT; wait ME RIGHT 1"),
@@ -96,6 +97,9 @@ impl Shape {
             ("COUNT", count.to_string()),
             ("TYPE", datatype.to_string()),
             ("ROOT", root.to_string()),
+            ("ME+1", (rank + 1).to_string()),
+            ("LEFT+1", (left + 1).to_string()),
+            ("RIGHT+1", (right + 1).to_string()),
             ("ME", rank.to_string()),
             ("LEFT", left.to_string()),
             ("RIGHT", right.to_string()),

@@ -56,13 +56,13 @@ fn sends_keep_their_mode_and_counts_have_64_bits() {
 
 #[test]
 fn receives_take_wildcards_and_an_unknown_size() {
-    let receive = |blocking, tag, count, maybe_null| Action::Receive {
+    let receive = |blocking, tag, count, maybe_null: bool| Action::Receive {
         blocking,
         peer: Peer::Any,
         tag,
         count,
         datatype: TypeCode::BYTE,
-        maybe_null,
+        gap: maybe_null.then_some(Gap::NullOrAny),
     };
     assert_eq!(tagged("recv -555 -444 -1"), receive(true, Tag::Any, None, false));
     assert_eq!(tagged("recv -333 2 5"), receive(true, Tag::Exactly(2), Some(5), false));

@@ -37,7 +37,7 @@ fn a_bad_line_is_refused_with_its_cause() {
         ("0 location a.c", "LINE is missing"),
         ("0 bcast 5 1 -1", "derived datatype"),
         ("0 gather 100 1 0 0", "the root is ambiguous"),
-        ("0 Start 0 11 20 1", "its source is not recorded"),
+        ("0 Start 0 11 20 1", "a persistent send to oneself"),
         ("0 Startall", "which requests"),
         ("00 init", "plain decimal, not `00`"),
         ("p0 init", "plain decimal, not `p0`"),
