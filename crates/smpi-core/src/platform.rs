@@ -3,6 +3,7 @@
 //! A cluster is held as a formula, so its size costs no memory. Only what a file spells out is tabled.
 
 mod cluster;
+mod dijkstra;
 mod dragonfly;
 mod element;
 mod fat_tree;
@@ -16,6 +17,7 @@ pub(crate) mod quantity;
 mod read_cluster;
 mod read_routes;
 mod reader;
+mod star;
 #[cfg(test)]
 mod tests;
 mod torus;
@@ -173,10 +175,14 @@ impl Platform {
             Some(cluster) => cluster.route(from, to, links),
             None => self.zones.route(self.hosts.point(from), self.hosts.point(to), links),
         };
-        if route != Route::Links {
-            links.clear();
+        match route {
+            Route::Links if links.is_empty() => Route::Missing,
+            Route::Links => route,
+            Route::Loopback | Route::Missing => {
+                links.clear();
+                route
+            }
         }
-        route
     }
 
     fn empty(file: &str) -> Platform {

@@ -10,8 +10,11 @@ const MAX_ATTRIBUTES: usize = 256;
 const MAX_NAME_BYTES: usize = 1024;
 
 /// Parts of SimGrid's format that are not modelled.
-const UNSUPPORTED_ELEMENTS: &str = "cabinet peer bypassRoute bypassZoneRoute bypassASroute disk backbone host_link \
-     trace trace_connect include storage storage_type mount actor process random";
+const UNSUPPORTED_ELEMENTS: &str =
+    "peer bypassRoute bypassZoneRoute bypassASroute trace_connect include actor process";
+
+/// Parts that cannot change a run, which does no I/O. A `<trace>` acts only through a `<trace_connect>`.
+const IDLE_ELEMENTS: &str = "disk storage storage_type mount trace random";
 
 /// The text of a platform file.
 pub(super) struct Source<'a> {
@@ -104,7 +107,7 @@ impl<'a> Element<'a> {
         InputError::new(self.source.file, Some(self.line_at(range.start)), cause)
     }
 
-    /// The child elements, each of which must have one of the `allowed` tags.
+    /// The child elements that can change a run, each of which must have one of the `allowed` tags.
     pub fn children(&self, allowed: &[&str]) -> Result<Vec<Element<'a>>, InputError> {
         let mut children = Vec::new();
         for node in self.node.children() {
@@ -114,10 +117,10 @@ impl<'a> Element<'a> {
                 let cause = format!("stray text {} in <{}>", quoted(text.trim()), self.tag());
                 return Err(InputError::new(self.source.file, Some(child.line() + blank_lines), cause));
             }
-            if !node.is_element() {
+            let tag = child.tag();
+            if !node.is_element() || IDLE_ELEMENTS.split(' ').any(|idle| idle == tag) {
                 continue;
             }
-            let tag = child.tag();
             if child.depth > MAX_DEPTH {
                 return Err(child.error(format!("elements are nested deeper than the limit of {MAX_DEPTH}")));
             } else if allowed.contains(&tag) {
@@ -136,19 +139,15 @@ impl<'a> Element<'a> {
     pub fn allow_attributes(&self, allowed: &[&str]) -> Result<(), InputError> {
         for attribute in self.node.attributes().filter(|attribute| !allowed.contains(&attribute.name())) {
             let name = attribute.name();
-            let cause = match name {
-                "speed_file" | "availability_file" | "state_file" | "bandwidth_file" | "latency_file" => {
-                    "availability and failure profiles are not supported".to_owned()
-                }
-                "coordinates" => "Vivaldi coordinates are not supported".to_owned(),
-                _ => {
-                    return Err(self
-                        .attribute_error(name, &format!("unknown attribute{}", suggestion(name, allowed))));
-                }
-            };
+            if !["speed_file", "availability_file", "state_file", "bandwidth_file", "latency_file"]
+                .contains(&name)
+            {
+                let cause = format!("unknown attribute{}", suggestion(name, allowed));
+                return Err(self.attribute_error(name, &cause));
+            }
             // The empty value is the format's default.
             if !attribute.value().is_empty() {
-                return Err(self.attribute_error(name, &cause));
+                return Err(self.attribute_error(name, "availability and failure profiles are not supported"));
             }
         }
         Ok(())

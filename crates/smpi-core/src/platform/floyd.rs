@@ -1,35 +1,30 @@
 //! The paths with the fewest links in a `Floyd` zone, with ties broken as SimGrid breaks them.
 
-/// The most members in one zone. The squares of all `Floyd` zones together stay within its square.
-pub(super) const MAX_FLOYD_MEMBERS: u64 = 4096;
+use super::zones::{Edge, Neighbours};
 
 /// Half the range, so that adding two never overflows.
 const UNREACHABLE: u32 = u32::MAX / 2;
 const NO_MEMBER: u16 = u16::MAX;
 
 #[derive(Debug)]
-pub(super) struct ShortestPaths {
+pub(super) struct FloydPaths {
     members: usize,
     /// For each source and destination, the member just before the destination.
     previous: Vec<u16>,
 }
 
-impl ShortestPaths {
-    /// `edges` gives the source, the destination and the number of links, at least 1, of each declared route.
-    pub fn new(members: u32, edges: impl Iterator<Item = (u32, u32, usize)>) -> Self {
+impl FloydPaths {
+    /// `members` must fit in 16 bits.
+    pub fn new(members: u32, edges: &[Edge]) -> Self {
+        let neighbours = Neighbours::of_members(members, edges);
         let members = members as usize;
         let mut costs = vec![UNREACHABLE; members * members];
         let mut previous = vec![NO_MEMBER; members * members];
-        let mut neighbours = vec![Neighbours::None; members];
-        let mut has_long_loop = false;
-        for (from, to, links) in edges {
-            let (from, to) = (from as usize, to as usize);
-            costs[from * members + to] = links as u32;
-            previous[from * members + to] = from as u16;
-            neighbours[from].add(to);
-            neighbours[to].add(from);
-            has_long_loop |= from == to && links > 2;
+        for &Edge { from, to, links } in edges {
+            costs[from as usize * members + to as usize] = links;
+            previous[from as usize * members + to as usize] = from as u16;
         }
+        let has_long_loop = edges.iter().any(|edge| edge.from == edge.to && edge.links > 2);
         // A dead end can only shorten a member's long route to itself, and most members are dead ends.
         for via in (0..members).filter(|&via| has_long_loop || neighbours[via] == Neighbours::Several) {
             let row = via * members..(via + 1) * members;
@@ -49,26 +44,12 @@ impl ShortestPaths {
                 }
             }
         }
-        ShortestPaths { members, previous }
+        FloydPaths { members, previous }
     }
 
     /// The member before `to` on the path from `from`, if there is a path.
     pub fn previous(&self, from: u32, to: u32) -> Option<u32> {
         let previous = self.previous[from as usize * self.members + to as usize];
         (previous != NO_MEMBER).then_some(previous.into())
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Neighbours {
-    None,
-    One(usize),
-    Several,
-}
-
-impl Neighbours {
-    fn add(&mut self, member: usize) {
-        let only = Neighbours::One(member);
-        *self = if *self == Neighbours::None || *self == only { only } else { Neighbours::Several };
     }
 }

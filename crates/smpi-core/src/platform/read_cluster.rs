@@ -1,4 +1,4 @@
-//! Reads a `<cluster>`.
+//! Reads a `<cluster>` or a `<cabinet>`.
 
 use super::Link;
 use super::cluster::{Cluster, ClusterFigures, Shape};
@@ -8,6 +8,7 @@ use super::fat_tree::FatTreeShape;
 use super::hosts::{Names, Radical};
 use super::quantity::{self, one_of};
 use super::reader::{Policy, Reader};
+use super::star::Cabinet;
 use super::torus::TorusShape;
 use super::zones::{Point, Routing};
 use crate::input::InputError;
@@ -50,8 +51,7 @@ impl<'a> Reader<'a> {
             Cluster::new(&shape, &figures, &mut self.platform.links).map_err(|cause| element.error(cause))?;
         let zone = self.add_zone(element, parent, Routing::Cluster(cluster))?;
 
-        let prefix = element.optional("prefix", name)?.unwrap_or("");
-        let suffix = element.optional("suffix", name)?.unwrap_or("");
+        let (prefix, suffix) = read_affixes(element)?;
         if let Shape::Flat { .. } = shape {
             let router = match element.optional("router_id", name)? {
                 Some(router) => router.to_owned(),
@@ -62,6 +62,35 @@ impl<'a> Reader<'a> {
         let names = Names::Numbered { prefix: prefix.into(), radical, suffix: suffix.into() };
         self.add_hosts(element, names, Point { zone, member: 0 })
     }
+
+    /// Nothing refers to a cabinet, so its `id` may repeat.
+    pub fn read_cabinet(&mut self, element: Element, first: Point) -> Result<Cabinet, InputError> {
+        element.allow_attributes(&["id", "prefix", "suffix", "radical", "speed", "bw", "lat"])?;
+        let radical = element.required("radical", Radical::parse)?;
+        let hosts = radical.count();
+        let cables = self.platform.links.add_cables(hosts.into(), read_cable(element)?, true);
+        let cables = cables.map_err(|cause| element.error(cause))?;
+        let (prefix, suffix) = read_affixes(element)?;
+        self.add_hosts(
+            element,
+            Names::Numbered { prefix: prefix.into(), radical, suffix: suffix.into() },
+            first,
+        )?;
+        Ok(Cabinet { first_member: first.member, hosts, cables })
+    }
+}
+
+/// The prefix and suffix of the hosts' names.
+fn read_affixes(element: Element<'_>) -> Result<(&str, &str), InputError> {
+    Ok((element.optional("prefix", name)?.unwrap_or(""), element.optional("suffix", name)?.unwrap_or("")))
+}
+
+fn read_cable(element: Element) -> Result<Link, InputError> {
+    Ok(Link {
+        bandwidth: element.required("bw", quantity::bandwidth)?,
+        latency: element.required("lat", quantity::duration)?,
+        fat_pipe: false,
+    })
 }
 
 fn read_shape(element: Element) -> Result<Shape, InputError> {
@@ -91,11 +120,7 @@ fn read_figures(element: Element, hosts: u32) -> Result<ClusterFigures, InputErr
     let policy = element.optional("sharing_policy", Policy::parse)?.unwrap_or(Policy::SplitDuplex);
     Ok(ClusterFigures {
         hosts,
-        cable: Link {
-            bandwidth: element.required("bw", quantity::bandwidth)?,
-            latency: element.required("lat", quantity::duration)?,
-            fat_pipe: false,
-        },
+        cable: read_cable(element)?,
         split_duplex: policy == Policy::SplitDuplex,
         limiter: optional_link(element, "limiter_link", 0.0, false)?,
         loopback,

@@ -7,7 +7,7 @@ use super::hosts::{HostGroup, Names};
 use super::links::Cables;
 use super::name_index::NameIndex;
 use super::quantity::{self, one_of};
-use super::read_routes::{self, ZoneToRoute};
+use super::read_routes::{self, RoutingKind, ZoneToRoute};
 use super::zones::{DeclaredRoutes, Point, Routing, Zone, ZoneId};
 use super::{Host, Link, Overhead, Overheads, Platform, Property};
 use crate::input::{InputError, quoted};
@@ -26,8 +26,8 @@ pub(super) fn read(file: &str, text: &str) -> Result<Platform, InputError> {
 
     let hosts = NameIndex::new(&reader.platform.hosts);
     reader.refuse_duplicate_hosts(&hosts)?;
-    for (zone, routes) in read_routes::read(&reader, &hosts)? {
-        reader.platform.zones.set_routing(zone, Routing::Declared(routes));
+    for (zone, routing) in read_routes::read(&reader, &hosts)? {
+        reader.platform.zones.set_routing(zone, routing);
     }
     Ok(reader.platform)
 }
@@ -76,43 +76,55 @@ impl<'a> Reader<'a> {
 
     fn read_zone(&mut self, element: Element<'a>, parent: Option<Point>) -> Result<(), InputError> {
         element.allow_attributes(&["id", "routing"])?;
-        let floyd = element.required("routing", |text| one_of(text, &[("Full", false), ("Floyd", true)]))?;
+        let kind = element.required("routing", RoutingKind::parse)?;
         let zone = self.add_zone(element, parent, Routing::Declared(DeclaredRoutes::default()))?;
-        let mut to_route = ZoneToRoute { element, zone, floyd, members: 0, routes: Vec::new() };
-        let tags =
-            ["host", "router", "link", "route", "zone", "cluster", "zoneRoute", "prop", "AS", "ASroute"];
-        for child in element.children(&tags)? {
-            let mut next_member = || {
-                to_route.members += 1;
-                Point { zone, member: to_route.members - 1 }
-            };
-            match child.tag() {
-                "host" => self.read_host(child, next_member())?,
-                "router" => self.read_router(child, next_member())?,
-                "cluster" => self.read_cluster(child, Some(next_member()))?,
-                "zone" | "AS" => self.read_zone(child, Some(next_member()))?,
-                "link" => self.read_link(child)?,
+        let mut to_route = ZoneToRoute::new(element, zone, kind);
+        let tags = "host router link route zone cluster zoneRoute prop AS ASroute cabinet backbone host_link";
+        for child in element.children(&Vec::from_iter(tags.split(' ')))? {
+            let point = Point { zone, member: to_route.members };
+            let tag = child.tag();
+            match tag {
+                "cabinet" | "backbone" | "host_link" if kind != RoutingKind::Cluster => {
+                    return Err(child.error(format!("<{tag}> needs a zone with routing=\"Cluster\"")));
+                }
+                "host" => self.read_host(child, point)?,
+                "router" => self.read_router(child, point)?,
+                "cluster" => self.read_cluster(child, Some(point))?,
+                "zone" | "AS" => self.read_zone(child, Some(point))?,
+                "cabinet" => {
+                    let cabinet = self.read_cabinet(child, point)?;
+                    to_route.members += cabinet.hosts;
+                    to_route.cabinets.push(cabinet);
+                }
+                "backbone" if to_route.backbone.is_some() => {
+                    return Err(child.error("a zone has only one <backbone>"));
+                }
+                "backbone" => to_route.backbone = Some(self.read_link(child, &[])?.up(0)),
+                "link" => self.read_link(child, &["sharing_policy"]).map(drop)?,
                 "prop" => child.property().map(drop)?,
                 _ => to_route.routes.push(child),
             }
+            to_route.members += u32::from(matches!(tag, "host" | "router" | "cluster" | "zone" | "AS"));
         }
         self.to_route.push(to_route);
         Ok(())
     }
 
     fn read_host(&mut self, element: Element, point: Point) -> Result<(), InputError> {
-        element.allow_attributes(&["id", "speed", "core", "pstate"])?;
+        // Only `Vivaldi` routing reads coordinates.
+        element.allow_attributes(&["id", "speed", "core", "pstate", "coordinates"])?;
         self.add_hosts(element, Names::Single(element.required("id", name)?.into()), point)
     }
 
     fn read_router(&mut self, element: Element, point: Point) -> Result<(), InputError> {
-        element.allow_attributes(&["id"])?;
+        element.allow_attributes(&["id", "coordinates"])?;
         element.children(&[])?;
         self.add_router(element, element.required("id", name)?.into(), point)
     }
 
-    fn read_link(&mut self, element: Element<'a>) -> Result<(), InputError> {
-        element.allow_attributes(&["id", "bandwidth", "latency", "sharing_policy"])?;
+    /// Reads a `<link>` or a `<backbone>`.
+    fn read_link(&mut self, element: Element<'a>, more_attributes: &[&str]) -> Result<Cables, InputError> {
+        element.allow_attributes(&[&["id", "bandwidth", "latency"], more_attributes].concat())?;
         element.children(&["prop"])?.iter().try_for_each(|child| child.property().map(drop))?;
         let id = element.required("id", name)?;
         let policy = element.optional("sharing_policy", Policy::parse)?.unwrap_or(Policy::Shared);
@@ -122,9 +134,10 @@ impl<'a> Reader<'a> {
             fat_pipe: policy == Policy::FatPipe,
         };
         let cable = self.platform.links.add_cables(1, figures, policy == Policy::SplitDuplex);
-        match self.links.insert(id, cable.map_err(|cause| element.error(cause))?) {
+        let cable = cable.map_err(|cause| element.error(cause))?;
+        match self.links.insert(id, cable) {
             Some(_) => Err(element.error(declared_twice("link", id))),
-            None => Ok(()),
+            None => Ok(cable),
         }
     }
 
@@ -151,7 +164,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Reads what `<host>` and `<cluster>` have in common.
+    /// Reads what `<host>`, `<cluster>` and `<cabinet>` have in common.
     pub fn add_hosts(
         &mut self,
         element: Element,

@@ -4,7 +4,9 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cluster::Cluster;
-use super::floyd::ShortestPaths;
+use super::dijkstra::DijkstraPaths;
+use super::floyd::FloydPaths;
+use super::star::Star;
 use super::{LinkId, Route};
 
 pub(super) type ZoneId = u32;
@@ -31,15 +33,40 @@ pub(super) struct Point {
 #[derive(Debug)]
 pub(super) enum Routing {
     Cluster(Cluster),
+    Star(Star),
     Declared(DeclaredRoutes),
 }
 
-/// The routes of a `Full` or `Floyd` zone.
+/// The routes of a `Full`, `Floyd` or `Dijkstra` zone.
 #[derive(Debug, Default)]
 pub(super) struct DeclaredRoutes {
     pub hops: FxHashMap<(u32, u32), Hop>,
-    /// Only in a `Floyd` zone.
-    pub paths: Option<ShortestPaths>,
+    pub paths: Paths,
+}
+
+/// How hops chain into a path.
+#[derive(Debug, Default)]
+pub(super) enum Paths {
+    #[default]
+    OneHop,
+    Floyd(FloydPaths),
+    Dijkstra(DijkstraPaths),
+}
+
+/// A hop between two members, as a search for paths sees it. It has one link or more.
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    pub from: u32,
+    pub to: u32,
+    pub links: u32,
+}
+
+/// The members that share a hop with one member.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Neighbours {
+    None,
+    One(u32),
+    Several,
 }
 
 /// One direction of a `<route>` or a `<zoneRoute>`.
@@ -83,13 +110,17 @@ impl Zones {
             .any(|point| point.zone == zone)
     }
 
-    /// Appends the route between two hosts.
+    /// Appends the route between two hosts. In a star it may have no link.
     pub fn route(&self, from: Point, to: Point, links: &mut Vec<LinkId>) -> Route {
         if from != to {
             return self.travel(from, to, links).map_or(Route::Missing, |()| Route::Links);
         }
         match &self.get(from.zone).routing {
             Routing::Cluster(cluster) => cluster.route(from.member, to.member, links),
+            Routing::Star(star) => {
+                star.route(from.member, to.member, links);
+                Route::Links
+            }
             Routing::Declared(routes) if routes.hops.contains_key(&(from.member, to.member)) => self
                 .follow(routes, (from.member, to.member), from, to, links)
                 .map_or(Route::Missing, |()| Route::Links),
@@ -112,6 +143,10 @@ impl Zones {
             Routing::Cluster(cluster) => {
                 (cluster.route(from.member, to.member, links) == Route::Links).then_some(())
             }
+            // A star has no gateways into the zones that it holds.
+            Routing::Star(star) => {
+                ((source, target) == (from, to)).then(|| star.route(from.member, to.member, links))
+            }
             Routing::Declared(routes) => self.follow(routes, (source.member, target.member), from, to, links),
         }
     }
@@ -127,8 +162,11 @@ impl Zones {
     ) -> Option<()> {
         let mut hops_backwards = SmallVec::<[&Hop; 16]>::new();
         while hops_backwards.is_empty() || target != source {
-            let previous =
-                routes.paths.as_ref().map_or(Some(source), |paths| paths.previous(source, target))?;
+            let previous = match &routes.paths {
+                Paths::OneHop => source,
+                Paths::Floyd(paths) => paths.previous(source, target)?,
+                Paths::Dijkstra(paths) => paths.previous(source, target)?,
+            };
             hops_backwards.push(routes.hops.get(&(previous, target))?);
             target = previous;
         }
@@ -139,5 +177,17 @@ impl Zones {
             here = hop.end;
         }
         self.travel(here, to, links)
+    }
+}
+
+impl Neighbours {
+    pub fn of_members(members: u32, edges: &[Edge]) -> Vec<Neighbours> {
+        let mut all = vec![Neighbours::None; members as usize];
+        for (member, other) in edges.iter().flat_map(|edge| [(edge.from, edge.to), (edge.to, edge.from)]) {
+            let known = &mut all[member as usize];
+            let is_only = *known == Neighbours::None || *known == Neighbours::One(other);
+            *known = if is_only { Neighbours::One(other) } else { Neighbours::Several };
+        }
+        all
     }
 }

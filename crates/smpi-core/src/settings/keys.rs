@@ -98,13 +98,17 @@ pub(super) const KEYS: &[Key] = &[
     key(&["tracing/basic"], |to, text| store(&mut to.tracing.basic, boolean(text))),
     key(&["tracing/categorized"], |_, text| no_resource_tracing(text)),
     key(&["tracing/uncategorized"], |_, text| no_resource_tracing(text)),
+    key(&["tracing/platform"], |_, text| no_resource_tracing(text)),
+    key(&["tracing/actor"], |_, text| only_off(text, "tracing actors")),
+    key(&["tracing/vm"], |_, text| only_off(text, "tracing virtual machines")),
     // Only the values that describe this simulator
     key(&["network/optim"], |_, text| one_of(text, &[("Lazy", ()), ("Full", ())])),
-    key(&["cpu/optim"], |_, text| one_of(text, &[("Lazy", ()), ("Full", ())])),
+    key(&["cpu/optim"], |_, text| one_of(text, &[("Lazy", ()), ("Full", ()), ("TI", ())])),
     key(&["cpu/model"], |_, text| one_of(text, &[("Cas01", ())])),
-    key(&["host/model"], |_, text| one_of(text, &[("default", ())])),
+    key(&["host/model"], |_, text| one_of(text, &[("default", ()), ("compound", ())])),
     key(&["network/solver"], |_, text| one_of(text, &[("maxmin", ())])),
     key(&["cpu/solver"], |_, text| one_of(text, &[("maxmin", ())])),
+    key(&["maxmin/concurrency-limit"], |_, text| one_of(text, &[("-1", ())])),
     // Checked, but without effect: leaks are always listed, and the rest tune SimGrid's own process
     key(&["smpi/list-leaks"], |_, text| number(text).map(drop)),
     key(&["smpi/display-allocs"], |_, text| boolean(text).map(drop)),
@@ -117,6 +121,37 @@ pub(super) const KEYS: &[Key] = &[
     key(&["contexts/stack-size"], |_, text| whole(text).map(drop)),
     key(&["contexts/guard-size"], |_, text| whole(text).map(drop)),
     key(&["contexts/nthreads"], |_, text| number(text).map(drop)),
+    key(&["contexts/synchro"], |_, text| name(text).map(drop)),
+    key(&["cpu/maxmin-selective-update"], |_, text| boolean(text).map(drop)),
+    key(&["network/maxmin-selective-update"], |_, text| boolean(text).map(drop)),
+    key(&["debug/clean-atexit", "clean-atexit"], |_, text| boolean(text).map(drop)),
+    key(&["debug/verbose-exit", "verbose-exit"], |_, text| boolean(text).map(drop)),
+    key(&["exception/cutpath"], |_, text| boolean(text).map(drop)),
+    key(&["smpi/privatize-libs"], |_, _| Ok(())),
+    key(&["smpi/shared-malloc"], |_, text| name(text).map(drop)),
+    key(&["smpi/shared-malloc-blocksize"], |_, text| positive(text).map(drop)),
+    key(&["smpi/shared-malloc-hugepage"], |_, _| Ok(())),
+    key(&["smpi/auto-shared-malloc-thresh"], |_, text| non_negative(text).map(drop)),
+    // Checked, but without effect: they tune disks, or a model, plugin or trace that is refused
+    key(&["disk/model"], |_, text| name(text).map(drop)),
+    key(&["disk/solver"], |_, text| name(text).map(drop)),
+    key(&["host/solver"], |_, text| name(text).map(drop)),
+    key(&["bmf/max-iterations"], |_, text| whole(text).map(drop)),
+    key(&["bmf/precision"], |_, text| positive(text).map(drop)),
+    key(&["ns3/TcpModel"], |_, text| name(text).map(drop)),
+    key(&["ns3/seed"], |_, _| Ok(())),
+    key(&["smpi/IB-penalty-factors"], |_, text| {
+        text.split(';').try_for_each(|factor| number(factor).map(drop))
+    }),
+    key(&["plugin/dvfs/governor"], |_, text| name(text).map(drop)),
+    key(&["plugin/dvfs/min-pstate"], |_, text| number(text).map(drop)),
+    key(&["plugin/dvfs/max-pstate"], |_, text| number(text).map(drop)),
+    key(&["plugin/dvfs/sampling-rate"], |_, text| number(text).map(drop)),
+    key(&["model-check/timeout"], |_, text| boolean(text).map(drop)),
+    key(&["path"], |_, _| Ok(())),
+    key(&["tracing/platform/topology"], |_, text| boolean(text).map(drop)),
+    key(&["tracing/disable_link"], |_, text| boolean(text).map(drop)),
+    key(&["tracing/disable_power"], |_, text| boolean(text).map(drop)),
 ];
 
 /// Finds a key by any spelling, in any letter case, with `_` and `-` alike.
@@ -210,7 +245,11 @@ fn decimals(text: &str) -> Result<Option<usize>, String> {
 }
 
 fn no_resource_tracing(text: &str) -> Result<(), String> {
-    if boolean(text)? { Err("tracing the use of hosts and links is not supported".into()) } else { Ok(()) }
+    only_off(text, "tracing the use of hosts and links")
+}
+
+fn only_off(text: &str, feature: &str) -> Result<(), String> {
+    if boolean(text)? { Err(format!("{feature} is not supported")) } else { Ok(()) }
 }
 
 fn privatization(text: &str) -> Result<(), String> {

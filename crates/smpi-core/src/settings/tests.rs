@@ -70,6 +70,21 @@ fn the_solver_is_exact_whatever_precision_is_asked_of_it() {
 }
 
 #[test]
+fn a_setting_that_cannot_change_a_run_is_accepted() {
+    let idle = "host/model:compound cpu/optim:TI path:~/ disk/model:default maxmin/concurrency-limit:-1 \
+                smpi/shared-malloc:local smpi/IB-penalty-factors:0.9;0.9;1.3 tracing/platform:no";
+    assert_eq!(with(idle), Settings::default());
+    for (text, name) in [
+        ("host/model:ptask_L07", "`ptask_L07` is not supported"),
+        ("maxmin/concurrency-limit:100", "`100` is not supported"),
+        ("tracing/actor:yes", "tracing actors is not supported"),
+        ("plugin:host_dvfs", "unsupported setting `plugin`"),
+    ] {
+        assert!(refusal(text).contains(name), "{text}");
+    }
+}
+
+#[test]
 fn the_last_algorithm_named_for_a_collective_holds() {
     let chosen = with("smpi/bcast:flattree smpi/bcast:binomial_tree").algorithms;
     assert_eq!(chosen, [("bcast".to_owned(), "binomial_tree".to_owned())]);

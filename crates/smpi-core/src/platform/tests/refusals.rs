@@ -27,13 +27,12 @@ fn check_in_zone(fault: &str, cause: &str) {
 
 #[test]
 fn what_is_not_modelled_is_refused_by_name() {
-    for routing in ["Dijkstra", "DijkstraCache", "Vivaldi", "Cluster", "Wifi", "None"] {
+    for routing in ["Vivaldi", "Wifi"] {
         check(&format!("<zone id='z' routing='{routing}'/>"), &format!("`{routing}` is not supported"));
     }
-    for tag in ["cabinet", "peer", "bypassRoute", "trace"] {
+    for tag in ["peer", "bypassRoute", "bypassZoneRoute", "trace_connect", "include", "actor"] {
         check_in_zone(&format!("<{tag}/>"), &format!("<{tag}> is not supported"));
     }
-    check_in_zone("<host id='h' speed='1f'><disk/></host>", "<disk> is not supported");
     check_in_zone(
         "<host id='h' speed='1f' state_file='f'/>",
         "state_file of <host>: availability and failure",
@@ -62,6 +61,23 @@ fn a_bad_attribute_is_refused_on_its_own_line() {
     check_in_zone("<host id='h' speed='1f' core='0'/>", "core of <host>");
     check_in_zone("<host id='h' speed='1f'><prop id='smpi/os' value='1'/></host>", "smpi/os: `1` is not");
     check_in_zone("<link id='l' bandwidth='0Bps'/>", "`0Bps` is not above zero");
+}
+
+#[test]
+fn each_routing_takes_only_its_own_elements() {
+    for tag in ["cabinet", "backbone", "host_link"] {
+        check_in_zone(&format!("<{tag}/>"), &format!("<{tag}> needs a zone with routing=\"Cluster\""));
+    }
+    let check_in = |routing, fault: &str, cause| {
+        let valid = "<host id='a' speed='1f'/><host id='b' speed='1f'/><link id='wire' bandwidth='1Bps'/>";
+        check(&format!("<zone id='z' routing='{routing}'>{valid}{fault}</zone>"), cause);
+    };
+    let route = "<route src='a' dst='b'><link_ctn id='wire'/></route>";
+    check_in("None", route, "has no routes");
+    check_in("Cluster", route, "only join a host to itself");
+    check_in("Cluster", &"<backbone id='x' bandwidth='1Bps'/>".repeat(2), "only one <backbone>");
+    check_in("Cluster", &"<host_link id='a' up='wire' down='wire'/>".repeat(2), "`a` already has its links");
+    check_in("Cluster", "<host_link id='a' up='wire' down='wyre'/>", "down of <host_link>: there is no link");
 }
 
 #[test]
@@ -138,6 +154,13 @@ fn input_past_a_limit_is_refused() {
     );
     let many: String = (0..4097).map(|number| format!("<host id='h{number}' speed='1f'/>")).collect();
     check(&format!("<zone id='z' routing='Floyd'>{many}</zone>"), "one zone of 4096 members");
+    let ring = (0..4097)
+        .map(|at| format!("<route src='h{at}' dst='h{}'><link_ctn id='l'/></route>", (at + 1) % 4097));
+    let routes = format!("<link id='l' bandwidth='1Bps'/>{}", String::from_iter(ring));
+    check(
+        &format!("<zone id='z' routing='Dijkstra'>{many}{routes}</zone>"),
+        "4096 members that are not dead ends",
+    );
 }
 
 #[test]

@@ -141,6 +141,80 @@ fn a_floyd_zone_takes_the_fewest_links_and_the_first_declared_member_on_a_tie() 
 }
 
 #[test]
+fn a_dijkstra_zone_takes_the_fewest_links_and_the_member_first_named_in_a_route_on_a_tie() {
+    let routes = [
+        route('a', 'c', &[3]),
+        route('c', 'd', &[4]),
+        route('a', 'b', &[1]),
+        route('b', 'd', &[2]),
+        route('a', 'd', &[5, 6, 7]),
+        route('e', 'a', &[8]),
+        route('d', 'f', &[9]).replace("'f'>", "'f' symmetrical='NO'>"),
+        route('g', 'h', &[1]),
+        route('b', 'b', &[5, 6, 7]),
+    ];
+    for routing in ["Dijkstra", "DijkstraCache"] {
+        let platform = load(&zone("z", routing, &[hosts("abcdefghi"), numbered_links(), routes.concat()]));
+        assert_eq!([bandwidths(&platform, 0, 3), bandwidths(&platform, 3, 0)], [[3, 4], [4, 3]]);
+        assert_eq!(bandwidths(&platform, 4, 5), [8, 3, 4, 9]);
+        assert_eq!(bandwidths(&platform, 7, 6), [1]);
+        assert_eq!(bandwidths(&platform, 1, 1), [5, 6, 7]);
+        for (from, to) in [(5, 4), (5, 3), (0, 6), (6, 4), (0, 8), (8, 4)] {
+            assert_eq!(outcome(&platform, from, to), (Route::Missing, 0));
+        }
+        assert_eq!(outcome(&platform, 4, 4).0, Route::Loopback);
+    }
+}
+
+#[test]
+fn dead_ends_do_not_count_towards_the_limit_of_a_dijkstra_zone() {
+    let leaf = |at: u32| {
+        format!("<host id='h{at}' speed='1f'/><route src='h{at}' dst='hub'>{}</route>", via(&[at % 9 + 1]))
+    };
+    let parts = ["<router id='hub'/>".into(), numbered_links(), (0..5000).map(leaf).collect()];
+    assert_eq!(bandwidths(&load(&zone("z", "Dijkstra", &parts)), 4999, 1), [5, 2]);
+}
+
+#[test]
+fn a_star_route_goes_up_along_the_backbone_and_down_with_each_link_once() {
+    let cabinet = |radical, bandwidth| {
+        format!(
+            "<cabinet id='same' prefix='n' suffix='' radical='{radical}' speed='1f' bw='{bandwidth}' lat='0'/>"
+        )
+    };
+    let star = [
+        cabinet("0-1", 10),
+        hosts("abcd"),
+        cabinet("2-3", 20),
+        "<router id='r'/><backbone id='spine' bandwidth='70Bps' latency='0s'/>".into(),
+        "<host_link id='a' up='l1' down='l2'/><host_link id='b' up='l3' down='l3'/>".into(),
+        route('a', 'a', &[4]),
+    ];
+    let parts = [
+        zone("star", "Cluster", &star),
+        zone("alone", "None", &[hosts("e")]),
+        numbered_links(),
+        zone_route(("star", "r"), ("alone", "e"), 9),
+    ];
+    let platform = load(&zone("all", "Full", &parts));
+    assert_eq!(bandwidths(&platform, 1, 7), [10, 70, 20]);
+    assert_eq!([links(&platform, 1, 7), links(&platform, 7, 1)], [[2, 8, 7], [6, 8, 3]]);
+    assert_eq!([bandwidths(&platform, 2, 3), bandwidths(&platform, 3, 2)], [[1, 70, 3], [3, 70, 2]]);
+    assert_eq!([0, 2, 3].map(|host| bandwidths(&platform, host, host)), [&[10, 70, 10][..], &[4], &[3, 70]]);
+    assert_eq!([bandwidths(&platform, 6, 8), bandwidths(&platform, 8, 2)], [[20, 70, 9], [9, 70, 2]]);
+    assert_eq!(bandwidths(&platform, 4, 2), [70, 2]);
+    assert_eq!([outcome(&platform, 4, 5), outcome(&platform, 4, 4)], [(Route::Missing, 0); 2]);
+}
+
+#[test]
+fn what_cannot_change_a_run_is_accepted() {
+    let idle = "<storage_type id='t' size='1GB'><model_prop id='a' value='b'/></storage_type>
+        <host id='a' speed='2f' coordinates='1 2 3'><disk id='d' read_bw='1Bps' write_bw='1Bps'/></host>
+        <router id='r' coordinates='0 0 0'/><trace id='unused' periodicity='1'>0 0.5</trace>";
+    assert_eq!(load(&zone("z", "Full", &[idle.into()])).host(0), Host { speed: 2.0, cores: 1 });
+}
+
+#[test]
 fn routes_cross_nested_zones_from_gateway_to_gateway() {
     let left = [
         cluster("0-1", "bb_bw='70Bps'"),
