@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use smpi_report::Kind;
+use crate::kind::Kind;
 
 /// Every function. Its position here is its number on the wire.
 pub fn functions() -> &'static [Function] {
@@ -39,6 +39,14 @@ pub struct Function {
     pub is_simulated: bool,
     /// Whether the forwarding library has its own code for it.
     pub is_local: bool,
+    /// Whether a call of it may reach the simulator's decoder.
+    pub is_forwarded: bool,
+    /// Whether the simulator answers it before `MPI_Init` and after `MPI_Finalize`.
+    pub is_allowed_anytime: bool,
+    /// Whether its errors go to a file's error handler.
+    pub is_io: bool,
+    /// Whether it is our own, and not the standard's.
+    pub is_extension: bool,
     /// The C condition under which a rank need not wait for an answer.
     pub queued_if: Option<&'static str>,
 }
@@ -59,7 +67,7 @@ pub struct Parameter {
     /// For a buffer, the parameters that describe its contents.
     pub data: Option<Data>,
     /// The C text after the name: `[]`, `[][3]` or nothing.
-    brackets: String,
+    pub(crate) brackets: String,
 }
 
 /// The names of the parameters that belong to a buffer.
@@ -204,6 +212,7 @@ fn parse(text: &'static str) -> Vec<Function> {
                 name: wide.name.clone() + "_c",
                 since: 4,
                 is_simulated: false,
+                is_forwarded: false,
                 ..wide
             })
             .collect();
@@ -225,12 +234,15 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     let has = |flag| flags.split(' ').any(|word| word == flag);
     let after = |flag| flags.split(' ').skip_while(|&word| word != flag).nth(1);
     let parameters = list.split(", ").filter(|text| !matches!(*text, "" | "..."));
+    let parameters: Vec<_> = parameters.map(|text| parameter(text, width)).collect();
+    let is_simulated = !has("missing") && !has("since");
     let function = Function {
         name: format!("MPI_{stem}"),
         stem,
         chapter,
         returns: c_word(after("->").unwrap_or("int"), width),
-        parameters: parameters.map(|text| parameter(text, width)).collect(),
+        is_io: has("io") || parameters.iter().any(|parameter| parameter.kind == Some(Kind::File)),
+        parameters,
         is_variadic: list.ends_with("..."),
         since: after("since").map_or(3, |version| version.parse().expect("a version is a number")),
         is_collective: has("collective"),
@@ -238,8 +250,11 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
         step: STEPS.iter().find(|(word, _)| has(word)).map(|&(_, step)| step),
         effect: after("does")
             .map(|word| EFFECTS.iter().find(|it| it.0 == word).expect("effects are listed").1),
-        is_simulated: !has("missing") && !has("since"),
+        is_simulated,
         is_local: has("local"),
+        is_forwarded: is_simulated && (!has("local") || has("forwards")),
+        is_allowed_anytime: has("anytime"),
+        is_extension: has("extension"),
         queued_if: has("queued")
             .then(|| flags.split_once("queued if ").map_or("1", |(_, condition)| condition)),
     };
@@ -256,7 +271,14 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     vec![
         function,
         Function { step: Some(Step::Posts), ..nonblocking },
-        Function { since: 4, is_simulated: false, is_persistent: true, step: None, ..persistent },
+        Function {
+            since: 4,
+            is_simulated: false,
+            is_forwarded: false,
+            is_persistent: true,
+            step: None,
+            ..persistent
+        },
     ]
 }
 

@@ -9,6 +9,7 @@ mod environment;
 mod errors;
 mod file_view;
 mod files;
+mod groups;
 mod infos;
 mod one_sided;
 mod ops;
@@ -19,14 +20,14 @@ mod topologies;
 mod windows;
 
 use rustc_hash::FxHashMap;
-use smpi_core::Kind;
+use smpi_calls::chapter::Environment;
+use smpi_calls::{Call, Effect, Kind, Role, Shape, Step, constants as c};
 use smpi_core::front_end::FrontEnd;
 
 pub(crate) use self::checks::STILL_LIVE;
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::process::Stage;
-use smpi_calls::{Role, Shape};
+use crate::wire::Packet;
 
 /// What C has, and the core has no use for.
 #[derive(Default)]
@@ -39,7 +40,7 @@ pub(crate) struct State {
     pub(crate) attribute_room: u64,
     /// `MPI_UNWEIGHTED`.
     pub(crate) unweighted: u64,
-    /// The words of the [`Order::HandleError`](super::wire::Order::HandleError) that goes with the next answer.
+    /// The words of the [`Reply::HandleError`](super::wire::Reply::HandleError) that goes with the next answer.
     pub(crate) error_to_handle: Option<[i64; 3]>,
     is_communicating: bool,
     /// The calls of `MPI_Wtime` since any other.
@@ -58,22 +59,22 @@ impl State {
     }
 }
 
-/// What the call returns, or `None` if the run has failed.
-pub(crate) async fn carry_out(call: &Call<'_>, attachments: &[u8]) -> Option<i64> {
-    let Call { rank, process, name, stack, .. } = *call;
+/// What the call in `packet` returns, or `None` if the run has failed.
+pub(crate) async fn carry_out(caller: &Caller<'_>, packet: &Packet<'_>) -> Option<i64> {
+    let Caller { rank, process, name, stack, .. } = *caller;
     let front_end = FrontEnd(rank);
     let outer = front_end.enter(name, stack);
     process.latest.set((name, stack));
-    process.memory.attach(attachments);
-    let result = dispatch(call).await;
+    process.memory.attach(packet.payload);
+    let result = dispatch(caller, packet).await;
     if result.is_ok() && !rank.is_aborted() {
         // A send reads its buffer once its overhead has been paid.
         front_end.settle().await;
-        note_communication(call);
+        note_communication(caller);
     }
     process.memory.attach(&[]);
     let returned = match result {
-        Ok(()) => Some(call.result.get()),
+        Ok(()) => Some(caller.result.get()),
         Err(Stop::Halt) => None,
         // The program's own allocations fail in its process, so this one is the simulator's, or a callback's code.
         Err(Stop::Handled(c::ERR_NO_MEM)) if !process.state.borrow().has_callbacks => {
@@ -84,92 +85,83 @@ pub(crate) async fn carry_out(call: &Call<'_>, attachments: &[u8]) -> Option<i64
             process.job.error.replace(Some(std::io::Error::other(cause)));
             None
         }
-        Err(Stop::Handled(code) | Stop::Invalid(code)) => {
-            errors::raise(call, code, matches!(result, Err(Stop::Handled(_)))).ok().map(|()| code.into())
+        Err(stop @ (Stop::Handled(code) | Stop::Invalid(code))) => {
+            let is_handled = matches!(stop, Stop::Handled(_));
+            let raised = write_null_handles(caller).and_then(|()| errors::raise(caller, code, is_handled));
+            raised.ok().map(|()| code.into())
         }
     };
     front_end.leave(outer);
-    returned.filter(|_| !rank.is_aborted())
+    if rank.is_aborted() { None } else { returned }
 }
 
-async fn dispatch(call: &Call<'_>) -> Result {
-    check(call)?;
+async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
+    let call =
+        Call::decode(packet.function.into(), &packet.arguments).ok_or_else(|| caller.unsupported(""))?;
+    check(caller)?;
+    if !matches!(call, Call::Environment(Environment::Wtime)) {
+        caller.process.state.borrow_mut().clock_readings = 0;
+    }
     // Boxed, or every rank's future would be as large as the largest.
-    match call.function.chapter {
-        "point-to-point" => Box::pin(point_to_point::call(call)).await,
-        "requests" => Box::pin(requests::call(call)).await,
-        "datatypes" => datatypes::call(call),
-        "collectives" => Box::pin(collectives::call(call)).await,
-        "groups" => communicators::group_call(call),
-        "communicators" => Box::pin(communicators::call(call)).await,
-        "environment" => Box::pin(environment::call(call)).await,
-        "errors" => errors::call(call),
-        "ops" => ops::call(call),
-        "attributes" => attributes::call(call),
-        "topologies" => Box::pin(topologies::call(call)).await,
-        "infos" => infos::call(call),
-        "windows" => Box::pin(windows::call(call)).await,
-        "one-sided" => Box::pin(one_sided::call(call)).await,
-        "files" => Box::pin(files::call(call)).await,
-        "checks" => checks::call(call),
-        _ => Err(call.unsupported("")),
+    match call {
+        Call::Environment(call) => Box::pin(environment::carry_out(caller, call)).await,
+        Call::Errors(call) => errors::carry_out(caller, call),
+        Call::PointToPoint(call) => Box::pin(point_to_point::carry_out(caller, call)).await,
+        Call::Requests(call) => Box::pin(requests::carry_out(caller, call)).await,
+        Call::Datatypes(call) => datatypes::carry_out(caller, call),
+        Call::Collectives(call) => Box::pin(collectives::carry_out(caller, call)).await,
+        Call::Ops(call) => ops::carry_out(caller, call),
+        Call::Groups(call) => groups::carry_out(caller, call),
+        Call::Communicators(call) => Box::pin(communicators::carry_out(caller, call)).await,
+        Call::Attributes(call) => attributes::carry_out(caller, call),
+        Call::Topologies(call) => Box::pin(topologies::carry_out(caller, call)).await,
+        Call::Infos(call) => infos::carry_out(caller, call),
+        Call::Windows(call) => Box::pin(windows::carry_out(caller, call)).await,
+        Call::OneSided(call) => Box::pin(one_sided::carry_out(caller, call)).await,
+        Call::Files(call) => Box::pin(files::carry_out(caller, call)).await,
+        Call::Checks(call) => checks::carry_out(caller, call),
     }
 }
 
-/// Checks what the table says of every call: that it exists, may be made now, and has somewhere to write.
-fn check(call: &Call) -> Result {
-    let function = call.function;
-    if !function.is_simulated {
-        return Err(call.unsupported(""));
-    }
-    let is_timeless = || {
-        matches!(function.chapter, "infos" | "checks")
-            || matches!(function.stem, "Wtime" | "Abort" | "Error_class" | "Error_string" | "Errhandler_free")
-    };
-    match call.process.stage.get() {
+/// Checks what the table says of every call: that it may be made now, and has somewhere to write its handles.
+fn check(caller: &Caller) -> Result {
+    let function = caller.function;
+    match caller.process.stage.get() {
         Stage::Initialized => {}
-        _ if is_timeless() => {}
-        Stage::Finalized => return Err(call.fail(format!("{} was called after MPI_Finalize", call.name))),
-        _ if function.stem == "Init" => return Ok(()),
-        _ => return Err(call.fail(format!("{} was called before MPI_Init", call.name))),
+        _ if function.is_allowed_anytime => {}
+        Stage::Finalized => return Err(caller.fail(format!("{} was called after MPI_Finalize", caller.name))),
+        _ if function.effect == Some(Effect::Init) => {}
+        _ => return Err(caller.fail(format!("{} was called before MPI_Init", caller.name))),
     }
-    let lacks_a_place = function.parameters.iter().zip(call.arguments).any(|(parameter, &word)| {
+    let lacks_a_place = caller.parameters().any(|(parameter, word)| {
         word == 0 && parameter.role == Role::Creates && !matches!(parameter.shape, Shape::Array(_))
     });
-    if lacks_a_place { Err(Stop::Invalid(c::ERR_ARG)) } else { Ok(()) }
+    if lacks_a_place { Err(INVALID_ARGUMENT) } else { Ok(()) }
+}
+
+/// After an error, programs go on to compare a new communicator or datatype with the null handle.
+fn write_null_handles(caller: &Caller) -> Result {
+    for (parameter, address) in caller.parameters().filter(|&(_, address)| address != 0) {
+        let null = match (parameter.role, parameter.shape, parameter.kind) {
+            (Role::Creates, Shape::Pointer, Some(Kind::Comm)) => c::COMM_NULL,
+            (Role::Creates, Shape::Pointer, Some(Kind::Datatype)) => c::DATATYPE_NULL,
+            _ => continue,
+        };
+        caller.write(address as u64, &[null])?;
+    }
+    Ok(())
 }
 
 /// Counts the steps that growth is measured against. The calls on requests say themselves when one has completed.
-fn note_communication(call: &Call) {
-    let function = call.function;
-    let mut state = call.process.state.borrow_mut();
-    if function.stem != "Wtime" {
-        state.clock_readings = 0;
-    }
-    let has_request = || function.parameters.last().is_some_and(|last| last.kind == Some(Kind::Request));
-    let (starts, completes) = match function.chapter {
-        "point-to-point" if function.is_persistent || function.stem.ends_with("robe") => return,
-        "point-to-point" if function.stem.starts_with("Buffer") => return,
-        "point-to-point" | "collectives" => (true, !has_request()),
-        "requests" => (function.has(Role::Starts), false),
-        "one-sided" if !function.stem.starts_with("Win_") => (true, false),
-        "one-sided" if function.stem == "Win_fence" => (true, true),
-        "one-sided" => (
-            false,
-            ["Win_complete", "Win_wait", "Win_unlock", "Win_flush"]
-                .iter()
-                .any(|it| function.stem.starts_with(it)),
-        ),
-        _ => return,
-    };
-    state.is_communicating |= starts;
-    drop(state);
-    if completes {
-        note_completion(call);
+fn note_communication(caller: &Caller) {
+    let Some(step) = caller.function.step else { return };
+    caller.process.state.borrow_mut().is_communicating |= step != Step::Completes;
+    if step != Step::Posts && !caller.function.has(Role::Completes) {
+        note_completion(caller);
     }
 }
 
-fn note_completion(call: &Call) {
-    let was_communicating = std::mem::take(&mut call.process.state.borrow_mut().is_communicating);
-    call.process.handles.borrow_mut().steps += u64::from(was_communicating);
+fn note_completion(caller: &Caller) {
+    let was_communicating = std::mem::take(&mut caller.process.state.borrow_mut().is_communicating);
+    caller.process.handles.borrow_mut().steps += u64::from(was_communicating);
 }

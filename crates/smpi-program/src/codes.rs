@@ -1,8 +1,7 @@
 //! C's error codes, and the core's errors that they stand for. A code is its own class, unless the program added it.
 
+use smpi_calls::constants as c;
 use smpi_core::Error;
-
-use crate::constants as c;
 
 /// The program's own codes follow `MPI_ERR_LASTCODE`, and in the core start here.
 const FIRST_ADDED: u16 = 1 << 15;
@@ -63,7 +62,11 @@ pub(crate) fn result_of(code: i64) -> Result<(), Error> {
 /// The text of a predefined code.
 pub(crate) fn describe(code: i32) -> Option<String> {
     let is_class = |name: &str| name.starts_with("ERR_") || name == "SUCCESS";
-    let named =
-        || c::ALL.iter().find(|row| row.2 == code && is_class(row.1)).map(|row| format!("MPI_{}", row.1));
+    let named = || {
+        c::ALL
+            .iter()
+            .find(|row| row.value == code && is_class(row.name))
+            .map(|row| format!("MPI_{}", row.name))
+    };
     CLASSES.iter().find(|class| class.0 == code).map(|class| class.1.to_string()).or_else(named)
 }

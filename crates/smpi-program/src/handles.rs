@@ -148,10 +148,10 @@ impl Handles {
 
 #[cfg(test)]
 mod tests {
+    use smpi_calls::constants::REQUEST_NULL;
     use smpi_core::Request;
 
     use super::*;
-    use crate::constants::REQUEST_NULL;
 
     #[test]
     fn numbers_that_come_round_again_pass_over_a_live_handle() {

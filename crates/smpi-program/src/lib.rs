@@ -3,13 +3,11 @@
 //! A rank's future reads its process's calls from a socket, decodes them, awaits the core and answers.
 
 mod affinity;
-mod call;
+mod caller;
 mod calls;
 mod codes;
-mod constants;
 mod deferred;
 mod findings;
-mod generate;
 mod handles;
 mod memory;
 mod objects;

@@ -1,11 +1,12 @@
 //! The core's handles as C sees them: the null and predefined values of each kind.
 
+use smpi_calls::constants::{self as c, Format};
+use smpi_calls::handle;
 use smpi_core::front_end::FrontEnd;
 use smpi_core::{
     Buf, Comm, Datatype, Errhandler, Group, Info, Keyval, Kind, Message, Op, Rank, Request, Win,
 };
 
-use crate::constants as c;
 use crate::process::Process;
 
 /// An error handler, with the program's function if it has one.
@@ -33,6 +34,11 @@ pub(crate) trait Handle: Copy + PartialEq {
     fn as_predefined(self, rank: &Rank, process: &Process) -> Option<i32>;
 }
 
+/// A handle as a call's argument, whose type tells what it stands for.
+pub(crate) trait CHandle: Copy + Into<i32> {
+    type Object: Handle;
+}
+
 macro_rules! objects {
     ($($variant:ident($type:ty), $null:ident, $invalid:ident, |$rank:pat_param, $process:pat_param| $constants:expr $(, $more:ident)?;)*) => {
         /// What a C handle stands for.
@@ -44,6 +50,10 @@ macro_rules! objects {
                 match self { $(Object::$variant(_) => Kind::$variant,)* Object::Memory(_) => Kind::Memory }
             }
         }
+
+        $(impl CHandle for handle::$variant {
+            type Object = $type;
+        })*
 
         $(impl Handle for $type {
             const KIND: Kind = Kind::$variant;
@@ -117,16 +127,45 @@ const HANDLERS: [(i32, Handler); 3] = [
     (c::ERRORS_RETURN, Handler { core: Errhandler::RETURN, function: 0 }),
 ];
 
+/// The core's datatype that is laid out like the predefined `handle`.
+pub(crate) fn predefined_model(handle: i32) -> Option<Datatype> {
+    Some(match c::DATATYPES.iter().find(|row| row.value == handle)?.format {
+        Format::I8 => Datatype::I8,
+        Format::I16 => Datatype::I16,
+        Format::I32 => Datatype::I32,
+        Format::I64 => Datatype::I64,
+        Format::U8 => Datatype::U8,
+        Format::U16 => Datatype::U16,
+        Format::U32 => Datatype::U32,
+        Format::U64 => Datatype::U64,
+        Format::F32 => Datatype::F32,
+        Format::F64 => Datatype::F64,
+        Format::LongDouble => Datatype::LONG_DOUBLE,
+        Format::ComplexF32 => Datatype::COMPLEX_F32,
+        Format::ComplexF64 => Datatype::COMPLEX_F64,
+        Format::ComplexLongDouble => Datatype::COMPLEX_LONG_DOUBLE,
+        Format::Bool => Datatype::BOOL,
+        Format::Byte => Datatype::BYTE,
+        Format::Packed => Datatype::PACKED,
+        Format::FloatInt => Datatype::FLOAT_INT,
+        Format::DoubleInt => Datatype::DOUBLE_INT,
+        Format::LongInt => Datatype::LONG_INT,
+        Format::ShortInt => Datatype::SHORT_INT,
+        Format::TwoInt => Datatype::TWO_INT,
+        Format::LongDoubleInt => Datatype::LONG_DOUBLE_INT,
+    })
+}
+
 /// The predefined datatypes, each entered in the core when the job first uses it.
 mod basic_types {
-    use super::{Datatype, FrontEnd, Process, Rank, c};
+    use super::{Datatype, FrontEnd, Process, Rank, predefined_model};
 
     pub(crate) fn get(handle: i32, rank: &Rank, process: &Process) -> Option<Datatype> {
         let mut known = process.job.datatypes.borrow_mut();
         if let Some(&datatype) = known.get(&handle) {
             return Some(datatype);
         }
-        let &(_, _, model) = c::DATATYPES.iter().find(|row| row.1 == handle as u32)?;
+        let model = predefined_model(handle)?;
         Some(*known.entry(handle).or_insert(FrontEnd(rank).predefine_like(model).ok()?))
     }
 

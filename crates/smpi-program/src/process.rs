@@ -24,7 +24,7 @@ use crate::calls::State;
 use crate::handles::Handles;
 use crate::memory::Memory;
 use crate::toolchain::PRELOADED;
-use crate::wire::Order;
+use crate::wire::Reply;
 
 /// How often a wait for a rank looks at the clock, and at whether the rank is still there.
 const TICK: Duration = Duration::from_millis(50);
@@ -58,7 +58,7 @@ pub(crate) enum Stage {
 }
 
 /// Why a process has nothing more to say.
-pub(crate) enum Silence {
+pub(crate) enum Disconnected {
     Exited(ExitStatus),
     /// With the reason.
     Stopped(String),
@@ -101,7 +101,7 @@ impl Process {
     }
 
     /// Lets the process run until it has a batch to send.
-    pub(crate) fn receive(&self) -> Result<Vec<u8>, Silence> {
+    pub(crate) fn receive(&self) -> Result<Vec<u8>, Disconnected> {
         if let socket = self.socket.borrow()
             && socket.buffer().is_empty()
         {
@@ -120,17 +120,17 @@ impl Process {
         self.caller
             .set(Some(Pid::from_raw(thread as i32)).filter(|thread| Some(*thread) == self.memory.pid.get()));
         self.is_waiting.set(true);
-        self.job.reason_to_stop().map_or(Ok(batch), |reason| Err(Silence::Stopped(reason)))
+        self.job.reason_to_stop().map_or(Ok(batch), |reason| Err(Disconnected::Stopped(reason)))
     }
 
     /// A process that has died is noticed by the next `receive`.
-    pub(crate) fn send(&self, order: Order, words: &[i64], payload: &[&[u8]]) {
+    pub(crate) fn send(&self, reply: Reply, words: &[i64], payload: &[&[u8]]) {
         if let Some(caller) = self.caller.take() {
             self.job.affinity.bring(caller);
         }
         let writes = &mut self.memory.deferred.borrow_mut().writes;
-        let writes_head = Order::Write.head(&[], writes.len());
-        let head = order.head(words, payload.iter().map(|part| part.len()).sum());
+        let writes_head = Reply::Write.head(&[], writes.len());
+        let head = reply.head(words, payload.iter().map(|part| part.len()).sum());
         // In one piece, so that the process wakes once.
         let start = [bytemuck::bytes_of(&writes_head), writes, bytemuck::bytes_of(&head)].concat();
         writes.clear();
@@ -162,7 +162,7 @@ impl Process {
         self.memory.pid.set(None);
     }
 
-    fn fill(&self, mut buffer: &mut [u8]) -> Result<(), Silence> {
+    fn fill(&self, mut buffer: &mut [u8]) -> Result<(), Disconnected> {
         let mut pause = Duration::from_micros(20);
         while !buffer.is_empty() {
             match self.socket.borrow_mut().read(buffer) {
@@ -176,13 +176,13 @@ impl Process {
             }
             pause = TICK.min(pause * 2);
             if let Some(reason) = self.job.reason_to_stop() {
-                return Err(Silence::Stopped(reason));
+                return Err(Disconnected::Stopped(reason));
             }
             if let Ok(Some(status)) = self.child.borrow_mut().try_wait()
                 && !self.has_unread()
             {
                 self.memory.pid.set(None);
-                return Err(Silence::Exited(status));
+                return Err(Disconnected::Exited(status));
             }
         }
         Ok(())

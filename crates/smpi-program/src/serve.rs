@@ -1,4 +1,4 @@
-//! Carries out a process's calls, and has it run errands, during which it may make further calls.
+//! Carries out a process's calls, and has it run callbacks, during which it may make further calls.
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
@@ -9,19 +9,19 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use nix::unistd::Pid;
+use smpi_calls::functions;
 use smpi_core::Rank;
 use smpi_core::front_end::FrontEnd;
 
-use crate::call::{Call, Stop};
-use crate::process::{Process, Silence, Stage};
-use crate::wire::{self, Message, Order};
+use crate::caller::{Caller, Stop};
+use crate::process::{Disconnected, Process, Stage};
+use crate::wire::{self, Packet, Reply};
 use crate::{Job, calls};
-use smpi_calls::functions;
 
 /// The simulated seconds for which the others run on, when a rank has left without `MPI_Finalize`.
 const LAST_SECONDS: f64 = 1.0;
 
-/// What an errand gives back.
+/// What a callback gives back.
 pub(crate) struct Returned {
     pub(crate) words: [i64; 3],
     pub(crate) payload: Vec<u8>,
@@ -54,18 +54,18 @@ pub(crate) async fn halt(rank: &Rank, job: &Job) {
     rank.checkpoint().await;
 }
 
-/// Has the process run an errand, whose MPI calls may block.
-pub(crate) async fn errand(
+/// Has the process run a callback, whose MPI calls may block.
+pub(crate) async fn callback(
     rank: &Rank,
     process: &Rc<Process>,
-    order: Order,
+    reply: Reply,
     words: &[i64],
     payload: &[&[u8]],
 ) -> Result<Returned, Stop> {
     if rank.is_aborted() {
         return Err(Stop::Halt);
     }
-    process.send(order, words, payload);
+    process.send(reply, words, payload);
     let outer = process.latest.get();
     let returned = Box::pin(serve(rank, process)).await;
     process.latest.set(outer);
@@ -77,22 +77,22 @@ pub(crate) async fn errand(
     })
 }
 
-/// As [`errand`], where the core refuses calls that block.
-pub(crate) fn errand_now(
+/// As [`callback`], where the core refuses calls that block.
+pub(crate) fn callback_now(
     rank: &Rank,
     process: &Rc<Process>,
-    order: Order,
+    reply: Reply,
     words: &[i64],
     payload: &[&[u8]],
 ) -> Result<Returned, Stop> {
-    let errand = std::pin::pin!(errand(rank, process, order, words, payload));
-    match errand.poll(&mut Context::from_waker(Waker::noop())) {
+    let callback = std::pin::pin!(callback(rank, process, reply, words, payload));
+    match callback.poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(returned) => returned,
         Poll::Pending => Err(Stop::Halt),
     }
 }
 
-/// Answers batches until one ends an errand.
+/// Answers batches until one ends a callback.
 async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
     let (mut exit_stack, speed) = (None, FrontEnd(rank).measured_speed());
     // The process spends the rest of a sleep on the host, which is not computation.
@@ -100,21 +100,21 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
     loop {
         let measured = speed.filter(|_| process.stage.get() == Stage::Initialized);
         let measured = measured.map(|speed| (awake.max(Instant::now()), speed));
-        let batch = process.receive().map_err(|silence| ended(process, silence, exit_stack))?;
+        let batch = process.receive().map_err(|disconnected| ended(process, disconnected, exit_stack))?;
         if let Some((start, speed)) = measured {
             rank.compute(start.elapsed().as_secs_f64() * speed).await;
         }
         let mut rest = &batch[..];
         while !rest.is_empty() {
-            let message = Message::take(&mut rest).ok_or_else(|| damaged(process))?;
-            let [first, second, third, ..] = message.arguments;
-            let result = match message.function {
+            let packet = Packet::take(&mut rest).ok_or_else(|| damaged(process))?;
+            let [first, second, third, ..] = packet.arguments;
+            let result = match packet.function {
                 wire::RETURN => {
-                    return Ok(Returned { words: [first, second, third], payload: message.payload.to_vec() });
+                    return Ok(Returned { words: [first, second, third], payload: packet.payload.to_vec() });
                 }
-                wire::CRASH => return Err(crashed(process, &message)),
+                wire::CRASH => return Err(crashed(process, &packet)),
                 wire::EXIT => {
-                    exit_stack = Some(message.stack);
+                    exit_stack = Some(packet.stack);
                     break;
                 }
                 wire::SLEEP => {
@@ -124,18 +124,18 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                     rank.sleep(length.as_secs_f64()).await;
                     0
                 }
-                wire::HELLO => greet(process, &message).map(|()| 0).map_err(|error| {
+                wire::HELLO => greet(process, &packet).map(|()| 0).map_err(|error| {
                     process.job.error.replace(Some(error));
                     End::Halt
                 })?,
                 _ => {
-                    let call = Call::new(rank, process, &message, !rest.is_empty())
+                    let caller = Caller::new(rank, process, &packet, !rest.is_empty())
                         .ok_or_else(|| damaged(process))?;
-                    calls::carry_out(&call, message.payload).await.ok_or(End::Halt)?
+                    calls::carry_out(&caller, &packet).await.ok_or(End::Halt)?
                 }
             };
             if rest.is_empty() {
-                answer(process, result, message.handle != 0);
+                answer(process, result, packet.handle != 0);
             }
         }
     }
@@ -144,19 +144,19 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
 fn answer(process: &Process, result: i64, needs_numbers: bool) {
     let (mut state, mut handles) = (process.state.borrow_mut(), process.handles.borrow_mut());
     if let Some(words) = state.error_to_handle.take() {
-        process.send(Order::HandleError, &words, &[]);
+        process.send(Reply::HandleError, &words, &[]);
     }
     let may_queue = process.stage.get() == Stage::Initialized && !state.may_return_errors;
     let flags = i64::from(may_queue) * wire::MAY_QUEUE + i64::from(state.has_callbacks) * wire::HAS_CALLBACKS;
     let numbers = if needs_numbers { handles.numbers_for_queued_calls() } else { 0..0 };
     process.send(
-        Order::Answer,
+        Reply::Answer,
         &[result, flags, handles.steps as i64, numbers.start.into(), numbers.len() as i64],
         &[],
     );
 }
 
-fn greet(process: &Process, hello: &Message) -> io::Result<()> {
+fn greet(process: &Process, hello: &Packet) -> io::Result<()> {
     let [pid, record_error, is_open_mpi, attributes, unweighted, ..] = hello.arguments;
     let name = process.job.program.name();
     process.memory.pid.set(Some(Pid::from_raw(pid as i32)).filter(|_| pid > 0));
@@ -188,7 +188,7 @@ fn damaged(process: &Process) -> End {
     End::Halt
 }
 
-fn crashed(process: &Process, crash: &Message) -> End {
+fn crashed(process: &Process, crash: &Packet) -> End {
     let [number, address, function, ..] = crash.arguments;
     let is_bad_access = [Signal::SIGSEGV, Signal::SIGBUS].iter().any(|&signal| signal as i64 == number);
     let message = match functions().get((function as usize).wrapping_sub(1)) {
@@ -204,19 +204,21 @@ fn crashed(process: &Process, crash: &Message) -> End {
     End::Halt
 }
 
-fn ended(process: &Process, silence: Silence, exit_stack: Option<u32>) -> End {
+fn ended(process: &Process, disconnected: Disconnected, exit_stack: Option<u32>) -> End {
     let (stage, (call, call_stack)) = (process.stage.get(), process.latest.get());
-    let (message, end) = match silence {
-        Silence::Stopped(reason) => (reason, End::Halt),
-        Silence::Exited(status) if status.success() && stage != Stage::Initialized => return End::Exited,
-        Silence::Exited(status) if stage == Stage::Finalized => (describe(status), End::Exited),
-        Silence::Exited(status) if stage == Stage::Initialized && status.code().is_some() => {
+    let (message, end) = match disconnected {
+        Disconnected::Stopped(reason) => (reason, End::Halt),
+        Disconnected::Exited(status) if status.success() && stage != Stage::Initialized => {
+            return End::Exited;
+        }
+        Disconnected::Exited(status) if stage == Stage::Finalized => (describe(status), End::Exited),
+        Disconnected::Exited(status) if stage == Stage::Initialized && status.code().is_some() => {
             // The others would read nonsense from a window whose memory is gone.
             let is_harmless = status.success() && !process.state.borrow().has_windows();
             let end = if is_harmless { End::Unfinalized } else { End::Halt };
             (describe(status) + " without calling MPI_Finalize", end)
         }
-        Silence::Exited(status) => (describe(status), End::Halt),
+        Disconnected::Exited(status) => (describe(status), End::Halt),
     };
     match exit_stack {
         None if !call.is_empty() => {

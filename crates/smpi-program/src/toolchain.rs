@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use crate::generate;
+use smpi_calls::generate;
+
 use crate::old::cache::{self, Library};
 use crate::old::record;
 

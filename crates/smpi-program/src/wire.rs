@@ -2,9 +2,10 @@
 //!
 //! A rank sends a *batch*: a head, the calls that it has queued, and one that it waits for. The head is the length of
 //! the rest, the CPU, and the waiting thread or 0, in 32 bits each and padded to 16 bytes. The rank is sent
-//! *orders*: any number of errands, each of which it ends with a batch, and then the answer.
+//! *replies*: any number of callbacks, each of which it ends with a batch, and then the answer.
 
 use bytemuck::pod_read_unaligned;
+use smpi_calls::MOST_ARGUMENTS;
 
 /// Numbers that name no function.
 pub(crate) const HELLO: u16 = 0xff00;
@@ -13,30 +14,29 @@ pub(crate) const CRASH: u16 = 0xff02;
 pub(crate) const EXIT: u16 = 0xff03;
 pub(crate) const SLEEP: u16 = 0xff04;
 
-const MOST_ARGUMENTS: usize = 16;
 const HEAD_BYTES: usize = 16;
 
 /// One call or notice of a batch.
-pub(crate) struct Message<'a> {
+pub(crate) struct Packet<'a> {
     pub(crate) function: u16,
     pub(crate) stack: u32,
     /// In a queued call, the handle that it has been told it created. In any other, whether it needs more numbers.
     pub(crate) handle: i32,
     pub(crate) arguments: [i64; MOST_ARGUMENTS],
-    /// A call's attachments, or what an errand gives back.
+    /// A call's attachments, or what a callback gives back.
     pub(crate) payload: &'a [u8],
 }
 
 /// What the simulator can have a process do. The words of each are in the order given.
 #[derive(Clone, Copy)]
-pub(crate) enum Order {
+pub(crate) enum Reply {
     /// Result, flags, communication steps, first new number for handles, how many.
     Answer,
     /// A function and up to four arguments.
     Call,
     /// Function, handle, keyval, extra state, value. Gives back the code, the new value and the flag.
     CopyAttribute,
-    /// Function, handle, code. Not an errand: the process calls it once it has the answer, which follows.
+    /// Function, handle, code. Not a callback: the process calls it once it has the answer, which follows.
     HandleError,
     /// Function, extra state. The payload is the status.
     Query,
@@ -50,23 +50,23 @@ pub(crate) enum Order {
     Map,
     /// Address, bytes.
     Unmap,
-    /// Not an errand: the payload is attachments to copy into memory before the order that follows.
+    /// Not a callback: the payload is attachments to copy into memory before the reply that follows.
     Write,
 }
 
 pub(crate) const MAY_QUEUE: i64 = 1;
 pub(crate) const HAS_CALLBACKS: i64 = 2;
 
-impl<'a> Message<'a> {
-    /// Takes the first message off `batch`. `None` if a stray write has damaged it.
-    pub(crate) fn take(batch: &mut &'a [u8]) -> Option<Message<'a>> {
+impl<'a> Packet<'a> {
+    /// Takes the first packet off `batch`. `None` if a stray write has damaged it.
+    pub(crate) fn take(batch: &mut &'a [u8]) -> Option<Packet<'a>> {
         let [bytes, stack, _, handle]: [u32; 4] = pod_read_unaligned(batch.get(..HEAD_BYTES)?);
         let [function, count]: [u16; 2] = pod_read_unaligned(&batch[8..12]);
         let body = batch.split_off(..bytes as usize)?.get(HEAD_BYTES..)?;
         let (words, payload) = body.split_at_checked(usize::from(count) * 8)?;
         let mut arguments = [0; MOST_ARGUMENTS];
         bytemuck::bytes_of_mut(&mut arguments).get_mut(..words.len())?.copy_from_slice(words);
-        Some(Message { function, stack, handle: handle as i32, arguments, payload })
+        Some(Packet { function, stack, handle: handle as i32, arguments, payload })
     }
 }
 
@@ -85,7 +85,7 @@ pub(crate) fn attachments(mut payload: &[u8]) -> impl Iterator<Item = (u64, &[u8
     })
 }
 
-impl Order {
+impl Reply {
     /// What goes before a payload of `bytes`.
     pub(crate) fn head(self, words: &[i64], bytes: usize) -> [i64; 8] {
         let mut head = [self as i64, bytes as i64, 0, 0, 0, 0, 0, 0];

@@ -1,4 +1,4 @@
-/* The rank's end of its socket: the queue of calls, and the errands that it runs while it waits. */
+/* The rank's end of its socket: the queue of calls, and the callbacks that it runs while it waits. */
 #define _GNU_SOURCE
 #include "forward.h"
 
@@ -26,12 +26,12 @@ struct call {
     int64_t arguments[];
 };
 
-enum sort { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
+enum reply_kind { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
 enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2 };
 
-/* An answer or an errand. `payload` more bytes follow it. */
-struct order {
-    int64_t sort, payload, words[6];
+/* An answer or a callback. `payload` more bytes follow it. */
+struct reply {
+    int64_t kind, payload, words[6];
 };
 
 int smpi_has_callbacks;
@@ -104,13 +104,13 @@ static void receive_writes(uint32_t function, size_t bytes)
     smpi_function_in_progress = 0;
 }
 
-static enum sort receive_order(struct order *order)
+static enum reply_kind receive_reply(struct reply *reply)
 {
-    receive_all(order, sizeof *order);
+    receive_all(reply, sizeof *reply);
     if (may_be_bound)
         sched_setaffinity(0, sizeof own_cpus, &own_cpus);
     may_be_bound = 0;
-    return order->sort;
+    return reply->kind;
 }
 
 static struct call *open_call(void)
@@ -162,19 +162,19 @@ static void *map_file(const char *path, size_t bytes)
 }
 
 /* Runs the function in the first word. Any function takes words of its own type where registers hold them. */
-static void call_program(const struct order *order, char *payload, int64_t results[3])
+static void call_program(const struct reply *reply, char *payload, int64_t results[3])
 {
-    const int64_t *word = order->words;
+    const int64_t *word = reply->words;
     int (*function)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) = (void *)word[0];
     int count = word[2], flag = 0;
     MPI_Datatype datatype = word[1];
     running_callbacks++;
     leave();
-    if (order->sort == CALL)
+    if (reply->kind == CALL)
         results[0] = function(word[1], word[2], word[3], word[4], 0, 0);
-    else if (order->sort == COPY_ATTRIBUTE)
+    else if (reply->kind == COPY_ATTRIBUTE)
         results[0] = function(word[1], word[2], word[3], word[4], (int64_t)&results[1], (int64_t)&flag);
-    else if (order->sort == QUERY)
+    else if (reply->kind == QUERY)
         results[0] = function(word[1], (int64_t)payload, 0, 0, 0, 0);
     else
         function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&count, (int64_t)&datatype, 0, 0);
@@ -183,34 +183,34 @@ static void call_program(const struct order *order, char *payload, int64_t resul
     results[2] = flag;
 }
 
-static void run_errand(const struct order *order)
+static void run_callback(const struct reply *reply)
 {
-    char *payload = malloc(order->payload + 1);
+    char *payload = malloc(reply->payload + 1);
     if (!payload)
         smpi_give_up("out of memory");
-    receive_all(payload, order->payload);
-    payload[order->payload] = 0;
+    receive_all(payload, reply->payload);
+    payload[reply->payload] = 0;
     int64_t results[3] = {0};
     /* The callbacks that change their payload send back all of it, or the right operand. */
-    size_t kept_from = order->sort == REDUCE ? order->words[4] : order->sort == QUERY ? 0 : order->payload;
-    switch (order->sort) {
+    size_t kept_from = reply->kind == REDUCE ? reply->words[4] : reply->kind == QUERY ? 0 : reply->payload;
+    switch (reply->kind) {
     case ALLOCATE:
-        results[0] = (int64_t)malloc(order->words[0] ? order->words[0] : 1);
+        results[0] = (int64_t)malloc(reply->words[0] ? reply->words[0] : 1);
         break;
     case RELEASE:
-        free((void *)order->words[0]);
+        free((void *)reply->words[0]);
         break;
     case MAP:
-        results[0] = (int64_t)map_file(payload, order->words[0]);
+        results[0] = (int64_t)map_file(payload, reply->words[0]);
         break;
     case UNMAP:
-        munmap((void *)order->words[0], order->words[1]);
+        munmap((void *)reply->words[0], reply->words[1]);
         break;
     default:
-        call_program(order, payload, results);
+        call_program(reply, payload, results);
     }
     begin(SMPI_RETURN, 0, 0, results, 3);
-    flush(payload + kept_from, order->payload - kept_from);
+    flush(payload + kept_from, reply->payload - kept_from);
     free(payload);
 }
 
@@ -233,25 +233,25 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
         smpi_function_in_progress = 0;
     }
     flush(NULL, 0);
-    struct order order, error = {0};
-    while (receive_order(&order) != ANSWER)
-        if (order.sort == WRITE)
-            receive_writes(function, order.payload);
-        else if (order.sort == HANDLE_ERROR)
-            error = order;
+    struct reply reply, error = {0};
+    while (receive_reply(&reply) != ANSWER)
+        if (reply.kind == WRITE)
+            receive_writes(function, reply.payload);
+        else if (reply.kind == HANDLE_ERROR)
+            error = reply;
         else
-            run_errand(&order);
-    may_queue = order.words[1] & MAY_QUEUE;
-    smpi_has_callbacks = order.words[1] & HAS_CALLBACKS;
-    smpi_header->steps = order.words[2];
-    if (order.words[4])
-        next_number = order.words[3], numbers_left = order.words[4];
+            run_callback(&reply);
+    may_queue = reply.words[1] & MAY_QUEUE;
+    smpi_has_callbacks = reply.words[1] & HAS_CALLBACKS;
+    smpi_header->steps = reply.words[2];
+    if (reply.words[4])
+        next_number = reply.words[3], numbers_left = reply.words[4];
     leave();
     errno = saved_errno;
     /* Only now that the call is over, so that the handler may block, or leave by an exception or a long jump. */
-    if (error.sort == HANDLE_ERROR)
+    if (error.kind == HANDLE_ERROR)
         ((MPI_Comm_errhandler_function *)error.words[0])((MPI_Comm *)&error.words[1], &(int){error.words[2]});
-    return order.words[0];
+    return reply.words[0];
 }
 
 int smpi_may_block(void)

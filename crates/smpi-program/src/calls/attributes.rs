@@ -2,69 +2,85 @@
 
 use std::rc::Rc;
 
+use smpi_calls::chapter::Attributes as Call;
+use smpi_calls::{Pointer, arguments, constants as c, handle};
 use smpi_core::{Error, Keyval, Rank};
 
 use super::windows;
-use crate::call::{Call, Result, handle_of, rank_of};
+use crate::caller::{Caller, Result, handle_of, rank_of};
 use crate::codes::result_of;
-use crate::constants as c;
 use crate::objects::Handle;
 use crate::process::Process;
-use crate::serve::errand;
-use crate::wire::Order;
+use crate::serve::callback;
+use crate::wire::Reply;
 
-pub(super) fn call(call: &Call) -> Result {
-    let rank = call.rank;
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let rank = caller.rank;
     macro_rules! create {
-        ($create:ident) => {{
-            let callbacks = Callbacks::take(call);
-            let (copying, deleting) = (callbacks.clone(), callbacks.clone());
+        ($create:ident, $args:ident) => {{
+            let callbacks = Callbacks::new(caller, $args);
+            let [copying, deleting] = [(); 2].map(|()| callbacks.clone());
             let keyval = rank.$create(
                 async move |rank: &Rank, object, _, value| copying.copy(rank, object, value).await,
                 async move |rank: &Rank, object, _, value| deleting.delete(rank, object, value).await,
             )?;
-            call.register_as(callbacks.keyval, keyval);
-            call.write(call.arguments[2] as u64, &[callbacks.keyval])
+            caller.register_as(callbacks.keyval, keyval);
+            caller.put_handle($args.keyval, callbacks.keyval)
         }};
     }
     // The attributes that have a key keep it in use after its free.
-    let key = || call.look_up_even_if_freed(call.int());
-    match call.function.stem {
-        "Comm_create_keyval" | "Keyval_create" => create!(comm_create_keyval),
-        "Type_create_keyval" => create!(type_create_keyval),
-        "Win_create_keyval" => create!(win_create_keyval),
-        "Comm_free_keyval" | "Keyval_free" => call.free(|keyval| rank.comm_free_keyval(keyval)),
-        "Type_free_keyval" => call.free(|keyval| rank.type_free_keyval(keyval)),
-        "Win_free_keyval" => call.free(|keyval| rank.win_free_keyval(keyval)),
-        "Comm_set_attr" | "Attr_put" => Ok(rank.comm_set_attr(call.get()?, call.get()?, call.address())?),
-        "Type_set_attr" => Ok(rank.type_set_attr(call.get()?, call.get()?, call.address())?),
-        "Win_set_attr" => Ok(rank.win_set_attr(call.get()?, call.get()?, call.address())?),
-        "Comm_delete_attr" | "Attr_delete" => Ok(rank.comm_delete_attr(call.get()?, key()?)?),
-        "Type_delete_attr" => Ok(rank.type_delete_attr(call.get()?, key()?)?),
-        "Win_delete_attr" => Ok(rank.win_delete_attr(call.get()?, key()?)?),
-        "Comm_get_attr" | "Attr_get" => put_value(call, comm_attribute(call)?),
-        "Type_get_attr" => put_value(call, rank.type_get_attr(call.get()?, key()?)?),
-        "Win_get_attr" => {
-            let (win, keyval) = (call.int(), call.int());
-            let value = match windows::predefined_attribute(call, win, keyval) {
-                None => rank.win_get_attr(call.look_up(win)?, call.look_up_even_if_freed(keyval)?)?,
+    let key = |keyval: handle::Keyval| caller.get_even_if_freed(keyval);
+    match call {
+        Call::CommCreateKeyval(args) | Call::KeyvalCreate(args) => create!(comm_create_keyval, args),
+        Call::TypeCreateKeyval(args) => create!(type_create_keyval, args),
+        Call::WinCreateKeyval(args) => create!(win_create_keyval, args),
+        Call::CommFreeKeyval(args) | Call::KeyvalFree(args) => {
+            caller.free(args.keyval, |keyval| rank.comm_free_keyval(keyval))
+        }
+        Call::TypeFreeKeyval(args) => caller.free(args.keyval, |keyval| rank.type_free_keyval(keyval)),
+        Call::WinFreeKeyval(args) => caller.free(args.keyval, |keyval| rank.win_free_keyval(keyval)),
+        Call::CommSetAttr(args) | Call::AttrPut(args) => {
+            Ok(rank.comm_set_attr(caller.get(args.comm)?, caller.get(args.keyval)?, args.value)?)
+        }
+        Call::TypeSetAttr(args) => {
+            Ok(rank.type_set_attr(caller.get(args.datatype)?, caller.get(args.keyval)?, args.value)?)
+        }
+        Call::WinSetAttr(args) => {
+            Ok(rank.win_set_attr(caller.get(args.win)?, caller.get(args.keyval)?, args.value)?)
+        }
+        Call::CommDeleteAttr(args) | Call::AttrDelete(args) => {
+            Ok(rank.comm_delete_attr(caller.get(args.comm)?, key(args.keyval)?)?)
+        }
+        Call::TypeDeleteAttr(args) => {
+            Ok(rank.type_delete_attr(caller.get(args.datatype)?, key(args.keyval)?)?)
+        }
+        Call::WinDeleteAttr(args) => Ok(rank.win_delete_attr(caller.get(args.win)?, key(args.keyval)?)?),
+        Call::CommGetAttr(args) | Call::AttrGet(args) => {
+            put_value(caller, args.value, args.flag, comm_attribute(caller, args)?)
+        }
+        Call::TypeGetAttr(args) => {
+            let value = rank.type_get_attr(caller.get(args.datatype)?, key(args.keyval)?)?;
+            put_value(caller, args.value, args.flag, value)
+        }
+        Call::WinGetAttr(args) => {
+            let value = match windows::predefined_attribute(caller, args.win.0, args.keyval.0) {
+                None => rank.win_get_attr(caller.get(args.win)?, key(args.keyval)?)?,
                 predefined => predefined,
             };
-            put_value(call, value)
+            put_value(caller, args.value, args.flag, value)
         }
-        _ => Err(call.unsupported("")),
     }
 }
 
 /// A predefined attribute's value is a pointer to an `int`.
-fn comm_attribute(call: &Call) -> Result<Option<u64>> {
-    let (comm, handle) = (call.get()?, call.int());
-    let number = match handle {
-        c::LASTUSEDCODE => call.process.state.borrow().errors.last_code(),
+fn comm_attribute(caller: &Caller, args: arguments::CommGetAttr) -> Result<Option<u64>> {
+    let comm = caller.get(args.comm)?;
+    let number = match args.keyval.0 {
+        c::LASTUSEDCODE => caller.process.state.borrow().errors.last_code(),
         _ => {
-            let keyval: Keyval = call.look_up_even_if_freed(handle)?;
-            match call.rank.comm_get_attr(comm, keyval)? {
-                Some(value) if keyval.as_predefined(call.rank, call.process).is_some() => {
+            let keyval = caller.get_even_if_freed(args.keyval)?;
+            match caller.rank.comm_get_attr(comm, keyval)? {
+                Some(value) if keyval.as_predefined(caller.rank, caller.process).is_some() => {
                     rank_of(value as usize)
                 }
                 value => return Ok(value),
@@ -72,13 +88,13 @@ fn comm_attribute(call: &Call) -> Result<Option<u64>> {
         }
     };
     // Their keys differ in the last four bits.
-    let address = call.process.state.borrow().attribute_room + 4 * (handle as u64 % 16);
-    call.write(address, &[number]).map(|()| Some(address))
+    let address = caller.process.state.borrow().attribute_room + 4 * (args.keyval.0 as u64 % 16);
+    caller.write(address, &[number]).map(|()| Some(address))
 }
 
-fn put_value(call: &Call, value: Option<u64>) -> Result {
-    call.write(call.address(), value.as_slice())?;
-    call.put_flag(value.is_some())
+fn put_value(caller: &Caller, address: u64, flag: Pointer<i32>, value: Option<u64>) -> Result {
+    caller.write(address, value.as_slice())?;
+    caller.put_flag(flag, value.is_some())
 }
 
 #[derive(Clone)]
@@ -91,11 +107,12 @@ struct Callbacks {
 }
 
 impl Callbacks {
-    fn take(call: &Call) -> Callbacks {
-        let (copy, delete, _, extra) = (call.word(), call.word(), call.word(), call.word());
-        call.process.state.borrow_mut().has_callbacks |= copy != 0 || delete != 0;
-        let keyval = call.process.handles.borrow_mut().new_handle(Keyval::NULL);
-        Callbacks { process: Rc::clone(call.process), copy, delete, keyval, extra }
+    fn new(caller: &Caller, args: arguments::CommCreateKeyval) -> Callbacks {
+        let [copy, delete, extra] =
+            [args.copy_fn, args.delete_fn, args.extra_state].map(|address| address as i64);
+        caller.process.state.borrow_mut().has_callbacks |= copy != 0 || delete != 0;
+        let keyval = caller.process.handles.borrow_mut().new_handle(Keyval::NULL);
+        Callbacks { process: Rc::clone(caller.process), copy, delete, keyval, extra }
     }
 
     async fn copy(&self, rank: &Rank, object: impl Handle, value: u64) -> smpi_core::Result<Option<u64>> {
@@ -104,7 +121,7 @@ impl Callbacks {
         }
         let words =
             [self.copy, handle_of(object, rank, &self.process), self.keyval.into(), self.extra, value as i64];
-        let returned = errand(rank, &self.process, Order::CopyAttribute, &words, &[]).await;
+        let returned = callback(rank, &self.process, Reply::CopyAttribute, &words, &[]).await;
         let [code, value, flag] = returned.map_err(|_| Error::Other)?.words;
         result_of(code).map(|()| (flag != 0).then_some(value as u64))
     }
@@ -121,7 +138,7 @@ impl Callbacks {
             self.extra,
         ];
         result_of(
-            errand(rank, &self.process, Order::Call, &words, &[]).await.map_err(|_| Error::Other)?.words[0],
+            callback(rank, &self.process, Reply::Call, &words, &[]).await.map_err(|_| Error::Other)?.words[0],
         )
     }
 }

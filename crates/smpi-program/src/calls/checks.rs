@@ -1,10 +1,11 @@
 //! The two calls behind `smpi_check.h`.
 
 use rustc_hash::FxHashMap;
+use smpi_calls::chapter::Checks as Call;
 use smpi_core::front_end::place_of;
 use smpi_core::{Check, Finding, Kind, Note};
 
-use crate::call::{Call, Result};
+use crate::caller::{Caller, Result};
 use crate::old::heap;
 use crate::old::record::{Counted, Record, Tally};
 
@@ -17,16 +18,16 @@ pub(super) struct Mark {
     heap: Vec<(u64, u64)>,
 }
 
-pub(super) fn call(call: &Call) -> Result {
-    let process = call.process;
-    let record = Record::read(&process.record_path()).map_err(|error| call.fail(error.to_string()))?;
-    if call.function.stem == "Smpi_check_begin" {
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let process = caller.process;
+    let record = Record::read(&process.record_path()).map_err(|error| caller.fail(error.to_string()))?;
+    let Call::SmpiCheckEnd(args) = call else {
         let heap = record.tallies.iter().map(|tally| (tally.live, tally.bytes)).collect();
         process.state.borrow_mut().checks.push(Mark { created: process.handles.borrow().created, heap });
         return Ok(());
-    }
+    };
     let mark = process.state.borrow_mut().checks.pop();
-    let mark = mark.ok_or_else(|| call.fail("smpi_check_end was called without smpi_check_begin"))?;
+    let mark = mark.ok_or_else(|| caller.fail("smpi_check_end was called without smpi_check_begin"))?;
 
     let mut live: FxHashMap<(u32, Kind, String), (u64, u64)> = FxHashMap::default();
     for source in process.handles.borrow().live_since(mark.created) {
@@ -51,8 +52,12 @@ pub(super) fn call(call: &Call) -> Result {
         let mut finding = Finding::new(Check::Leak, kind, place_of(process.index, stack), STILL_LIVE);
         (finding.count, finding.bytes, finding.call, finding.ranks) =
             (count, bytes, name, vec![process.index]);
-        finding.notes.push(Note::new("checked", Some(place_of(process.index, call.stack)), "smpi_check_end"));
+        finding.notes.push(Note::new(
+            "checked",
+            Some(place_of(process.index, caller.stack)),
+            "smpi_check_end",
+        ));
         process.job.checked.borrow_mut().push(finding);
     }
-    call.put(total)
+    caller.put(args.live, total as i64)
 }

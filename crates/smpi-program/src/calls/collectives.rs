@@ -2,196 +2,279 @@
 
 use std::iter::zip;
 
+use smpi_calls::chapter::Collectives as Call;
+use smpi_calls::{Buffer, DisplacedBuffer, SeparateBuffer, handle};
 use smpi_core::collective::Blocks;
 use smpi_core::front_end::FrontEnd;
-use smpi_core::{Buf, Comm, Datatype, Kind, Op, PROC_NULL, ROOT, Topology};
+use smpi_core::{Buf, Comm, Op, PROC_NULL, ROOT, Rank, Topology};
 
 use super::ops;
-use crate::call::{Call, RawBuf, Result, counted, is_in_place, peer_of};
-use crate::constants as c;
+use crate::caller::{Caller, Result, counted, is_in_place, peer_of};
 
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    let (rank, stem) = (call.rank, call.function.stem);
-    let comm = call.look_up(argument(call, "comm").unwrap_or(c::COMM_NULL))?;
-    // Under another name, or a trace would show each of these queries as the collective.
-    let outer = FrontEnd(rank).enter(&"MPI_Comm_size", call.stack);
-    let asked =
-        Sides::of(call, comm).and_then(|sides| Ok((sides, sides.peers()?, rank.comm_size(sides.comm)?)));
-    FrontEnd(rank).leave(outer);
-    let (sides, (outgoing, incoming), size) = asked?;
-    let Sides { comm, root, is_root, is_leaf, .. } = sides;
-    let is_immediate = call.function.parameters.last().is_some_and(|last| last.kind == Some(Kind::Request));
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    let rank = caller.rank;
+    // Starts the non-blocking form if the call has a request to write, and otherwise runs the blocking one.
     macro_rules! run {
-        ($blocking:ident, $immediate:ident $(, $argument:expr)*) => {
-            if is_immediate {
-                let request = rank.$immediate($($argument,)* comm)?;
-                call.skip_to_last();
-                call.create(request)
-            } else {
-                Ok(Box::pin(rank.$blocking($($argument,)* comm)).await?)
+        ($request:expr, $blocking:ident | $immediate:ident($($argument:expr),*)) => {
+            match $request {
+                Some(request) => caller.create(request, rank.$immediate($($argument),*)?),
+                None => Ok(Box::pin(rank.$blocking($($argument),*)).await?),
             }
         };
     }
-    match stem {
-        "Barrier" => run!(barrier, ibarrier),
-        "Bcast" => run!(bcast, ibcast, sides.buf(is_root || is_leaf)?, root),
-        "Gather" => run!(gather, igather, sides.buf(is_leaf)?, sides.buf(is_root)?, root),
-        "Gatherv" => run!(gatherv, igatherv, sides.buf(is_leaf)?, sides.displaced(is_root, incoming)?, root),
-        "Scatter" => run!(scatter, iscatter, sides.buf(is_root)?, sides.buf(is_leaf)?, root),
-        "Scatterv" => {
-            run!(scatterv, iscatterv, sides.displaced(is_root, outgoing)?, sides.buf(is_leaf)?, root)
+    match call {
+        Call::Barrier(args) => run!(args.request, barrier | ibarrier(Member::of(caller, args.comm)?.comm)),
+        Call::Bcast(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let buf = buf_if(tree.is_root || tree.is_leaf, caller, args.buffer)?;
+            run!(args.request, bcast | ibcast(buf, tree.root, tree.comm))
         }
-        "Allgather" => run!(allgather, iallgather, call.buf()?, call.buf()?),
-        "Allgatherv" => run!(allgatherv, iallgatherv, call.buf()?, sides.displaced(true, incoming)?),
-        "Alltoall" => run!(alltoall, ialltoall, call.buf()?, call.buf()?),
-        "Alltoallv" => {
-            run!(alltoallv, ialltoallv, sides.displaced(true, outgoing)?, sides.displaced(true, incoming)?)
+        Call::Gather(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let send = buf_if(tree.is_leaf, caller, args.sendbuf)?;
+            let receive = buf_if(tree.is_root, caller, args.recvbuf)?;
+            run!(args.request, gather | igather(send, receive, tree.root, tree.comm))
         }
-        "Alltoallw" => {
-            run!(alltoallw, ialltoallw, sides.separate::<i32>(outgoing)?, sides.separate::<i32>(incoming)?)
+        Call::Gatherv(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let send = buf_if(tree.is_leaf, caller, args.sendbuf)?;
+            let receive = tree.blocks_at_root(caller, args.recvbuf)?;
+            run!(args.request, gatherv | igatherv(send, receive, tree.root, tree.comm))
         }
-        "Neighbor_allgather" => run!(neighbor_allgather, ineighbor_allgather, call.buf()?, call.buf()?),
-        "Neighbor_allgatherv" => {
-            run!(neighbor_allgatherv, ineighbor_allgatherv, call.buf()?, sides.displaced(true, incoming)?)
+        Call::Scatter(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let send = buf_if(tree.is_root, caller, args.sendbuf)?;
+            let receive = buf_if(tree.is_leaf, caller, args.recvbuf)?;
+            run!(args.request, scatter | iscatter(send, receive, tree.root, tree.comm))
         }
-        "Neighbor_alltoall" => run!(neighbor_alltoall, ineighbor_alltoall, call.buf()?, call.buf()?),
-        "Neighbor_alltoallv" => {
+        Call::Scatterv(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let send = tree.blocks_at_root(caller, args.sendbuf)?;
+            let receive = buf_if(tree.is_leaf, caller, args.recvbuf)?;
+            run!(args.request, scatterv | iscatterv(send, receive, tree.root, tree.comm))
+        }
+        Call::Allgather(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
             run!(
-                neighbor_alltoallv,
-                ineighbor_alltoallv,
-                sides.displaced(true, outgoing)?,
-                sides.displaced(true, incoming)?
+                args.request,
+                allgather | iallgather(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
             )
         }
-        "Neighbor_alltoallw" => {
+        Call::Allgatherv(args) => {
+            let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
+            let send = caller.buf(args.sendbuf)?;
+            run!(args.request, allgatherv | iallgatherv(send, displaced(caller, args.recvbuf, peers)?, comm))
+        }
+        Call::Alltoall(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
             run!(
-                neighbor_alltoallw,
-                ineighbor_alltoallw,
-                sides.separate::<i64>(outgoing)?,
-                sides.separate::<i64>(incoming)?
+                args.request,
+                alltoall | ialltoall(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
             )
         }
-        "Reduce_scatter" => {
-            let (send, receive, counts) = (call.address(), call.address(), call.counts(size)?);
-            let (send, receive, op) = sides.operands(send, receive, 0)?;
-            run!(reduce_scatter, ireduce_scatter, send, receive, &counts, op)
+        Call::Alltoallv(args) => {
+            let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
+            let send = displaced(caller, args.sendbuf, peers)?;
+            let receive = displaced(caller, args.recvbuf, peers)?;
+            run!(args.request, alltoallv | ialltoallv(send, receive, comm))
         }
-        _ => {
-            let (send, receive, op) = sides.operands(call.address(), call.address(), call.int())?;
-            match stem {
-                "Allreduce" => run!(allreduce, iallreduce, send, receive, op),
-                "Reduce" => run!(reduce, ireduce, send, receive, op, root),
-                "Reduce_scatter_block" => {
-                    run!(reduce_scatter_block, ireduce_scatter_block, send, receive, op)
-                }
-                "Scan" => run!(scan, iscan, send, receive, op),
-                "Exscan" => run!(exscan, iexscan, send, receive, op),
-                _ => Err(call.unsupported("")),
-            }
+        Call::Alltoallw(args) => {
+            let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
+            let send = separate(caller, args.sendbuf, peers)?;
+            let receive = separate(caller, args.recvbuf, peers)?;
+            run!(args.request, alltoallw | ialltoallw(send, receive, comm))
+        }
+        Call::Reduce(args) => {
+            let tree = Rooted::of(caller, args.comm, args.root)?;
+            let (send, receive, op) = if tree.is_root || tree.is_leaf {
+                operands(caller, args.sendbuf, args.recvbuf.address, args.op)?
+            } else {
+                (Buf::NULL, Buf::NULL, Op::SUM)
+            };
+            run!(args.request, reduce | ireduce(send, receive, op, tree.root, tree.comm))
+        }
+        Call::Allreduce(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
+            let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
+            run!(args.request, allreduce | iallreduce(send, receive, op, comm))
+        }
+        Call::ReduceScatter(args) => {
+            let Member { comm, size, .. } = Member::of(caller, args.comm)?;
+            let counts = caller.counts(args.recvbuf.counts, size)?;
+            let uncounted =
+                Buffer { address: args.sendbuf.address, count: 0, datatype: args.sendbuf.datatype };
+            let (send, receive, op) = operands(caller, uncounted, args.recvbuf.address, args.op)?;
+            run!(args.request, reduce_scatter | ireduce_scatter(send, receive, &counts, op, comm))
+        }
+        Call::ReduceScatterBlock(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
+            let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
+            run!(args.request, reduce_scatter_block | ireduce_scatter_block(send, receive, op, comm))
+        }
+        Call::Scan(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
+            let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
+            run!(args.request, scan | iscan(send, receive, op, comm))
+        }
+        Call::Exscan(args) => {
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
+            let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
+            run!(args.request, exscan | iexscan(send, receive, op, comm))
+        }
+        Call::NeighborAllgather(args) => {
+            let Neighborhood { comm, .. } = Neighborhood::of(caller, args.comm)?;
+            let send = caller.buf(args.sendbuf)?;
+            let receive = caller.buf(args.recvbuf)?;
+            run!(args.request, neighbor_allgather | ineighbor_allgather(send, receive, comm))
+        }
+        Call::NeighborAllgatherv(args) => {
+            let Neighborhood { comm, sources, .. } = Neighborhood::of(caller, args.comm)?;
+            let send = caller.buf(args.sendbuf)?;
+            let receive = displaced(caller, args.recvbuf, sources)?;
+            run!(args.request, neighbor_allgatherv | ineighbor_allgatherv(send, receive, comm))
+        }
+        Call::NeighborAlltoall(args) => {
+            let Neighborhood { comm, .. } = Neighborhood::of(caller, args.comm)?;
+            let send = caller.buf(args.sendbuf)?;
+            let receive = caller.buf(args.recvbuf)?;
+            run!(args.request, neighbor_alltoall | ineighbor_alltoall(send, receive, comm))
+        }
+        Call::NeighborAlltoallv(args) => {
+            let Neighborhood { comm, sources, destinations } = Neighborhood::of(caller, args.comm)?;
+            let send = displaced(caller, args.sendbuf, destinations)?;
+            let receive = displaced(caller, args.recvbuf, sources)?;
+            run!(args.request, neighbor_alltoallv | ineighbor_alltoallv(send, receive, comm))
+        }
+        Call::NeighborAlltoallw(args) => {
+            let Neighborhood { comm, sources, destinations } = Neighborhood::of(caller, args.comm)?;
+            let send = separate(caller, args.sendbuf, destinations)?;
+            let receive = separate(caller, args.recvbuf, sources)?;
+            run!(args.request, neighbor_alltoallw | ineighbor_alltoallw(send, receive, comm))
         }
     }
 }
 
-/// The part that the rank plays in a collective, which decides how its buffers are read.
-#[derive(Clone, Copy)]
-struct Sides<'a> {
-    call: &'a Call<'a>,
+/// The rank's place in a communicator.
+struct Member {
     comm: Comm,
     is_inter: bool,
+    index: usize,
+    /// That of its own group.
+    size: usize,
+    /// How many ranks it exchanges blocks with.
+    peers: usize,
+}
+
+impl Member {
+    fn of(caller: &Caller, comm: handle::Comm) -> Result<Member> {
+        let comm = caller.get(comm)?;
+        query(caller, |rank| {
+            let is_inter = rank.comm_test_inter(comm)?;
+            let size = rank.comm_size(comm)?;
+            let peers = if is_inter { rank.comm_remote_size(comm)? } else { size };
+            Ok(Member { comm, is_inter, index: rank.comm_rank(comm)?, size, peers })
+        })
+    }
+}
+
+/// The part that the rank plays in a collective with a root, which decides the buffers that matter.
+struct Rooted {
+    comm: Comm,
+    peers: usize,
     root: usize,
     is_root: bool,
     /// Whether it has a block of its own to send to the root, or to get from it.
     is_leaf: bool,
 }
 
-impl<'a> Sides<'a> {
-    fn of(call: &'a Call<'a>, comm: Comm) -> Result<Sides<'a>> {
-        let (is_inter, root) = (call.rank.comm_test_inter(comm)?, argument(call, "root").map_or(0, peer_of));
-        let is_root = root == if is_inter { ROOT } else { call.rank.comm_rank(comm)? };
-        Ok(Sides {
-            call,
-            comm,
-            is_inter,
-            root,
-            is_root,
-            is_leaf: !is_inter || !matches!(root, ROOT | PROC_NULL),
-        })
+impl Rooted {
+    fn of(caller: &Caller, comm: handle::Comm, root: i32) -> Result<Rooted> {
+        let Member { comm, is_inter, index, peers, .. } = Member::of(caller, comm)?;
+        let root = peer_of(root);
+        let is_root = root == if is_inter { ROOT } else { index };
+        Ok(Rooted { comm, peers, root, is_root, is_leaf: !is_inter || !matches!(root, ROOT | PROC_NULL) })
     }
 
-    /// How many ranks it sends to, and receives from.
-    fn peers(self) -> Result<(usize, usize)> {
-        let (rank, comm) = (self.call.rank, self.comm);
-        let both = match self.call.function.stem.starts_with("Neighbor") {
-            false if self.is_inter => rank.comm_remote_size(comm)?,
-            false => rank.comm_size(comm)?,
-            true => match rank.topo_test(comm)? {
-                Some(Topology::Cartesian) => 2 * rank.cart_get(comm)?.len(),
-                Some(Topology::Graph) => rank.graph_neighbors(comm, rank.comm_rank(comm)?)?.len(),
-                _ => {
-                    return Ok(rank
-                        .dist_graph_neighbors(comm)
-                        .map(|it| (it.destinations.len(), it.sources.len()))?);
-                }
-            },
-        };
-        Ok((both, both))
-    }
-
-    fn buf(self, matters: bool) -> Result<Buf> {
-        let raw = self.call.raw_buf();
-        if matters { self.call.resolve(raw) } else { Ok(Buf::NULL) }
-    }
-
-    /// A buffer, counts, displacements and a datatype.
-    fn displaced(self, matters: bool, blocks: usize) -> Result<Blocks> {
-        let call = self.call;
-        let (address, counts, displacements, datatype) =
-            (call.address(), call.address(), call.address(), call.int());
-        if !matters || is_in_place(address) {
-            return Ok(if matters { Blocks::IN_PLACE } else { Blocks::NULL });
-        }
-        let block = |(count, displacement): (i32, i32)| Ok((counted(count)?, displacement.into()));
-        let blocks =
-            zip(call.read_array(counts, blocks)?, call.read_array(displacements, blocks)?).map(block);
-        Ok(Blocks::displaced(
-            call.resolve(RawBuf { address, count: 0, datatype })?,
-            blocks.collect::<Result<Vec<_>>>()?,
-        ))
-    }
-
-    /// A buffer, counts, displacements in bytes and datatypes.
-    fn separate<Offset: bytemuck::Pod + Into<i64>>(self, blocks: usize) -> Result<Blocks> {
-        let call = self.call;
-        let [address, counts, offsets, datatypes] = [(); 4].map(|()| call.address());
-        if is_in_place(address) {
-            return Ok(Blocks::IN_PLACE);
-        }
-        let block = |((count, offset), datatype): ((i32, Offset), i32)| match count {
-            // Programs leave the type of an empty block null.
-            0 => Ok(Buf::NULL),
-            _ => Ok(call.resolve(RawBuf { address, count, datatype })?.moved_by(offset.into())),
-        };
-        let shapes = zip(call.read_array(counts, blocks)?, call.read_array(offsets, blocks)?);
-        Ok(Blocks::separate(
-            zip(shapes, call.read_array(datatypes, blocks)?).map(block).collect::<Result<Vec<_>>>()?,
-        ))
-    }
-
-    /// Both buffers and the op, given what comes before the datatype.
-    fn operands(self, send: u64, receive: u64, count: i32) -> Result<(Buf, Buf, Op)> {
-        let call = self.call;
-        if self.root == PROC_NULL && self.is_inter {
-            return Ok((Buf::NULL, Buf::NULL, Op::SUM));
-        }
-        let (datatype, op): (Datatype, _) = ops::datatype_and_op(call)?;
-        let count = counted(count)?;
-        let side = |address| {
-            if is_in_place(address) { Buf::IN_PLACE } else { call.at(address).typed(count, datatype) }
-        };
-        Ok((side(send), side(receive), op))
+    fn blocks_at_root(&self, caller: &Caller, buffer: DisplacedBuffer) -> Result<Blocks> {
+        if self.is_root { displaced(caller, buffer, self.peers) } else { Ok(Blocks::NULL) }
     }
 }
 
-fn argument(call: &Call<'_>, name: &str) -> Option<i32> {
-    zip(&call.function.parameters, call.arguments).find(|it| it.0.name == name).map(|it| *it.1 as i32)
+/// How many neighbours the rank has in a topology.
+struct Neighborhood {
+    comm: Comm,
+    sources: usize,
+    destinations: usize,
+}
+
+impl Neighborhood {
+    fn of(caller: &Caller, comm: handle::Comm) -> Result<Neighborhood> {
+        let comm = caller.get(comm)?;
+        let symmetric = |count| Neighborhood { comm, sources: count, destinations: count };
+        query(caller, |rank| {
+            Ok(match rank.topo_test(comm)? {
+                Some(Topology::Cartesian) => symmetric(2 * rank.cart_get(comm)?.len()),
+                Some(Topology::Graph) => symmetric(rank.graph_neighbors(comm, rank.comm_rank(comm)?)?.len()),
+                _ => {
+                    let edges = rank.dist_graph_neighbors(comm)?;
+                    Neighborhood {
+                        comm,
+                        sources: edges.sources.len(),
+                        destinations: edges.destinations.len(),
+                    }
+                }
+            })
+        })
+    }
+}
+
+/// Asks the core under another name, or a trace would show each question as the collective.
+fn query<T>(caller: &Caller, ask: impl FnOnce(&Rank) -> smpi_core::Result<T>) -> Result<T> {
+    let outer = FrontEnd(caller.rank).enter(&"MPI_Comm_size", caller.stack);
+    let answer = ask(caller.rank);
+    FrontEnd(caller.rank).leave(outer);
+    Ok(answer?)
+}
+
+fn buf_if(matters: bool, caller: &Caller, buffer: Buffer) -> Result<Buf> {
+    if matters { caller.buf(buffer) } else { Ok(Buf::NULL) }
+}
+
+fn displaced(caller: &Caller, buffer: DisplacedBuffer, blocks: usize) -> Result<Blocks> {
+    let DisplacedBuffer { address, counts, displacements, datatype } = buffer;
+    if is_in_place(address) {
+        return Ok(Blocks::IN_PLACE);
+    }
+    let blocks = Vec::from_iter(zip(caller.counts(counts, blocks)?, caller.offsets(displacements, blocks)?));
+    Ok(Blocks::displaced(caller.buf(Buffer { address, count: 0, datatype })?, blocks))
+}
+
+fn separate<Offset: bytemuck::Pod + Into<i64>>(
+    caller: &Caller,
+    SeparateBuffer { address, counts, displacements, datatypes }: SeparateBuffer<Offset>,
+    blocks: usize,
+) -> Result<Blocks> {
+    if is_in_place(address) {
+        return Ok(Blocks::IN_PLACE);
+    }
+    let block = |((count, offset), datatype): ((i32, Offset), i32)| match count {
+        // Programs leave the type of an empty block null.
+        0 => Ok(Buf::NULL),
+        _ => Ok(caller
+            .buf(Buffer { address, count, datatype: handle::Datatype(datatype) })?
+            .moved_by(offset.into())),
+    };
+    let shapes = zip(caller.array(counts, blocks)?, caller.array(displacements, blocks)?);
+    let blocks: Result<Vec<_>> = zip(shapes, caller.handles(datatypes, blocks)?).map(block).collect();
+    Ok(Blocks::separate(blocks?))
+}
+
+/// Both buffers of a reduction, which have one count and datatype, and its op.
+fn operands(caller: &Caller, send: Buffer, receive: u64, op: handle::Op) -> Result<(Buf, Buf, Op)> {
+    let (datatype, op) = ops::datatype_and_op(caller, send.datatype, op)?;
+    let count = counted(send.count)?;
+    let side = |address| {
+        if is_in_place(address) { Buf::IN_PLACE } else { caller.at(address).typed(count, datatype) }
+    };
+    Ok((side(send.address), side(receive), op))
 }

@@ -1,102 +1,98 @@
-//! Groups and communicators.
+//! Communicators. The constructors' futures are large, and are boxed so that a query need not pay for them.
 
-use smpi_core::{Comm, Comparison, Group, Info};
+use smpi_calls::chapter::Communicators as Call;
+use smpi_calls::constants as c;
+use smpi_core::Comm;
 
-use crate::call::{Call, Result, Stop, rank_of};
-use crate::constants as c;
+use super::groups::comparison_code;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, peer_of};
 
-pub(super) fn group_call(call: &Call) -> Result {
-    let rank = call.rank;
-    let members = || call.peers(call.natural(c::ERR_ARG)?);
-    let ranges = || {
-        let ranges = call.array::<[i32; 3]>(call.natural(c::ERR_ARG)?)?;
-        Result::Ok(Vec::from_iter(ranges.into_iter().map(|range| range.map(i64::from).into())))
-    };
-    match call.function.stem {
-        "Group_free" => call.free(|group: Group| rank.group_free(group)),
-        "Group_size" => call.put_int(rank.group_size(call.get()?)?),
-        "Group_rank" => call.put_int::<usize>(rank.group_rank(call.get()?)?),
-        "Group_translate_ranks" => {
-            let translated = rank.group_translate_ranks(call.get()?, &members()?, call.get()?)?;
-            call.put_ints(translated.into_iter().map(|member| member.map_or(c::UNDEFINED, rank_of)))
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    let rank = caller.rank;
+    match call {
+        Call::CommFree(args) => {
+            let (variable, comm) = caller.variable(args.comm)?;
+            rank.comm_free_blocking(comm).await?;
+            caller.retire(variable)
         }
-        "Group_compare" => call.put(comparison_code(rank.group_compare(call.get()?, call.get()?)?)),
-        "Group_union" => call.create(rank.group_union(call.get()?, call.get()?)?),
-        "Group_intersection" => call.create(rank.group_intersection(call.get()?, call.get()?)?),
-        "Group_difference" => call.create(rank.group_difference(call.get()?, call.get()?)?),
-        "Group_incl" => call.create(rank.group_incl(call.get()?, &members()?)?),
-        "Group_excl" => call.create(rank.group_excl(call.get()?, &members()?)?),
-        "Group_range_incl" => call.create(rank.group_range_incl(call.get()?, &ranges()?)?),
-        "Group_range_excl" => call.create(rank.group_range_excl(call.get()?, &ranges()?)?),
-        _ => Err(call.unsupported("")),
-    }
-}
-
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    let rank = call.rank;
-    if call.function.stem == "Comm_free" {
-        let (pointee, comm) = call.pointee()?;
-        rank.comm_free_blocking(comm).await?;
-        return call.retire::<Comm>(pointee);
-    }
-    let comm = call.get()?;
-    match call.function.stem {
-        "Comm_size" => call.put_int(rank.comm_size(comm)?),
-        "Comm_rank" => call.put_int(rank.comm_rank(comm)?),
-        "Comm_compare" => call.put(comparison_code(rank.comm_compare(comm, call.get()?)?)),
-        "Comm_group" => call.create(rank.comm_group(comm)?),
-        "Comm_set_info" => Ok(rank.comm_set_info(comm, call.get()?)?),
-        "Comm_get_info" => call.create(rank.comm_get_info(comm)?),
-        "Comm_set_name" => Ok(rank.comm_set_name(comm, &call.string()?)?),
-        "Comm_get_name" => {
-            call.put_string_and_length(&rank.comm_get_name(comm)?.unwrap_or_default(), c::MAX_OBJECT_NAME)
+        Call::CommSize(args) => caller.put_int(args.size, rank.comm_size(caller.get(args.comm)?)?),
+        Call::CommRank(args) => caller.put_int(args.rank, rank.comm_rank(caller.get(args.comm)?)?),
+        Call::CommCompare(args) => {
+            let comparison = rank.comm_compare(caller.get(args.comm1)?, caller.get(args.comm2)?)?;
+            caller.put(args.result, comparison_code(comparison))
         }
-        "Comm_test_inter" => call.put_flag(rank.comm_test_inter(comm)?),
-        "Comm_remote_size" => call.put_int(rank.comm_remote_size(comm)?),
-        "Comm_remote_group" => call.create(rank.comm_remote_group(comm)?),
-        "Comm_idup" => {
-            let (copy, request) = rank.comm_idup(comm)?;
-            call.create(copy).and_then(|()| call.create(request))
+        Call::CommGroup(args) => caller.create(args.group, rank.comm_group(caller.get(args.comm)?)?),
+        Call::CommSetInfo(args) => Ok(rank.comm_set_info(caller.get(args.comm)?, caller.get(args.info)?)?),
+        Call::CommGetInfo(args) => caller.create(args.info, rank.comm_get_info(caller.get(args.comm)?)?),
+        Call::CommSetName(args) => {
+            Ok(rank.comm_set_name(caller.get(args.comm)?, &caller.string(args.name)?)?)
         }
-        _ => call.create_unless_failed(Box::pin(construct(call, comm)).await),
-    }
-}
-
-async fn construct(call: &Call<'_>, comm: Comm) -> Result<Option<Comm>> {
-    let rank = call.rank;
-    Ok(match call.function.stem {
-        "Comm_dup" => Some(rank.comm_dup(comm).await?),
-        "Comm_dup_with_info" => Some(rank.comm_dup_with_info(comm, call.get()?).await?),
-        "Comm_create" => rank.comm_create(comm, call.get()?).await?,
-        "Comm_create_group" => rank.comm_create_group(comm, call.get()?, call.int()).await?,
-        "Comm_split" => {
-            let colour = Some(call.int()).filter(|&colour| colour != c::UNDEFINED).map(u32::try_from);
-            rank.comm_split(comm, colour.transpose().map_err(|_| Stop::Invalid(c::ERR_ARG))?, call.int())
-                .await?
+        Call::CommGetName(args) => {
+            let name = rank.comm_get_name(caller.get(args.comm)?)?.unwrap_or_default();
+            caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
         }
-        "Comm_split_type" => {
-            let (sort, key, _): (_, _, Info) = (call.int(), call.int(), call.get()?);
-            if !matches!(sort, c::COMM_TYPE_SHARED | c::UNDEFINED) {
-                return Err(call.unsupported(" with another type than MPI_COMM_TYPE_SHARED"));
-            }
-            rank.comm_split_type(comm, Some(key).filter(|_| sort == c::COMM_TYPE_SHARED)).await?
+        Call::CommTestInter(args) => {
+            caller.put_flag(args.flag, rank.comm_test_inter(caller.get(args.comm)?)?)
         }
-        "Intercomm_create" => {
-            let (leader, bridge) = (call.peer(), call.int());
+        Call::CommRemoteSize(args) => {
+            caller.put_int(args.size, rank.comm_remote_size(caller.get(args.comm)?)?)
+        }
+        Call::CommRemoteGroup(args) => {
+            caller.create(args.group, rank.comm_remote_group(caller.get(args.comm)?)?)
+        }
+        Call::CommIdup(args) => {
+            let (copy, request) = rank.comm_idup(caller.get(args.comm)?)?;
+            caller.create(args.newcomm, copy)?;
+            caller.create(args.request, request)
+        }
+        Call::CommDup(args) => {
+            caller.create(args.newcomm, Box::pin(rank.comm_dup(caller.get(args.comm)?)).await?)
+        }
+        Call::CommDupWithInfo(args) => {
+            let copy =
+                Box::pin(rank.comm_dup_with_info(caller.get(args.comm)?, caller.get(args.info)?)).await?;
+            caller.create(args.newcomm, copy)
+        }
+        Call::CommCreate(args) => {
+            let part = Box::pin(rank.comm_create(caller.get(args.comm)?, caller.get(args.group)?)).await?;
+            caller.create_or_null(args.newcomm, part)
+        }
+        Call::CommCreateGroup(args) => {
+            let comm = caller.get(args.comm)?;
+            let part = Box::pin(rank.comm_create_group(comm, caller.get(args.group)?, args.tag)).await?;
+            caller.create_or_null(args.newcomm, part)
+        }
+        Call::CommSplit(args) => {
+            let comm = caller.get(args.comm)?;
+            let color = match args.color {
+                c::UNDEFINED => None,
+                color => Some(u32::try_from(color).map_err(|_| INVALID_ARGUMENT)?),
+            };
+            caller.create_or_null(args.newcomm, Box::pin(rank.comm_split(comm, color, args.key)).await?)
+        }
+        Call::CommSplitType(args) => {
+            let comm = caller.get(args.comm)?;
+            caller.get(args.info)?;
+            let key = match args.split_type {
+                c::COMM_TYPE_SHARED => Some(args.key),
+                c::UNDEFINED => None,
+                _ => return Err(caller.unsupported(" with another type than MPI_COMM_TYPE_SHARED")),
+            };
+            caller.create_or_null(args.newcomm, Box::pin(rank.comm_split_type(comm, key)).await?)
+        }
+        Call::IntercommCreate(args) => {
+            let comm = caller.get(args.local_comm)?;
+            let leader = peer_of(args.local_leader);
             // The bridge matters only at the leader.
-            let bridge = if rank.comm_rank(comm)? == leader { call.look_up(bridge)? } else { Comm::NULL };
-            Some(rank.intercomm_create((comm, leader), (bridge, call.peer()), call.int()).await?)
+            let bridge =
+                if rank.comm_rank(comm)? == leader { caller.get(args.peer_comm)? } else { Comm::NULL };
+            let remote = (bridge, peer_of(args.remote_leader));
+            let joined = Box::pin(rank.intercomm_create((comm, leader), remote, args.tag)).await?;
+            caller.create(args.newintercomm, joined)
         }
-        "Intercomm_merge" => Some(rank.intercomm_merge(comm, call.int() != 0).await?),
-        _ => return Err(call.unsupported("")),
-    })
-}
-
-fn comparison_code(comparison: Comparison) -> i32 {
-    match comparison {
-        Comparison::Identical => c::IDENT,
-        Comparison::Congruent => c::CONGRUENT,
-        Comparison::Similar => c::SIMILAR,
-        _ => c::UNEQUAL,
+        Call::IntercommMerge(args) => {
+            let merged = Box::pin(rank.intercomm_merge(caller.get(args.intercomm)?, args.high != 0)).await?;
+            caller.create(args.newintracomm, merged)
+        }
     }
 }

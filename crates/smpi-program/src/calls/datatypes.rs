@@ -2,131 +2,164 @@
 
 use std::iter::zip;
 
+use smpi_calls::chapter::Datatypes as Call;
+use smpi_calls::{Pointer, arguments, constants as c, handle};
 use smpi_core::{Combiner, Contents, Datatype, Distribution, Order};
 
-use crate::call::{Call, Result, Stop, counted};
-use crate::constants as c;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, counted, natural};
+use crate::objects::predefined_model;
 
-const INVALID: Stop = Stop::Invalid(c::ERR_ARG);
-
-pub(super) fn call(call: &Call) -> Result {
-    let rank = call.rank;
-    match call.function.stem {
-        "Type_commit" => Ok(rank.type_commit(call.pointee()?.1)?),
-        "Type_free" => call.free(|datatype| rank.type_free(datatype)),
-        "Type_size" => call.put_int(size(call)?),
-        "Type_size_x" => call.put(size(call)? as i64),
-        "Type_get_extent" | "Type_get_extent_x" => put_pair(call, rank.type_get_extent(call.get()?)?),
-        "Type_get_true_extent" | "Type_get_true_extent_x" => {
-            put_pair(call, rank.type_get_true_extent(call.get()?)?)
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let rank = caller.rank;
+    let extent = |datatype: handle::Datatype| Result::Ok(rank.type_get_extent(caller.get(datatype)?)?);
+    match call {
+        Call::TypeContiguous(args) => caller
+            .create(args.newtype, rank.type_contiguous(counted(args.count)?, caller.get(args.oldtype)?)?),
+        Call::TypeVector(args) => {
+            let count = counted(args.count)?;
+            let length = natural(args.blocklength, c::ERR_ARG)?;
+            let built = rank.type_vector(count, length, args.stride.into(), caller.get(args.oldtype)?)?;
+            caller.create(args.newtype, built)
         }
-        "Type_extent" => call.put(rank.type_get_extent(call.get()?)?.1),
-        "Type_lb" => call.put(rank.type_get_extent(call.get()?)?.0),
-        "Type_ub" => call.put(rank.type_get_extent(call.get()?).map(|(lower, extent)| lower + extent)?),
-        "Type_get_envelope" => {
-            let (combiner, lengths) = rank.type_get_envelope(call.get()?)?;
-            lengths.into_iter().try_for_each(|length| call.put_int(length))?;
-            call.put(combiner_code(combiner))
+        Call::TypeCreateHvector(args) | Call::TypeHvector(args) => {
+            let count = counted(args.count)?;
+            let length = natural(args.blocklength, c::ERR_ARG)?;
+            let built = rank.type_create_hvector(count, length, args.stride, caller.get(args.oldtype)?)?;
+            caller.create(args.newtype, built)
         }
-        "Type_get_contents" => get_contents(call),
-        "Type_set_name" => Ok(rank.type_set_name(call.get()?, &call.string()?)?),
-        "Type_get_name" => call.put_string_and_length(&name(call)?, c::MAX_OBJECT_NAME),
-        "Type_match_size" => {
-            let names: &[&str] = match call.int() {
-                c::TYPECLASS_REAL => &["REAL4", "REAL8", "LONG_DOUBLE"],
-                c::TYPECLASS_INTEGER => &["INTEGER1", "INTEGER2", "INTEGER4", "INTEGER8"],
-                c::TYPECLASS_COMPLEX => &["COMPLEX8", "COMPLEX16", "C_LONG_DOUBLE_COMPLEX"],
-                _ => &[],
-            };
-            let size = call.natural(c::ERR_ARG)?;
-            call.put(
-                c::DATATYPES
-                    .iter()
-                    .find(|row| names.contains(&row.0) && row.2.size() == size)
-                    .ok_or(INVALID)?
-                    .1,
+        Call::TypeIndexed(args) => {
+            let count = counted(args.count)?;
+            let blocks =
+                zip(caller.counts(args.blocklengths, count)?, caller.offsets(args.displacements, count)?);
+            caller
+                .create(args.newtype, rank.type_indexed(&Vec::from_iter(blocks), caller.get(args.oldtype)?)?)
+        }
+        Call::TypeCreateHindexed(args) | Call::TypeHindexed(args) => {
+            let count = counted(args.count)?;
+            let blocks =
+                zip(caller.counts(args.blocklengths, count)?, caller.array(args.displacements, count)?);
+            let built = rank.type_create_hindexed(&Vec::from_iter(blocks), caller.get(args.oldtype)?)?;
+            caller.create(args.newtype, built)
+        }
+        Call::TypeCreateIndexedBlock(args) => {
+            let count = counted(args.count)?;
+            let length = natural(args.blocklength, c::ERR_ARG)?;
+            let offsets = caller.offsets(args.displacements, count)?;
+            caller.create(
+                args.newtype,
+                rank.type_create_indexed_block(length, &offsets, caller.get(args.oldtype)?)?,
             )
         }
-        "Pack" => {
-            let (data, packed) = (call.buf()?, call.bytes_at(call.address(), call.count()?));
-            let (address, mut position) = position(call)?;
-            rank.pack(data, packed, &mut position, call.get()?)?;
-            call.write(address, &[position as i32])
+        Call::TypeCreateHindexedBlock(args) => {
+            let count = counted(args.count)?;
+            let length = natural(args.blocklength, c::ERR_ARG)?;
+            let offsets = caller.array(args.displacements, count)?;
+            caller.create(
+                args.newtype,
+                rank.type_create_hindexed_block(length, &offsets, caller.get(args.oldtype)?)?,
+            )
         }
-        "Unpack" => {
-            let (packed, (address, mut position)) =
-                (call.bytes_at(call.address(), call.count()?), position(call)?);
-            rank.unpack(packed, &mut position, call.buf()?, call.get()?)?;
-            call.write(address, &[position as i32])
+        Call::TypeCreateStruct(args) | Call::TypeStruct(args) => {
+            caller.create(args.newtype, structure(caller, args)?)
         }
-        "Pack_size" => call.put_int(rank.pack_size(call.count()?, call.get()?, call.get()?)?),
-        _ => call.create_unless_failed(construct(call).map(Some)),
+        Call::TypeCreateSubarray(args) => caller.create(args.newtype, subarray(caller, args)?),
+        Call::TypeCreateDarray(args) => caller.create(args.newtype, distributed_array(caller, args)?),
+        Call::TypeCreateResized(args) => caller
+            .create(args.newtype, rank.type_create_resized(caller.get(args.oldtype)?, args.lb, args.extent)?),
+        Call::TypeDup(args) => caller.create(args.newtype, rank.type_dup(caller.get(args.oldtype)?)?),
+        Call::TypeCommit(args) => Ok(rank.type_commit(caller.pointee(args.datatype)?)?),
+        Call::TypeFree(args) => caller.free(args.datatype, |datatype| rank.type_free(datatype)),
+        Call::TypeSize(args) => caller.put_int(args.size, size(caller, args.datatype)?),
+        Call::TypeSizeX(args) => caller.put(args.size, size(caller, args.datatype)? as i64),
+        Call::TypeGetExtent(args) | Call::TypeGetExtentX(args) => {
+            put_bounds(caller, args, extent(args.datatype)?)
+        }
+        Call::TypeGetTrueExtent(args) | Call::TypeGetTrueExtentX(args) => {
+            put_bounds(caller, args, rank.type_get_true_extent(caller.get(args.datatype)?)?)
+        }
+        Call::TypeExtent(args) => caller.put(args.extent, extent(args.datatype)?.1),
+        Call::TypeLb(args) => caller.put(args.displacement, extent(args.datatype)?.0),
+        Call::TypeUb(args) => {
+            let (lower, extent) = extent(args.datatype)?;
+            caller.put(args.displacement, lower + extent)
+        }
+        Call::TypeGetEnvelope(args) => {
+            let (combiner, [integers, addresses, datatypes]) =
+                rank.type_get_envelope(caller.get(args.datatype)?)?;
+            caller.put_int(args.num_integers, integers)?;
+            caller.put_int(args.num_addresses, addresses)?;
+            caller.put_int(args.num_datatypes, datatypes)?;
+            caller.put(args.combiner, combiner_code(combiner))
+        }
+        Call::TypeGetContents(args) => get_contents(caller, args),
+        Call::TypeSetName(args) => {
+            Ok(rank.type_set_name(caller.get(args.datatype)?, &caller.string(args.name)?)?)
+        }
+        Call::TypeGetName(args) => {
+            let name = name(caller, args.datatype)?;
+            caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
+        }
+        Call::TypeMatchSize(args) => caller.put_handle(args.datatype, match_size(args.typeclass, args.size)?),
+        Call::Pack(args) => {
+            let data = caller.buf(args.inbuf)?;
+            let packed = caller.bytes_at(args.outbuf, counted(args.outsize)?);
+            advance(caller, args.position, |position| {
+                Ok(rank.pack(data, packed, position, caller.get(args.comm)?)?)
+            })
+        }
+        Call::Unpack(args) => {
+            let packed = caller.bytes_at(args.inbuf, counted(args.insize)?);
+            let data = caller.buf(args.outbuf)?;
+            advance(caller, args.position, |position| {
+                Ok(rank.unpack(packed, position, data, caller.get(args.comm)?)?)
+            })
+        }
+        Call::PackSize(args) => {
+            let bytes =
+                rank.pack_size(counted(args.incount)?, caller.get(args.datatype)?, caller.get(args.comm)?)?;
+            caller.put_int(args.size, bytes)
+        }
     }
 }
 
-fn construct(call: &Call) -> Result<Datatype> {
-    let (rank, stem) = (call.rank, call.function.stem);
-    let length = || call.natural(c::ERR_ARG);
-    let offsets =
-        |count| Result::Ok(call.array::<i32>(count)?.into_iter().map(i64::from).collect::<Vec<_>>());
-    let built = match stem {
-        "Type_contiguous" => rank.type_contiguous(call.count()?, call.get()?),
-        "Type_vector" => rank.type_vector(call.count()?, length()?, call.word(), call.get()?),
-        "Type_create_hvector" | "Type_hvector" => {
-            rank.type_create_hvector(call.count()?, length()?, call.word(), call.get()?)
-        }
-        "Type_indexed" => {
-            let count = call.count()?;
-            rank.type_indexed(&Vec::from_iter(zip(call.counts(count)?, offsets(count)?)), call.get()?)
-        }
-        "Type_create_hindexed" | "Type_hindexed" => {
-            let count = call.count()?;
-            rank.type_create_hindexed(
-                &Vec::from_iter(zip(call.counts(count)?, call.array(count)?)),
-                call.get()?,
-            )
-        }
-        "Type_create_indexed_block" => {
-            let count = call.count()?;
-            rank.type_create_indexed_block(length()?, &offsets(count)?, call.get()?)
-        }
-        "Type_create_hindexed_block" => {
-            let count = call.count()?;
-            rank.type_create_hindexed_block(length()?, &call.array(count)?, call.get()?)
-        }
-        "Type_create_struct" | "Type_struct" => return structure(call),
-        "Type_create_subarray" => {
-            let count = call.count()?;
-            let dimensions = zip(zip(call.counts(count)?, call.counts(count)?), call.counts(count)?);
-            let dimensions: Vec<_> = dimensions.map(|((size, part), start)| (size, part, start)).collect();
-            rank.type_create_subarray(&dimensions, order(call)?, call.get()?)
-        }
-        "Type_create_darray" => {
-            let (ranks, index, count) = (length()?, length()?, call.count()?);
-            let (sizes, spreads) = (call.counts(count)?, zip(call.array(count)?, call.array(count)?));
-            let dimension = |((size, spread), ranks)| Ok((size, distribution(spread)?, ranks));
-            let dimensions =
-                zip(zip(sizes, spreads), call.counts(count)?).map(dimension).collect::<Result<Vec<_>>>()?;
-            rank.type_create_darray((index, ranks), &dimensions, order(call)?, call.get()?)
-        }
-        "Type_create_resized" => rank.type_create_resized(call.get()?, call.word(), call.word()),
-        "Type_dup" => rank.type_dup(call.get()?),
-        _ => return Err(call.unsupported("")),
-    };
-    Ok(built?)
+fn subarray(caller: &Caller, args: arguments::TypeCreateSubarray) -> Result<Datatype> {
+    let count = counted(args.ndims)?;
+    let sizes = zip(caller.counts(args.sizes, count)?, caller.counts(args.subsizes, count)?);
+    let dimensions =
+        zip(sizes, caller.counts(args.starts, count)?).map(|((size, part), start)| (size, part, start));
+    let order = order(args.order)?;
+    Ok(caller.rank.type_create_subarray(&Vec::from_iter(dimensions), order, caller.get(args.oldtype)?)?)
+}
+
+fn distributed_array(caller: &Caller, args: arguments::TypeCreateDarray) -> Result<Datatype> {
+    let ranks = natural(args.size, c::ERR_ARG)?;
+    let index = natural(args.rank, c::ERR_ARG)?;
+    let count = counted(args.ndims)?;
+    let sizes = caller.counts(args.gsizes, count)?;
+    let spreads = zip(caller.array(args.distribs, count)?, caller.array(args.dargs, count)?);
+    let dimension = |((size, spread), ranks)| Ok((size, distribution(spread)?, ranks));
+    let dimensions: Result<Vec<_>> =
+        zip(zip(sizes, spreads), caller.counts(args.psizes, count)?).map(dimension).collect();
+    Ok(caller.rank.type_create_darray(
+        (index, ranks),
+        &dimensions?,
+        order(args.order)?,
+        caller.get(args.oldtype)?,
+    )?)
 }
 
 /// `MPI_LB` and `MPI_UB` have left the standard, but older programs still set a struct's bounds with them.
-fn structure(call: &Call) -> Result<Datatype> {
-    let (rank, count) = (call.rank, call.count()?);
-    let (mut fields, mut lower, mut upper) = (Vec::new(), None, None);
-    for ((length, offset), handle) in
-        zip(zip(call.counts(count)?, call.array::<i64>(count)?), call.array(count)?)
-    {
+fn structure(caller: &Caller, args: arguments::TypeCreateStruct) -> Result<Datatype> {
+    let rank = caller.rank;
+    let count = counted(args.count)?;
+    let blocks = zip(caller.counts(args.blocklengths, count)?, caller.array(args.displacements, count)?);
+    let mut fields = Vec::new();
+    let (mut lower, mut upper) = (None, None);
+    for ((length, offset), handle) in zip(blocks, caller.handles(args.types, count)?) {
         match handle {
             c::LB => lower = Some(offset.min(lower.unwrap_or(offset))),
             c::UB => upper = upper.max(Some(offset)),
-            _ => fields.push((length, offset, call.look_up(handle)?)),
+            _ => fields.push((length, offset, caller.look_up(handle)?)),
         }
     }
     let plain = rank.type_create_struct(&fields)?;
@@ -139,36 +172,50 @@ fn structure(call: &Call) -> Result<Datatype> {
     Ok(rank.type_free(plain).and(bounded)?)
 }
 
-fn name(call: &Call) -> Result<String> {
-    let handle = call.int();
-    let given = match handle {
+fn name(caller: &Caller, handle: handle::Datatype) -> Result<String> {
+    let given = match handle.0 {
         c::LB => Some("MPI_LB".to_owned()),
         c::UB => Some("MPI_UB".to_owned()),
-        _ => call.rank.type_get_name(call.look_up(handle)?)?,
+        _ => caller.rank.type_get_name(caller.get(handle)?)?,
     };
-    let own = || c::DATATYPES.iter().find(|row| row.1 == handle as u32).map(|row| format!("MPI_{}", row.0));
+    let own = || c::DATATYPES.iter().find(|row| row.value == handle.0).map(|row| format!("MPI_{}", row.name));
     Ok(given.or_else(own).unwrap_or_default())
 }
 
-fn size(call: &Call) -> Result<usize> {
-    let datatype = call.get()?;
-    Ok(call.rank.type_get_extent(datatype).map(|_| datatype.size())?)
+fn size(caller: &Caller, handle: handle::Datatype) -> Result<usize> {
+    let datatype = caller.get(handle)?;
+    Ok(caller.rank.type_get_extent(datatype).map(|_| datatype.size())?)
 }
 
-fn put_pair(call: &Call, (first, second): (i64, i64)) -> Result {
-    call.put(first).and_then(|()| call.put(second))
+fn match_size(class: i32, size: i32) -> Result<i32> {
+    let handles: &[i32] = match class {
+        c::TYPECLASS_REAL => &[c::REAL4, c::REAL8, c::LONG_DOUBLE],
+        c::TYPECLASS_INTEGER => &[c::INTEGER1, c::INTEGER2, c::INTEGER4, c::INTEGER8],
+        c::TYPECLASS_COMPLEX => &[c::COMPLEX8, c::COMPLEX16, c::C_LONG_DOUBLE_COMPLEX],
+        _ => &[],
+    };
+    let size = natural(size, c::ERR_ARG)?;
+    let has_size = |&handle: &i32| predefined_model(handle).is_some_and(|model| model.size() == size);
+    handles.iter().copied().find(has_size).ok_or(INVALID_ARGUMENT)
 }
 
-fn position(call: &Call) -> Result<(u64, usize)> {
-    let address = call.address();
-    Ok((address, call.read::<i32>(address)?.try_into().map_err(|_| INVALID)?))
+fn put_bounds(caller: &Caller, args: arguments::TypeGetExtent, (lower, extent): (i64, i64)) -> Result {
+    caller.put(args.lb, lower)?;
+    caller.put(args.extent, extent)
 }
 
-fn order(call: &Call) -> Result<Order> {
-    match call.int() {
+/// Lets `step` move a position in packed data.
+fn advance(caller: &Caller, pointer: Pointer<i32>, step: impl FnOnce(&mut usize) -> Result) -> Result {
+    let mut position = natural(caller.read(pointer)?, c::ERR_ARG)?;
+    step(&mut position)?;
+    caller.put(pointer, position as i32)
+}
+
+fn order(code: i32) -> Result<Order> {
+    match code {
         c::ORDER_C => Ok(Order::C),
         c::ORDER_FORTRAN => Ok(Order::Fortran),
-        _ => Err(INVALID),
+        _ => Err(INVALID_ARGUMENT),
     }
 }
 
@@ -178,17 +225,18 @@ fn distribution((sort, length): (i32, i32)) -> Result<Distribution> {
         c::DISTRIBUTE_BLOCK => Ok(Distribution::Block(length()?)),
         c::DISTRIBUTE_CYCLIC => Ok(Distribution::Cyclic(length()?)),
         c::DISTRIBUTE_NONE => Ok(Distribution::Whole),
-        _ => Err(INVALID),
+        _ => Err(INVALID_ARGUMENT),
     }
 }
 
-fn get_contents(call: &Call) -> Result {
-    let (datatype, room) = (call.get()?, [call.count()?, call.count()?, call.count()?]);
-    if zip(call.rank.type_get_envelope(datatype)?.1, room).any(|(needed, room)| needed > room) {
-        return Err(INVALID);
+fn get_contents(caller: &Caller, args: arguments::TypeGetContents) -> Result {
+    let datatype = caller.get(args.datatype)?;
+    let room = [counted(args.max_integers)?, counted(args.max_addresses)?, counted(args.max_datatypes)?];
+    if zip(caller.rank.type_get_envelope(datatype)?.1, room).any(|(needed, room)| needed > room) {
+        return Err(INVALID_ARGUMENT);
     }
     let Contents { combiner, mut integers, addresses, datatypes, .. } =
-        call.rank.type_get_contents(datatype)?;
+        caller.rank.type_get_contents(datatype)?;
     // The core numbers orders and distributions from zero, in the order of their constants.
     if let (Combiner::Subarray | Combiner::Darray, Some(order)) = (combiner, integers.last_mut()) {
         *order += i64::from(c::ORDER_C);
@@ -202,9 +250,10 @@ fn get_contents(call: &Call) -> Result {
             .filter(|length| **length < 0)
             .for_each(|length| *length = c::DISTRIBUTE_DFLT_DARG.into());
     }
-    call.put_ints(integers.into_iter().map(|integer| integer as i32))?;
-    call.write(call.address(), &addresses)?;
-    call.put_ints(datatypes.into_iter().map(|datatype| call.register(datatype)))
+    caller.put_all(args.integers, integers.into_iter().map(|integer| integer as i32))?;
+    caller.put_all(args.addresses, addresses)?;
+    let handles = Vec::from_iter(datatypes.into_iter().map(|datatype| caller.register(datatype)));
+    caller.write(args.datatypes.address, &handles)
 }
 
 fn combiner_code(combiner: Combiner) -> i32 {

@@ -1,34 +1,38 @@
 //! Starting, ending, the clock and MPI's own memory.
 
+use smpi_calls::chapter::Environment as Call;
+use smpi_calls::constants as c;
 use smpi_core::front_end::FrontEnd;
 use smpi_core::{Errhandler, Kind};
 
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use crate::caller::{Caller, Result, Stop, natural};
 use crate::objects::Object;
 use crate::process::Stage;
-use crate::serve::errand_now;
-use crate::wire::Order;
+use crate::serve::callback_now;
+use crate::wire::Reply;
 
 /// After this many readings in a row the clock moves ever faster, so that a loop that waits on it ends.
-const PATIENCE: u64 = 100;
+const STEADY_READINGS: u64 = 100;
 const SPEED_UP: f64 = 1.02;
 const LONGEST_READING: f64 = 1.0;
 
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    let (rank, process, front_end) = (call.rank, call.process, FrontEnd(call.rank));
-    match call.function.stem {
-        "Init" if process.stage.get() == Stage::Initialized => Err(call.fail("MPI_Init was called twice")),
-        "Init" => {
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    let Caller { rank, process, .. } = *caller;
+    let front_end = FrontEnd(rank);
+    match call {
+        Call::Init(_) if process.stage.get() == Stage::Initialized => {
+            Err(caller.fail("MPI_Init was called twice"))
+        }
+        Call::Init(_) => {
             process.stage.set(Stage::Initialized);
             process.state.borrow_mut().may_return_errors = !front_end.errors_are_fatal();
-            for comm in [rank.world(), rank.comm_self()].into_iter().filter(|_| front_end.errors_are_fatal())
-            {
-                rank.comm_set_errhandler(comm, Errhandler::FATAL)?;
+            if front_end.errors_are_fatal() {
+                rank.comm_set_errhandler(rank.world(), Errhandler::FATAL)?;
+                rank.comm_set_errhandler(rank.comm_self(), Errhandler::FATAL)?;
             }
             Ok(())
         }
-        "Finalize" => {
+        Call::Finalize => {
             if front_end.has_finalization_barrier() {
                 rank.barrier(rank.world()).await?;
             }
@@ -38,57 +42,64 @@ pub(super) async fn call(call: &Call<'_>) -> Result {
             process.stage.set(Stage::Finalized);
             Ok(finalized?)
         }
-        "Abort" => {
-            let (_comm, code) = (call.int(), call.int());
-            Err(call.fail(format!("called MPI_Abort with code {code}")))
-        }
-        "Get_processor_name" => call.put_string_and_length(&front_end.host_name(), c::MAX_PROCESSOR_NAME),
-        "Wtime" => {
-            call.result.set(rank.time().to_bits() as i64);
+        Call::Abort(args) => Err(caller.fail(format!("called MPI_Abort with code {}", args.errorcode))),
+        Call::GetProcessorName(args) => caller.put_string_and_length(
+            args.name,
+            args.resultlen,
+            &front_end.host_name(),
+            c::MAX_PROCESSOR_NAME,
+        ),
+        Call::Wtime => {
+            caller.result.set(rank.time().to_bits() as i64);
             process.state.borrow_mut().clock_readings += 1;
-            let pause = match process.state.borrow().clock_readings.checked_sub(PATIENCE) {
+            let pause = match process.state.borrow().clock_readings.checked_sub(STEADY_READINGS) {
                 None => 0.0,
-                Some(impatient) => LONGEST_READING.min(1e-8 * SPEED_UP.powf(impatient as f64)),
+                Some(beyond) => LONGEST_READING.min(1e-8 * SPEED_UP.powf(beyond as f64)),
             };
             rank.sleep(pause.max(front_end.clock_seconds())).await;
             Ok(())
         }
-        "Alloc_mem" => {
-            let (bytes, info) = (call.natural(c::ERR_ARG)?, call.get()?);
-            let address = allocate(call, bytes)?;
+        Call::AllocMem(args) => {
+            let bytes = natural(args.size, c::ERR_ARG)?;
+            let info = caller.get(args.info)?;
+            let address = allocate(caller, bytes)?;
             let noted = front_end.note_allocation(bytes as u64, info)?;
-            process.handles.borrow_mut().insert(address as i64, Object::Memory(noted), call.name, call.stack);
-            call.put(address)
+            process.handles.borrow_mut().insert(
+                address as i64,
+                Object::Memory(noted),
+                caller.name,
+                caller.stack,
+            );
+            caller.write(args.baseptr, &[address])
         }
-        "Free_mem" => free_mem(call, call.word()),
-        _ => Err(call.unsupported("")),
+        Call::FreeMem(args) => free_mem(caller, args.base as i64),
     }
 }
 
 /// Memory in the process that does not count as the program's heap.
-pub(super) fn allocate(call: &Call, bytes: usize) -> Result<u64> {
-    match errand_now(call.rank, call.process, Order::Allocate, &[bytes as i64], &[])?.words[0] {
+pub(super) fn allocate(caller: &Caller, bytes: usize) -> Result<u64> {
+    match callback_now(caller.rank, caller.process, Reply::Allocate, &[bytes as i64], &[])?.words[0] {
         0 => Err(Stop::Invalid(c::ERR_NO_MEM)),
         address => Ok(address as u64),
     }
 }
 
-pub(super) fn release(call: &Call, address: u64) -> Result {
-    errand_now(call.rank, call.process, Order::Release, &[address as i64], &[]).map(drop)
+pub(super) fn release(caller: &Caller, address: u64) -> Result {
+    callback_now(caller.rank, caller.process, Reply::Release, &[address as i64], &[]).map(drop)
 }
 
-fn free_mem(call: &Call, address: i64) -> Result {
-    let known = call.process.handles.borrow().get(address);
+fn free_mem(caller: &Caller, address: i64) -> Result {
+    let known = caller.process.handles.borrow().get(address);
     match known {
         Some(Object::Memory(noted)) => {
-            call.rank.free_mem(noted)?;
-            call.forget(address);
-            release(call, address as u64)
+            caller.rank.free_mem(noted)?;
+            caller.forget(address);
+            release(caller, address as u64)
         }
         _ if address == 0 => Ok(()),
         _ => {
-            if call.process.handles.borrow().freed(address).is_some() {
-                call.report_stale(address, Kind::Memory);
+            if caller.process.handles.borrow().freed(address).is_some() {
+                caller.report_stale(address, Kind::Memory);
             }
             Err(Stop::Invalid(c::ERR_BASE))
         }

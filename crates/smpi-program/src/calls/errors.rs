@@ -1,16 +1,17 @@
 //! Error handlers, and the program's own error codes.
 
+use std::cell::RefMut;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smpi_core::{Comm, Errhandler, Error, Kind, Rank, Win};
+use smpi_calls::chapter::Errors as Call;
+use smpi_calls::{Kind, Pointer, Shape, constants as c, handle};
+use smpi_core::{Comm, Errhandler, Error, Rank, Win};
 
-use crate::call::{Call, Result, Stop, handle_of};
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, handle_of};
 use crate::codes::{MOST_ADDED, code_of, describe, error_of};
-use crate::constants as c;
-use crate::objects::{File, Handle, Handler};
+use crate::objects::{Handle, Handler};
 use crate::process::{Process, Stage};
-use smpi_calls::Shape;
 
 #[derive(Default)]
 pub(super) struct Errors {
@@ -40,164 +41,180 @@ impl Errors {
     }
 }
 
-pub(super) fn call(call: &Call) -> Result {
-    let (rank, process) = (call.rank, call.process);
-    let errors = || std::cell::RefMut::map(process.state.borrow_mut(), |state| &mut state.errors);
-    match call.function.stem {
-        "Comm_create_errhandler" | "Errhandler_create" | "File_create_errhandler" => {
-            let function = function(call)?;
-            call.create(Handler { core: rank.comm_create_errhandler(reaction(process, function))?, function })
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let Caller { rank, process, .. } = *caller;
+    match call {
+        Call::CommCreateErrhandler(args)
+        | Call::ErrhandlerCreate(args)
+        | Call::FileCreateErrhandler(args) => {
+            let function = non_null(args.function)?;
+            let core = rank.comm_create_errhandler(reaction(process, function))?;
+            caller.create(args.errhandler, Handler { core, function })
         }
-        "Win_create_errhandler" => {
-            let function = function(call)?;
-            call.create(Handler { core: rank.win_create_errhandler(reaction(process, function))?, function })
+        Call::WinCreateErrhandler(args) => {
+            let function = non_null(args.function)?;
+            let core = rank.win_create_errhandler(reaction(process, function))?;
+            caller.create(args.errhandler, Handler { core, function })
         }
-        "Comm_set_errhandler" | "Errhandler_set" => {
-            let (comm, handler) = (call.get()?, install(call)?);
+        Call::CommSetErrhandler(args) | Call::ErrhandlerSet(args) => {
+            let comm = caller.get(args.comm)?;
+            let handler = install(caller, args.errhandler)?;
             process.state.borrow_mut().may_return_errors |= handler != Errhandler::FATAL;
             Ok(rank.comm_set_errhandler(comm, handler)?)
         }
-        "Win_set_errhandler" => Ok(rank.win_set_errhandler(call.get()?, install(call)?)?),
-        "File_set_errhandler" => {
-            let (file, handle) = (file(call)?, call.int());
-            let handler: Handler = call.look_up(handle)?;
-            if handle == c::ERRHANDLER_NULL {
-                return Err(Stop::Invalid(c::ERR_ARG));
+        Call::WinSetErrhandler(args) => {
+            Ok(rank.win_set_errhandler(caller.get(args.win)?, install(caller, args.errhandler)?)?)
+        }
+        Call::FileSetErrhandler(args) => {
+            caller.get(args.file)?;
+            let Handler { function, .. } = caller.get(args.errhandler)?;
+            if args.errhandler.0 == c::ERRHANDLER_NULL {
+                return Err(INVALID_ARGUMENT);
             }
-            errors().of_files.insert(file, (handle, handler.function));
+            errors(caller).of_files.insert(args.file.0, (args.errhandler.0, function));
             Ok(())
         }
-        "Comm_get_errhandler" | "Errhandler_get" => give(call, rank.comm_get_errhandler(call.get()?)?),
-        "Win_get_errhandler" => give(call, rank.win_get_errhandler(call.get()?)?),
-        "File_get_errhandler" => {
-            let file = file(call)?;
-            let (handle, function) = errors().of_file(file);
+        Call::CommGetErrhandler(args) | Call::ErrhandlerGet(args) => {
+            give(caller, args.errhandler, rank.comm_get_errhandler(caller.get(args.comm)?)?)
+        }
+        Call::WinGetErrhandler(args) => {
+            give(caller, args.errhandler, rank.win_get_errhandler(caller.get(args.win)?)?)
+        }
+        Call::FileGetErrhandler(args) => {
+            caller.get(args.file)?;
+            let (handle, function) = errors(caller).of_file(args.file.0);
             if function != 0 {
                 let core = rank.comm_create_errhandler(reaction(process, function))?;
-                call.register_as(handle, Handler { core, function });
+                caller.register_as(handle, Handler { core, function });
             }
-            call.put(handle)
+            caller.put_handle(args.errhandler, handle)
         }
-        "Comm_call_errhandler" => Ok(rank.comm_call_errhandler(call.get()?, error_of(call.int()))?),
-        "Win_call_errhandler" => Ok(rank.win_call_errhandler(call.get()?, error_of(call.int()))?),
-        "File_call_errhandler" => raise_on_file(call, file(call)?, call.int()),
-        "Errhandler_free" => call.free(|handler: Handler| match handler.core {
+        Call::CommCallErrhandler(args) => {
+            Ok(rank.comm_call_errhandler(caller.get(args.comm)?, error_of(args.errorcode))?)
+        }
+        Call::WinCallErrhandler(args) => {
+            Ok(rank.win_call_errhandler(caller.get(args.win)?, error_of(args.errorcode))?)
+        }
+        Call::FileCallErrhandler(args) => {
+            caller.get(args.file)?;
+            raise_on_file(caller, args.file.0, args.errorcode)
+        }
+        Call::ErrhandlerFree(args) => caller.free(args.errhandler, |handler| match handler.core {
             // A getter gave it, with no reference.
             Errhandler::FATAL | Errhandler::RETURN => Ok(()),
             core => rank.errhandler_free(core),
         }),
-        "Error_class" => {
-            let code = call.int();
-            let class = errors().added(code).map(|added| added.0).or(describe(code).map(|_| code));
-            call.put(class.ok_or(Stop::Invalid(c::ERR_ARG))?)
+        Call::ErrorClass(args) => {
+            let code = args.errorcode;
+            let class = errors(caller).added(code).map(|added| added.0).or(describe(code).map(|_| code));
+            caller.put(args.errorclass, class.ok_or(INVALID_ARGUMENT)?)
         }
-        "Error_string" => {
-            let code = call.int();
-            let text = errors().added(code).map(|added| added.1.clone()).or_else(|| describe(code));
-            call.put_string_and_length(&text.ok_or(Stop::Invalid(c::ERR_ARG))?, c::MAX_ERROR_STRING)
+        Call::ErrorString(args) => {
+            let added = errors(caller).added(args.errorcode).map(|added| added.1.clone());
+            let text = added.or_else(|| describe(args.errorcode)).ok_or(INVALID_ARGUMENT)?;
+            caller.put_string_and_length(args.string, args.resultlen, &text, c::MAX_ERROR_STRING)
         }
-        stem @ ("Add_error_class" | "Add_error_code") => {
-            let code = errors().last_code() + 1;
-            let class = if stem == "Add_error_code" { call.int() } else { code };
-            if errors().added.len() == MOST_ADDED {
-                return Err(Stop::Invalid(c::ERR_OTHER));
-            }
-            errors().added.push((class, String::new()));
-            call.put(code)
+        Call::AddErrorClass(args) => add_code(caller, args.errorclass, None),
+        Call::AddErrorCode(args) => add_code(caller, args.errorcode, Some(args.errorclass)),
+        Call::AddErrorString(args) => {
+            let text = caller.string(args.string)?;
+            errors(caller).added(args.errorcode).map(|added| added.1 = text).ok_or(INVALID_ARGUMENT)
         }
-        "Add_error_string" => {
-            let (code, text) = (call.int(), call.string()?);
-            errors().added(code).map(|added| added.1 = text).ok_or(Stop::Invalid(c::ERR_ARG))
-        }
-        _ => Err(call.unsupported("")),
     }
 }
 
-/// Gives the error of a failed call to the handler of the object that the call is about, unless the core has.
-pub(super) fn raise(call: &Call, code: i32, is_handled: bool) -> Result {
-    let (rank, error) = (call.rank, error_of(code));
-    let first = |kind| {
-        let mut parameters = call.function.parameters.iter().zip(call.arguments);
-        parameters
-            .find(|(it, _)| it.kind == Some(kind) && it.shape == Shape::Value)
-            .map(|(_, &word)| word as i32)
-    };
-    if call.function.stem.starts_with("File_") && !rank.is_aborted() {
-        return raise_on_file(call, first(Kind::File).unwrap_or(c::FILE_NULL), code);
+fn errors<'a>(caller: &Caller<'a>) -> RefMut<'a, Errors> {
+    RefMut::map(caller.process.state.borrow_mut(), |state| &mut state.errors)
+}
+
+/// With no class, the new code is a class itself.
+fn add_code(caller: &Caller, to: Pointer<i32>, class: Option<i32>) -> Result {
+    if errors(caller).added.len() == MOST_ADDED {
+        return Err(Stop::Invalid(c::ERR_OTHER));
     }
-    if call.process.stage.get() != Stage::Initialized {
-        return Err(fatal(call, code));
+    let code = errors(caller).last_code() + 1;
+    errors(caller).added.push((class.unwrap_or(code), String::new()));
+    caller.put(to, code)
+}
+
+/// Gives the error of a failed call to the handler of the object that the call is about, unless the core has.
+pub(super) fn raise(caller: &Caller, code: i32, is_handled: bool) -> Result {
+    let rank = caller.rank;
+    let error = error_of(code);
+    let first = |kind| {
+        let found = caller.parameters().find(|(it, _)| it.kind == Some(kind) && it.shape == Shape::Value);
+        found.map(|(_, word)| word as i32)
+    };
+    if caller.function.is_io && !rank.is_aborted() {
+        return raise_on_file(caller, first(Kind::File).unwrap_or(c::FILE_NULL), code);
+    }
+    if caller.process.stage.get() != Stage::Initialized {
+        return Err(fatal(caller, code));
     }
     if !is_handled {
-        let win = first(Kind::Win).and_then(|win| call.peek(win)).filter(|&win| win != Win::NULL);
-        let comm = first(Kind::Comm).and_then(|comm| call.peek(comm)).filter(|&comm| comm != Comm::NULL);
+        let win = first(Kind::Win).and_then(|win| caller.peek(win)).filter(|&win| win != Win::NULL);
+        let comm = first(Kind::Comm).and_then(|comm| caller.peek(comm)).filter(|&comm| comm != Comm::NULL);
         match win {
             Some(win) => rank.win_call_errhandler(win, error)?,
             None => rank.comm_call_errhandler(comm.unwrap_or(rank.world()), error)?,
         }
     }
     // The core knows which of several requests failed.
-    if rank.is_aborted() && code != c::ERR_IN_STATUS { Err(fatal(call, code)) } else { Ok(()) }
+    if rank.is_aborted() && code != c::ERR_IN_STATUS { Err(fatal(caller, code)) } else { Ok(()) }
 }
 
-fn raise_on_file(call: &Call, file: i32, code: i32) -> Result {
-    let handler = call.process.state.borrow().errors.of_file(file);
+fn raise_on_file(caller: &Caller, file: i32, code: i32) -> Result {
+    let handler = caller.process.state.borrow().errors.of_file(file);
     match handler {
         (c::ERRORS_RETURN, _) => Ok(()),
-        (c::ERRORS_ARE_FATAL, _) => Err(fatal(call, code)),
+        (c::ERRORS_ARE_FATAL, _) => Err(fatal(caller, code)),
         (_, function) => {
-            hand_over(call.process, function, file.into(), code);
+            schedule_handler(caller.process, function, file.into(), code);
             Ok(())
         }
     }
 }
 
-fn fatal(call: &Call, code: i32) -> Stop {
+fn fatal(caller: &Caller, code: i32) -> Stop {
     let text = describe(code).unwrap_or_else(|| format!("error code {code}"));
-    call.fail(format!("{} failed with {text}", call.name))
+    caller.fail(format!("{} failed with {text}", caller.name))
 }
 
-fn function(call: &Call) -> Result<u64> {
-    Some(call.address()).filter(|&function| function != 0).ok_or(Stop::Invalid(c::ERR_ARG))
-}
-
-fn file(call: &Call) -> Result<i32> {
-    let file = call.int();
-    call.look_up::<File>(file).map(|_| file)
+fn non_null(function: u64) -> Result<u64> {
+    if function == 0 { Err(INVALID_ARGUMENT) } else { Ok(function) }
 }
 
 fn reaction<H: Handle>(process: &Rc<Process>, function: u64) -> impl Fn(&Rank, H, Error) + use<H> {
     let process = Rc::clone(process);
     move |rank, object, error| {
-        hand_over(&process, function, handle_of(object, rank, &process), code_of(error))
+        schedule_handler(&process, function, handle_of(object, rank, &process), code_of(error))
     }
 }
 
 /// Has the process run its handler when the call returns, unless the call has had an error before.
-fn hand_over(process: &Process, function: u64, handle: i64, code: i32) {
+fn schedule_handler(process: &Process, function: u64, handle: i64, code: i32) {
     process.state.borrow_mut().error_to_handle.get_or_insert([function as i64, handle, code.into()]);
 }
 
-/// The handler in the next argument, which a getter may now be asked for.
-fn install(call: &Call) -> Result<Errhandler> {
-    let handle = call.int();
-    let Handler { core, function } = call.look_up(handle)?;
-    call.process.state.borrow_mut().errors.installed.insert(core.original(), (handle, function));
+/// Looks up a handler that is being set, which a getter may be asked for from now on.
+fn install(caller: &Caller, handle: handle::Errhandler) -> Result<Errhandler> {
+    let Handler { core, function } = caller.get(handle)?;
+    caller.process.state.borrow_mut().errors.installed.insert(core.original(), (handle.0, function));
     Ok(core)
 }
 
 /// Gives the program a reference that a getter took, under the handle that it knows the handler by.
-fn give(call: &Call, core: Errhandler) -> Result {
-    let installed = call.process.state.borrow().errors.installed.get(&core.original()).copied();
+fn give(caller: &Caller, to: Pointer<handle::Errhandler>, core: Errhandler) -> Result {
+    let installed = caller.process.state.borrow().errors.installed.get(&core.original()).copied();
     match installed.filter(|&(_, function)| function != 0) {
         Some((handle, function)) => {
-            call.register_as(handle, Handler { core, function });
-            call.put(handle)
+            caller.register_as(handle, Handler { core, function });
+            caller.put_handle(to, handle)
         }
         // A predefined handle is never a leak.
         None => {
-            call.rank.errhandler_free(core)?;
-            call.create(Handler { core: core.original(), function: 0 })
+            caller.rank.errhandler_free(core)?;
+            caller.create(to, Handler { core: core.original(), function: 0 })
         }
     }
 }

@@ -1,10 +1,10 @@
 //! A file's view: which of its bytes a rank sees, and in what order.
 
+use smpi_calls::{Pointer, constants as c, handle};
 use smpi_core::Datatype;
 use smpi_core::front_end::FrontEnd;
 
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use crate::caller::{Caller, Result, Stop};
 use crate::objects::Handle;
 
 pub(super) struct View {
@@ -24,12 +24,13 @@ pub(super) struct TypeMap {
 }
 
 impl TypeMap {
-    pub(super) fn of(call: &Call, datatype: Datatype) -> Result<TypeMap> {
+    pub(super) fn of(caller: &Caller, datatype: Datatype) -> Result<TypeMap> {
         if datatype == Datatype::NULL {
             return Err(Stop::Invalid(c::ERR_TYPE));
         }
-        let (runs, bounds) = (FrontEnd(call.rank).runs(datatype)?, call.rank.type_get_extent(datatype)?);
-        Ok(TypeMap::new(datatype.as_predefined(call.rank, call.process), runs, bounds))
+        let runs = FrontEnd(caller.rank).runs(datatype)?;
+        let bounds = caller.rank.type_get_extent(datatype)?;
+        Ok(TypeMap::new(datatype.as_predefined(caller.rank, caller.process), runs, bounds))
     }
 
     fn new(predefined: Option<i32>, runs: Vec<(i64, usize)>, bounds: (i64, i64)) -> TypeMap {
@@ -42,28 +43,28 @@ impl TypeMap {
         TypeMap { predefined, runs, before, bounds, size }
     }
 
-    /// Gives the program a datatype with the same bytes, through the next argument.
-    pub(super) fn give(&self, call: &Call) -> Result {
+    /// Gives the program a datatype with the same bytes.
+    pub(super) fn give(&self, caller: &Caller, to: Pointer<handle::Datatype>) -> Result {
         if let Some(handle) = self.predefined {
-            return call.put(handle);
+            return caller.put_handle(to, handle);
         }
-        let (rank, blocks) =
-            (call.rank, Vec::from_iter(self.runs.iter().map(|&(start, length)| (length, start))));
-        let bytes = rank.type_create_hindexed(&blocks, byte(call)?)?;
+        let rank = caller.rank;
+        let blocks = Vec::from_iter(self.runs.iter().map(|&(start, length)| (length, start)));
+        let bytes = rank.type_create_hindexed(&blocks, caller.look_up(c::BYTE)?)?;
         let datatype = rank.type_create_resized(bytes, self.bounds.0, self.bounds.1);
         rank.type_free(bytes)?;
         rank.type_commit(datatype?)?;
-        call.create(datatype?)
+        caller.create(to, datatype?)
     }
 }
 
 impl View {
     /// Every byte, in order.
-    pub(super) fn whole(call: &Call) -> Result<View> {
+    pub(super) fn whole(caller: &Caller) -> Result<View> {
         Ok(View {
             displacement: 0,
-            element: TypeMap::of(call, byte(call)?)?,
-            tile: TypeMap::of(call, byte(call)?)?,
+            element: TypeMap::of(caller, caller.look_up(c::BYTE)?)?,
+            tile: TypeMap::of(caller, caller.look_up(c::BYTE)?)?,
         })
     }
 
@@ -98,10 +99,4 @@ impl View {
         };
         runs.iter().map(visible).sum::<u64>().div_ceil(self.element.size)
     }
-}
-
-fn byte(call: &Call) -> Result<Datatype> {
-    call.look_up(
-        c::DATATYPES.iter().find(|row| row.2 == Datatype::BYTE).map_or(c::DATATYPE_NULL, |row| row.1 as i32),
-    )
 }

@@ -7,19 +7,21 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::{fs, rc::Rc};
 
+use smpi_calls::chapter::Files as Call;
+use smpi_calls::{Buffer, Pointer, StatusFields, arguments, constants as c, handle};
 use smpi_core::front_end::FrontEnd;
-use smpi_core::{Buf, Comm, Errhandler, Kind, Op, Status};
+use smpi_core::{Buf, Comm, Errhandler, Op, Status};
 
 use super::file_view::{TypeMap, View};
 use super::status;
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::objects::File;
 
-const INVALID: Stop = Stop::Invalid(c::ERR_ARG);
-
+/// A copy of what the rank keeps for a file. A call that changes it saves it.
 #[derive(Clone)]
 pub(super) struct OpenFile {
+    handle: i32,
+    comm: Comm,
     host: Rc<fs::File>,
     path: Rc<PathBuf>,
     mode: i32,
@@ -29,97 +31,139 @@ pub(super) struct OpenFile {
     is_atomic: bool,
 }
 
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    match call.function.stem {
-        "File_open" => open(call).await,
-        "File_close" => close(call).await,
-        "File_delete" => fs::remove_file(path(call)?).map_err(classify),
-        _ => {
-            let handle = call.int();
-            let (File(comm), mut file) = (call.look_up(handle)?, state(call, handle)?);
-            let result = on_open_file(call, comm, &mut file).await;
-            call.process.state.borrow_mut().files.insert(handle, file);
-            result
-        }
-    }
-}
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    use Direction::{Read, Write};
+    use Ending::{Alone, Immediate, Together};
 
-async fn on_open_file(call: &Call<'_>, comm: Comm, file: &mut OpenFile) -> Result {
-    let rank = call.rank;
-    let offset = || call.natural(c::ERR_ARG).map(|offset| offset as u64);
-    match call.function.stem {
-        stem @ ("File_set_size" | "File_preallocate") => {
-            let (size, least) = (offset()?, if stem == "File_preallocate" { file.size()? } else { 0 });
-            file.check_writable()?;
-            // Between two barriers, so that it cuts off no rank's earlier or later write.
-            rank.barrier(comm).await?;
-            let resized = if size < least { Ok(()) } else { file.host.set_len(size).map_err(classify) };
-            rank.barrier(comm).await?;
-            resized
+    let rank = caller.rank;
+    let file = |handle| OpenFile::of(caller, handle);
+    let access = async |handle, direction, offset, buffer, ending| {
+        transfer(caller, file(handle)?, direction, offset, buffer, ending).await
+    };
+    match call {
+        Call::FileOpen(args) => open(caller, args).await,
+        Call::FileClose(args) => close(caller, args).await,
+        Call::FileDelete(args) => fs::remove_file(path(caller, args.filename)?).map_err(classify),
+        Call::FileSetSize(args) => resize(caller, &file(args.file)?, args.size, 0).await,
+        Call::FilePreallocate(args) => {
+            let file = file(args.file)?;
+            resize(caller, &file, args.size, file.size()?).await
         }
-        "File_get_size" => call.put(file.size()?),
-        "File_get_group" => call.create(rank.comm_group(comm)?),
-        "File_get_amode" => call.put(file.mode),
-        "File_set_info" => Ok(rank.comm_set_info(comm, call.get()?)?),
-        "File_get_info" => call.create(rank.comm_get_info(comm)?),
-        "File_set_view" => {
-            let (displacement, element, tile) =
-                (offset()?, TypeMap::of(call, call.get()?)?, TypeMap::of(call, call.get()?)?);
-            if !["native", "internal"].contains(&call.string()?.to_lowercase().as_str()) {
-                return Err(call.unsupported(" with another representation than \"native\" or \"internal\""));
-            }
-            rank.comm_set_info(comm, call.get()?)?;
-            (file.view, file.position) = (Rc::new(View::new(displacement, element, tile)?), 0);
-            Ok(rank.barrier(comm).await?)
+        Call::FileGetSize(args) => caller.put(args.size, file(args.file)?.size()? as i64),
+        Call::FileGetGroup(args) => caller.create(args.group, rank.comm_group(file(args.file)?.comm)?),
+        Call::FileGetAmode(args) => caller.put(args.amode, file(args.file)?.mode),
+        Call::FileSetInfo(args) => Ok(rank.comm_set_info(file(args.file)?.comm, caller.get(args.info)?)?),
+        Call::FileGetInfo(args) => caller.create(args.info, rank.comm_get_info(file(args.file)?.comm)?),
+        Call::FileSetView(args) => set_view(caller, args).await,
+        Call::FileGetView(args) => {
+            let view = file(args.file)?.view;
+            caller.put(args.disp, view.displacement as i64)?;
+            view.element.give(caller, args.etype)?;
+            view.tile.give(caller, args.filetype)?;
+            caller.put_string(args.datarep, "native", usize::MAX).map(drop)
         }
-        "File_get_view" => {
-            call.put(file.view.displacement)?;
-            [&file.view.element, &file.view.tile].into_iter().try_for_each(|map| map.give(call))?;
-            call.put_string("native", usize::MAX).map(drop)
-        }
-        "File_seek" => {
-            let (steps, whence) = (call.word(), call.int());
-            let from = match whence {
+        Call::FileSeek(args) => {
+            let file = file(args.file)?;
+            let from = match args.whence {
                 c::SEEK_SET => 0,
                 c::SEEK_CUR => file.position,
                 c::SEEK_END => file.view.elements_before(file.size()?),
-                _ => return Err(INVALID),
+                _ => return Err(INVALID_ARGUMENT),
             };
-            from.checked_add_signed(steps).map(|position| file.position = position).ok_or(INVALID)
-        }
-        "File_get_position" => call.put(file.position),
-        "File_get_byte_offset" => {
-            call.put(file.runs(offset()?, 1).next().map_or(file.view.displacement, |run| run.0))
-        }
-        "File_get_type_extent" => call.put(rank.type_get_extent(call.get()?)?.1),
-        // Only one rank runs at a time, so every access is atomic.
-        "File_set_atomicity" => {
-            file.is_atomic = call.int() != 0;
+            OpenFile { position: from.checked_add_signed(args.offset).ok_or(INVALID_ARGUMENT)?, ..file }
+                .save(caller);
             Ok(())
         }
-        "File_get_atomicity" => call.put_flag(file.is_atomic),
-        "File_sync" => Ok(rank.barrier(comm).await?),
-        stem if stem.contains("read") || stem.contains("write") => transfer(call, comm, file).await,
-        _ => Err(call.unsupported("")),
+        Call::FileGetPosition(args) => caller.put(args.offset, file(args.file)?.position as i64),
+        Call::FileGetByteOffset(args) => {
+            let file = file(args.file)?;
+            let first = file.runs(offset_of(args.offset)?, 1).next();
+            caller.put(args.disp, first.map_or(file.view.displacement, |run| run.0) as i64)
+        }
+        Call::FileGetTypeExtent(args) => {
+            file(args.file)?;
+            caller.put(args.extent, rank.type_get_extent(caller.get(args.datatype)?)?.1)
+        }
+        // Only one rank runs at a time, so every access is atomic.
+        Call::FileSetAtomicity(args) => {
+            OpenFile { is_atomic: args.flag != 0, ..file(args.file)? }.save(caller);
+            Ok(())
+        }
+        Call::FileGetAtomicity(args) => caller.put_flag(args.flag, file(args.file)?.is_atomic),
+        Call::FileSync(args) => Ok(rank.barrier(file(args.file)?.comm).await?),
+        Call::FileRead(args) => access(args.file, Read, None, args.buf, Alone(args.status)).await,
+        Call::FileWrite(args) => access(args.file, Write, None, args.buf, Alone(args.status)).await,
+        Call::FileReadAll(args) => access(args.file, Read, None, args.buf, Together(args.status)).await,
+        Call::FileWriteAll(args) => access(args.file, Write, None, args.buf, Together(args.status)).await,
+        Call::FileReadAt(args) => {
+            access(args.file, Read, Some(args.offset), args.buf, Alone(args.status)).await
+        }
+        Call::FileWriteAt(args) => {
+            access(args.file, Write, Some(args.offset), args.buf, Alone(args.status)).await
+        }
+        Call::FileReadAtAll(args) => {
+            access(args.file, Read, Some(args.offset), args.buf, Together(args.status)).await
+        }
+        Call::FileWriteAtAll(args) => {
+            access(args.file, Write, Some(args.offset), args.buf, Together(args.status)).await
+        }
+        Call::FileIread(args) | Call::FileIreadAll(args) => {
+            access(args.file, Read, None, args.buf, Immediate(args.request)).await
+        }
+        Call::FileIwrite(args) | Call::FileIwriteAll(args) => {
+            access(args.file, Write, None, args.buf, Immediate(args.request)).await
+        }
+        Call::FileIreadAt(args) | Call::FileIreadAtAll(args) => {
+            access(args.file, Read, Some(args.offset), args.buf, Immediate(args.request)).await
+        }
+        Call::FileIwriteAt(args) | Call::FileIwriteAtAll(args) => {
+            access(args.file, Write, Some(args.offset), args.buf, Immediate(args.request)).await
+        }
     }
 }
 
-async fn open(call: &Call<'_>) -> Result {
-    let (rank, parent, path, mode, info) = (call.rank, call.get()?, path(call)?, call.int(), call.get()?);
-    let address = call.address();
-    call.write(address, &[0u64])?;
+/// Leaves the file as it is if `size` is less than `least`.
+async fn resize(caller: &Caller<'_>, file: &OpenFile, size: i64, least: u64) -> Result {
+    let size = offset_of(size)?;
+    file.check_writable()?;
+    // Between two barriers, so that it cuts off no rank's earlier or later write.
+    caller.rank.barrier(file.comm).await?;
+    let resized = if size < least { Ok(()) } else { file.host.set_len(size).map_err(classify) };
+    caller.rank.barrier(file.comm).await?;
+    resized
+}
+
+async fn set_view(caller: &Caller<'_>, args: arguments::FileSetView) -> Result {
+    let file = OpenFile::of(caller, args.file)?;
+    let comm = file.comm;
+    let displacement = offset_of(args.disp)?;
+    let element = TypeMap::of(caller, caller.get(args.etype)?)?;
+    let tile = TypeMap::of(caller, caller.get(args.filetype)?)?;
+    if !["native", "internal"].contains(&caller.string(args.datarep)?.to_lowercase().as_str()) {
+        return Err(caller.unsupported(" with another representation than \"native\" or \"internal\""));
+    }
+    caller.rank.comm_set_info(comm, caller.get(args.info)?)?;
+    OpenFile { view: Rc::new(View::new(displacement, element, tile)?), position: 0, ..file }.save(caller);
+    Ok(caller.rank.barrier(comm).await?)
+}
+
+async fn open(caller: &Caller<'_>, args: arguments::FileOpen) -> Result {
+    let rank = caller.rank;
+    let parent = caller.get(args.comm)?;
+    let path = path(caller, args.filename)?;
+    let info = caller.get(args.info)?;
+    let mode = args.amode;
+    caller.put_handle(args.file, c::FILE_NULL)?;
     let access = mode & (c::MODE_RDONLY | c::MODE_WRONLY | c::MODE_RDWR);
     if access.count_ones() != 1 || (access == c::MODE_RDONLY && mode & (c::MODE_CREATE | c::MODE_EXCL) != 0) {
         return Err(Stop::Invalid(c::ERR_AMODE));
     }
     let options = fs::File::options().read(access != c::MODE_WRONLY).write(access != c::MODE_RDONLY).clone();
-    let creates = mode & c::MODE_CREATE != 0;
+    let is_first = rank.comm_rank(parent)? == 0;
+    let is_creator = is_first && mode & c::MODE_CREATE != 0;
     // The first rank creates it, and the others then open what is there.
     let mut host = None;
-    for has_turn in
-        [true, false].map(|is_first| rank.comm_rank(parent).is_ok_and(|index| (index == 0) == is_first))
-    {
-        let is_creator = creates && rank.comm_rank(parent)? == 0;
+    for has_turn in [is_first, !is_first] {
         let attempt = || {
             options.clone().create(is_creator).create_new(is_creator && mode & c::MODE_EXCL != 0).open(&path)
         };
@@ -131,27 +175,35 @@ async fn open(call: &Call<'_>) -> Result {
         }
         host = host.or(opened.ok().flatten());
     }
-    let (host, view) = (Rc::new(host.ok_or(INVALID)?), Rc::new(View::whole(call)?));
-    let mut file = OpenFile { host, path: Rc::new(path), mode, view, position: 0, is_atomic: false };
-    if mode & c::MODE_APPEND != 0 {
-        file.position = file.size()?;
-    }
+    let host = host.ok_or(INVALID_ARGUMENT)?;
+    let view = View::whole(caller)?;
+    let position = if mode & c::MODE_APPEND != 0 { host.metadata().map_err(classify)?.len() } else { 0 };
     // A split, since a dup would copy the attributes.
-    let comm = rank.comm_split(parent, Some(0), 0).await?.ok_or(INVALID)?;
+    let comm = rank.comm_split(parent, Some(0), 0).await?.ok_or(INVALID_ARGUMENT)?;
     FrontEnd(rank).make_file(comm);
     rank.comm_set_errhandler(comm, Errhandler::RETURN)?;
     rank.comm_set_info(comm, info)?;
-    let handle = call.register(File(comm));
-    let mut state = call.process.state.borrow_mut();
-    let handler = state.errors.of_file(c::FILE_NULL);
-    state.errors.of_files.insert(handle, handler);
-    state.files.insert(handle, file);
-    call.write(address, &[i64::from(handle)])
+    let handle = caller.register(File(comm));
+    let handler = caller.process.state.borrow().errors.of_file(c::FILE_NULL);
+    caller.process.state.borrow_mut().errors.of_files.insert(handle, handler);
+    OpenFile {
+        handle,
+        comm,
+        host: host.into(),
+        path: path.into(),
+        mode,
+        view: view.into(),
+        position,
+        is_atomic: false,
+    }
+    .save(caller);
+    caller.put_handle(args.file, handle)
 }
 
-async fn close(call: &Call<'_>) -> Result {
-    let (rank, (pointee, File(comm))) = (call.rank, call.pointee()?);
-    let file = state(call, pointee.handle)?;
+async fn close(caller: &Caller<'_>, args: arguments::FileClose) -> Result {
+    let rank = caller.rank;
+    let (variable, File(comm)) = caller.variable(args.file)?;
+    let file = OpenFile::of(caller, handle::File(variable.handle))?;
     rank.barrier(comm).await?;
     let mut removed = Ok(());
     if file.mode & c::MODE_DELETE_ON_CLOSE != 0 {
@@ -161,42 +213,81 @@ async fn close(call: &Call<'_>) -> Result {
         rank.barrier(comm).await?;
     }
     rank.comm_free(comm)?;
-    let mut state = call.process.state.borrow_mut();
-    state.files.remove(&pointee.handle);
-    state.errors.of_files.remove(&pointee.handle);
-    call.retire::<File>(pointee).and(removed)
+    let mut state = caller.process.state.borrow_mut();
+    state.files.remove(&variable.handle);
+    state.errors.of_files.remove(&variable.handle);
+    caller.retire(variable).and(removed)
 }
 
-/// Every read and write, whose name says what it does.
-async fn transfer(call: &Call<'_>, comm: Comm, file: &mut OpenFile) -> Result {
-    let (rank, stem) = (call.rank, call.function.stem);
-    let at = stem.contains("_at").then(|| call.natural(c::ERR_ARG)).transpose()?;
-    let (start, buf) = (at.map_or(file.position, |at| at as u64), call.buf()?);
+#[derive(Clone, Copy)]
+enum Direction {
+    Read,
+    Write,
+}
+
+/// How a read or a write returns.
+#[derive(Clone, Copy)]
+enum Ending {
+    Alone(Pointer<StatusFields>),
+    /// Once every rank of the file has made its own.
+    Together(Pointer<StatusFields>),
+    /// With a request that is complete already.
+    Immediate(Pointer<handle::Request>),
+}
+
+/// Reads or writes at `offset`, or else at the file pointer, which moves on.
+async fn transfer(
+    caller: &Caller<'_>,
+    file: OpenFile,
+    direction: Direction,
+    offset: Option<i64>,
+    buffer: Buffer,
+    ending: Ending,
+) -> Result {
+    let rank = caller.rank;
+    let comm = file.comm;
+    let start = offset.map_or(Ok(file.position), offset_of)?;
+    let buf = caller.buf(buffer)?;
     if !(buf.bytes() as u64).is_multiple_of(file.view.element.size) {
         return Err(Stop::Invalid(c::ERR_TYPE));
     }
     let mut done = Status::default();
-    done.bytes =
-        if stem.contains("write") { file.write(call, start, buf)? } else { file.read(call, start, buf)? };
-    if at.is_none() {
-        file.position = start.saturating_add(done.bytes as u64 / file.view.element.size);
+    done.bytes = match direction {
+        Direction::Read => file.read(caller, start, buf)?,
+        Direction::Write => file.write(caller, start, buf)?,
+    };
+    if offset.is_none() {
+        OpenFile { position: start.saturating_add(done.bytes as u64 / file.view.element.size), ..file }
+            .save(caller);
     }
-    if call.function.parameters.last().is_some_and(|last| last.kind == Some(Kind::Request)) {
-        let query = move |_: &_, status: &mut Status| {
-            *status = done;
-            Ok(())
-        };
-        let request = rank.grequest_start(query, |_| Ok(()), |_, _| Ok(()))?;
-        rank.grequest_complete(request)?;
-        return call.create(request);
+    match ending {
+        Ending::Alone(to) => status::put(caller, to, &done),
+        Ending::Together(to) => {
+            rank.barrier(comm).await?;
+            status::put(caller, to, &done)
+        }
+        Ending::Immediate(to) => {
+            let query = move |_: &_, status: &mut Status| {
+                *status = done;
+                Ok(())
+            };
+            let request = rank.grequest_start(query, |_| Ok(()), |_, _| Ok(()))?;
+            rank.grequest_complete(request)?;
+            caller.create(to, request)
+        }
     }
-    if stem.ends_with("_all") {
-        rank.barrier(comm).await?;
-    }
-    status::put(call, &done)
 }
 
 impl OpenFile {
+    fn of(caller: &Caller, handle: handle::File) -> Result<OpenFile> {
+        caller.get(handle)?;
+        caller.process.state.borrow().files.get(&handle.0).cloned().ok_or(Stop::Invalid(c::ERR_FILE))
+    }
+
+    fn save(self, caller: &Caller) {
+        caller.process.state.borrow_mut().files.insert(self.handle, self);
+    }
+
     fn size(&self) -> Result<u64> {
         Ok(self.host.metadata().map_err(classify)?.len())
     }
@@ -209,9 +300,9 @@ impl OpenFile {
         self.view.runs(elements.saturating_mul(self.view.element.size), bytes)
     }
 
-    fn write(&self, call: &Call, start: u64, buf: Buf) -> Result<usize> {
+    fn write(&self, caller: &Caller, start: u64, buf: Buf) -> Result<usize> {
         self.check_writable()?;
-        let (data, mut done) = (call.rank.load::<u8>(buf)?, 0);
+        let (data, mut done) = (caller.rank.load::<u8>(buf)?, 0);
         for (offset, length) in self.runs(start, data.len()) {
             self.host.write_all_at(&data[done..][..length], offset).map_err(classify)?;
             done += length;
@@ -220,29 +311,29 @@ impl OpenFile {
     }
 
     /// Stops at the end of the file, and leaves the rest of `buf` as it is.
-    fn read(&self, call: &Call, start: u64, buf: Buf) -> Result<usize> {
+    fn read(&self, caller: &Caller, start: u64, buf: Buf) -> Result<usize> {
         if self.mode & c::MODE_WRONLY != 0 {
             return Err(Stop::Invalid(c::ERR_ACCESS));
         }
-        let (size, mut data, mut done) = (self.size()?, call.rank.load::<u8>(buf)?, 0);
+        let (size, mut data, mut done) = (self.size()?, caller.rank.load::<u8>(buf)?, 0);
         for (offset, length) in self.runs(start, data.len()).take_while(|run| run.0 < size) {
             let length = length.min((size - offset) as usize);
             self.host.read_exact_at(&mut data[done..][..length], offset).map_err(classify)?;
             done += length;
         }
-        call.rank.store(buf, &data)?;
+        caller.rank.store(buf, &data)?;
         Ok(done)
     }
 }
 
-fn state(call: &Call, handle: i32) -> Result<OpenFile> {
-    call.process.state.borrow().files.get(&handle).cloned().ok_or(Stop::Invalid(c::ERR_FILE))
+fn offset_of(offset: i64) -> Result<u64> {
+    offset.try_into().map_err(|_| INVALID_ARGUMENT)
 }
 
-/// The next argument, from the folder that the rank is in now.
-fn path(call: &Call) -> Result<PathBuf> {
-    let name = call.string_bytes()?;
-    let pid = call.process.memory.pid.get().ok_or(Stop::Halt)?;
+/// A file's name, from the folder that the rank is in now.
+fn path(caller: &Caller, name: Pointer<u8>) -> Result<PathBuf> {
+    let name = caller.string_bytes(name)?;
+    let pid = caller.process.memory.pid.get().ok_or(Stop::Halt)?;
     // MPICH's way to say that it is an ordinary file.
     let name = name.strip_prefix(b"ufs:").unwrap_or(&name);
     Ok(fs::read_link(format!("/proc/{pid}/cwd")).map_err(classify)?.join(OsStr::from_bytes(name)))

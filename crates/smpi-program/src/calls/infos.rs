@@ -1,33 +1,42 @@
 //! Infos.
 
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use smpi_calls::chapter::Infos as Call;
+use smpi_calls::constants as c;
 
-pub(super) fn call(call: &Call) -> Result {
-    let rank = call.rank;
-    match call.function.stem {
-        "Info_create" => call.create(rank.info_create()?),
-        "Info_dup" => call.create(rank.info_dup(call.get()?)?),
-        "Info_free" => call.free(|info| rank.info_free(info)),
-        "Info_set" => Ok(rank.info_set(call.get()?, &call.string()?, &call.string()?)?),
-        "Info_delete" => Ok(rank.info_delete(call.get()?, &call.string()?)?),
-        "Info_get" => {
-            let (value, longest) = (rank.info_get(call.get()?, &call.string()?)?, call.natural(c::ERR_ARG)?);
-            value.as_ref().map(|value| call.put_string(value, longest)).transpose()?;
-            call.skip_to_last();
-            call.put_flag(value.is_some())
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, natural};
+
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let rank = caller.rank;
+    match call {
+        Call::InfoCreate(args) => caller.create(args.info, rank.info_create()?),
+        Call::InfoDup(args) => caller.create(args.newinfo, rank.info_dup(caller.get(args.info)?)?),
+        Call::InfoFree(args) => caller.free(args.info, |info| rank.info_free(info)),
+        Call::InfoSet(args) => Ok(rank.info_set(
+            caller.get(args.info)?,
+            &caller.string(args.key)?,
+            &caller.string(args.value)?,
+        )?),
+        Call::InfoDelete(args) => Ok(rank.info_delete(caller.get(args.info)?, &caller.string(args.key)?)?),
+        Call::InfoGet(args) => {
+            let value = rank.info_get(caller.get(args.info)?, &caller.string(args.key)?)?;
+            let longest = natural(args.valuelen, c::ERR_ARG)?;
+            if let Some(value) = &value {
+                caller.put_string(args.value, value, longest)?;
+            }
+            caller.put_flag(args.flag, value.is_some())
         }
-        "Info_get_valuelen" => {
-            let length = rank.info_get(call.get()?, &call.string()?)?.map(|value| value.len() as i32);
-            call.put_ints(length)?;
-            call.put_flag(length.is_some())
+        Call::InfoGetValuelen(args) => {
+            let value = rank.info_get(caller.get(args.info)?, &caller.string(args.key)?)?;
+            if let Some(value) = &value {
+                caller.put_int(args.valuelen, value.len())?;
+            }
+            caller.put_flag(args.flag, value.is_some())
         }
-        "Info_get_nkeys" => call.put_int(rank.info_keys(call.get()?)?.len()),
-        "Info_get_nthkey" => {
-            let keys = rank.info_keys(call.get()?)?;
-            let key = keys.get(call.natural(c::ERR_ARG)?).ok_or(Stop::Invalid(c::ERR_ARG))?;
-            call.put_string(key, key.len()).map(drop)
+        Call::InfoGetNkeys(args) => caller.put_int(args.nkeys, rank.info_keys(caller.get(args.info)?)?.len()),
+        Call::InfoGetNthkey(args) => {
+            let keys = rank.info_keys(caller.get(args.info)?)?;
+            let key = keys.get(natural(args.n, c::ERR_ARG)?).ok_or(INVALID_ARGUMENT)?;
+            caller.put_string(args.key, key, key.len()).map(drop)
         }
-        _ => Err(call.unsupported("")),
     }
 }

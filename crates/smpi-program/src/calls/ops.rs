@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use smpi_calls::chapter::Ops as Call;
+use smpi_calls::{arguments, constants as c, handle};
 use smpi_core::front_end::{FrontEnd, Operands, TypeIdentity};
 use smpi_core::{Datatype, Op};
 
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, counted};
 use crate::objects::Handle;
-use crate::serve::errand_now;
-use crate::wire::Order;
+use crate::serve::callback_now;
+use crate::wire::Reply;
 
 /// More datatypes than a rank has in unfinished reductions.
 const REMEMBERED_TYPES: usize = 1024;
@@ -21,45 +22,51 @@ const ALIGNMENT: usize = 16;
 #[derive(Default)]
 pub(super) struct ReducedTypes(VecDeque<(TypeIdentity, i32)>);
 
-pub(super) fn call(call: &Call) -> Result {
-    let rank = call.rank;
-    match call.function.stem {
-        "Op_create" => create(call),
-        "Op_free" => call.free(|op| rank.op_free(op)),
-        "Op_commutative" => {
-            let op = Some(call.get::<Op>()?).filter(|&op| op != Op::NULL);
-            call.put_flag(op.ok_or(Stop::Invalid(c::ERR_OP))?.is_commutative())
+pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+    let rank = caller.rank;
+    match call {
+        Call::OpCreate(args) => create(caller, args),
+        Call::OpFree(args) => caller.free(args.op, |op| rank.op_free(op)),
+        Call::OpCommutative(args) => match caller.get(args.op)? {
+            Op::NULL => Err(Stop::Invalid(c::ERR_OP)),
+            op => caller.put_flag(args.commute, op.is_commutative()),
+        },
+        Call::ReduceLocal(args) => {
+            let count = counted(args.inbuf.count)?;
+            let (datatype, op) = datatype_and_op(caller, args.inbuf.datatype, args.op)?;
+            let [left, right] =
+                [args.inbuf, args.inoutbuf].map(|it| caller.at(it.address).typed(count, datatype));
+            Ok(rank.reduce_local(left, right, op)?)
         }
-        "Reduce_local" => {
-            let (left, right, count) = (call.at(call.address()), call.at(call.address()), call.count()?);
-            let (datatype, op) = datatype_and_op(call)?;
-            Ok(rank.reduce_local(left.typed(count, datatype), right.typed(count, datatype), op)?)
-        }
-        _ => Err(call.unsupported("")),
     }
 }
 
-/// The next two arguments.
-pub(super) fn datatype_and_op(call: &Call) -> Result<(Datatype, Op)> {
-    let handle = call.int();
-    let (datatype, op): (_, Op) = (call.look_up(handle)?, call.get()?);
-    if op.as_predefined(call.rank, call.process).is_none()
-        && let Some(identity) = FrontEnd(call.rank).identity(datatype)
+/// Looks both up, and remembers the datatype's handle for the program's function.
+pub(super) fn datatype_and_op(
+    caller: &Caller,
+    handle: handle::Datatype,
+    op: handle::Op,
+) -> Result<(Datatype, Op)> {
+    let datatype = caller.get(handle)?;
+    let op = caller.get(op)?;
+    if op.as_predefined(caller.rank, caller.process).is_none()
+        && let Some(identity) = FrontEnd(caller.rank).identity(datatype)
     {
-        let ReducedTypes(types) = &mut call.process.state.borrow_mut().reduced_types;
+        let ReducedTypes(types) = &mut caller.process.state.borrow_mut().reduced_types;
         types.retain(|known| known.0 != identity);
         types.truncate(REMEMBERED_TYPES - 1);
-        types.push_front((identity, handle));
+        types.push_front((identity, handle.0));
     }
     Ok((datatype, op))
 }
 
-fn create(call: &Call) -> Result {
-    let (function, is_commutative) = (call.word(), call.int() != 0);
+fn create(caller: &Caller, args: arguments::OpCreate) -> Result {
+    let function = args.function as i64;
     if function == 0 {
-        return Err(Stop::Invalid(c::ERR_ARG));
+        return Err(INVALID_ARGUMENT);
     }
-    let (rank, process) = (call.rank.clone(), Rc::clone(call.process));
+    let rank = caller.rank.clone();
+    let process = Rc::clone(caller.process);
     let apply = move |Operands { datatype, count, start, left, right }: Operands| {
         let known = process.state.borrow().reduced_types.0.iter().find(|known| known.0 == datatype).copied();
         let handle = known.map_or(c::DATATYPE_NULL, |known| known.1);
@@ -68,8 +75,13 @@ fn create(call: &Call) -> Result {
         let padded = (lead + left.len()).next_multiple_of(ALIGNMENT);
         let words = [function, handle.into(), count as i64, start - lead as i64, padded as i64];
         let (before, after) = (&[0; ALIGNMENT][..lead], &[0; ALIGNMENT][..padded - lead - left.len()]);
-        let returned =
-            errand_now(&rank, &process, Order::Reduce, &words, &[before, left, after, before, right, after]);
+        let returned = callback_now(
+            &rank,
+            &process,
+            Reply::Reduce,
+            &words,
+            &[before, left, after, before, right, after],
+        );
         // If the process ends in it, the run has been stopped.
         if let Some(result) =
             returned.as_ref().ok().and_then(|returned| returned.payload.get(lead..lead + right.len()))
@@ -77,5 +89,5 @@ fn create(call: &Call) -> Result {
             right.copy_from_slice(result);
         }
     };
-    call.create(FrontEnd(call.rank).op_create(is_commutative, apply)?)
+    caller.create(args.op, FrontEnd(caller.rank).op_create(args.commute != 0, apply)?)
 }

@@ -2,34 +2,89 @@
 
 use std::rc::Rc;
 
+use smpi_calls::chapter::Requests as Call;
+use smpi_calls::{Pointer, StatusFields, arguments, constants as c, handle};
 use smpi_core::{Error, Failed, Rank, Request, Status};
 
-use super::status::{self, Fields};
-use crate::call::{Call, Result, Stop};
+use super::status;
+use crate::caller::{Caller, Result, Stop, counted};
 use crate::codes::result_of;
-use crate::constants as c;
 use crate::process::Process;
-use crate::serve::errand_now;
-use crate::wire::Order;
+use crate::serve::callback_now;
+use crate::wire::Reply;
 
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    let rank = call.rank;
-    match call.function.stem {
-        "Waitall" | "Wait" | "Test" | "Waitany" | "Testany" | "Testall" | "Waitsome" | "Testsome" => {
-            complete(call).await
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    let rank = caller.rank;
+    match call {
+        Call::Wait(args) => {
+            complete(caller, args.request, 1, Mode::WaitAll).await?.put_one(caller, args.status)
         }
-        "Start" => Ok(rank.start(call.pointee()?.1)?),
-        "Startall" => Ok(rank.start_all(&List::take(call, call.count()?)?.requests)?),
-        "Request_free" => call.free(|request| rank.request_free(request)),
-        "Request_get_status" => {
-            let found = rank.request_get_status(call.get()?).await?;
-            call.put_flag(found.is_some())?;
-            found.map_or(Ok(()), |found| status::put(call, &found))
+        Call::Test(args) => {
+            let completed = complete(caller, args.request, 1, Mode::TestAll).await?;
+            caller.put_flag(args.flag, completed.is_done)?;
+            completed.put_one(caller, args.status)
         }
-        "Cancel" => Ok(rank.cancel(call.pointee()?.1)?),
-        "Grequest_start" => start_generalized(call),
-        "Grequest_complete" => Ok(rank.grequest_complete(call.look_up_even_if_freed(call.int())?)?),
-        _ => on_status(call),
+        Call::Waitany(args) => {
+            let completed = complete(caller, args.requests, args.count, Mode::WaitAny).await?;
+            caller.put_int(args.index, completed.first_index())?;
+            completed.put_one(caller, args.status)
+        }
+        Call::Testany(args) => {
+            let completed = complete(caller, args.requests, args.count, Mode::TestAny).await?;
+            caller.put_int(args.index, completed.first_index())?;
+            caller.put_flag(args.flag, completed.is_done)?;
+            completed.put_one(caller, args.status)
+        }
+        Call::Waitall(args) => {
+            complete(caller, args.requests, args.count, Mode::WaitAll).await?.put_all(caller, args.statuses)
+        }
+        Call::Testall(args) => {
+            let completed = complete(caller, args.requests, args.count, Mode::TestAll).await?;
+            caller.put_flag(args.flag, completed.is_done)?;
+            completed.put_all(caller, args.statuses)
+        }
+        Call::Waitsome(args) => complete_some(caller, args, Mode::WaitSome).await,
+        Call::Testsome(args) => complete_some(caller, args, Mode::TestSome).await,
+        Call::Start(args) => Ok(rank.start(caller.pointee(args.request)?)?),
+        Call::Startall(args) => Ok(rank.start_all(&List::read(caller, args.requests, args.count)?.requests)?),
+        Call::RequestFree(args) => caller.free(args.request, |request| rank.request_free(request)),
+        Call::RequestGetStatus(args) => {
+            let found = rank.request_get_status(caller.get(args.request)?).await?;
+            status::put_if_found(caller, args.flag, args.status, found)
+        }
+        Call::Cancel(args) => Ok(rank.cancel(caller.pointee(args.request)?)?),
+        Call::GrequestStart(args) => start_generalized(caller, args),
+        Call::GrequestComplete(args) => Ok(rank.grequest_complete(caller.get_even_if_freed(args.request)?)?),
+        Call::TestCancelled(args) => {
+            caller.put_flag(args.flag, status::read(caller, args.status)?.is_cancelled)
+        }
+        Call::GetCount(args) => {
+            let found = status::read(caller, args.status)?;
+            let datatype = caller.get(args.datatype)?;
+            // The core refuses a null datatype here.
+            rank.type_get_extent(datatype)?;
+            caller.put_int(args.count, found.count(datatype))
+        }
+        Call::GetElements(args) => {
+            let elements =
+                rank.get_elements(&status::read(caller, args.status)?, caller.get(args.datatype)?)?;
+            caller.put_int(args.count, elements)
+        }
+        Call::GetElementsX(args) => {
+            let elements =
+                rank.get_elements(&status::read(caller, args.status)?, caller.get(args.datatype)?)?;
+            caller.put(args.count, elements.map_or(c::UNDEFINED.into(), |count| count as i64))
+        }
+        Call::StatusSetCancelled(args) => status::update(caller, args.status, |status| {
+            status.is_cancelled = args.flag != 0;
+            Ok(())
+        }),
+        Call::StatusSetElements(args) => status::update(caller, args.status, |status| {
+            Ok(rank.status_set_elements(status, caller.get(args.datatype)?, counted(args.count)?)?)
+        }),
+        Call::StatusSetElementsX(args) => status::update(caller, args.status, |status| {
+            Ok(rank.status_set_elements(status, caller.get(args.datatype)?, counted(args.count)?)?)
+        }),
     }
 }
 
@@ -41,88 +96,120 @@ struct List {
 }
 
 impl List {
-    fn take(call: &Call, count: usize) -> Result<List> {
-        let address = call.address();
-        let handles = call.read_array(address, count)?;
-        let requests = handles.iter().map(|&handle| call.look_up(handle)).collect::<Result<_>>()?;
-        Ok(List { address, handles, requests })
+    fn read(caller: &Caller, from: Pointer<handle::Request>, count: i32) -> Result<List> {
+        let handles = caller.handles(from, counted(count)?)?;
+        let requests = handles.iter().map(|&handle| caller.look_up(handle)).collect::<Result<_>>()?;
+        Ok(List { address: from.address, handles, requests })
     }
 
     /// Nulls the handles of the requests that the core has collected.
-    fn give_back(mut self, call: &Call) -> Result {
+    fn write_back(mut self, caller: &Caller) -> Result {
         let mut has_changed = false;
         for (handle, _) in self.handles.iter_mut().zip(self.requests).filter(|pair| pair.1 == Request::NULL) {
             has_changed |= *handle != c::REQUEST_NULL;
-            call.forget(std::mem::replace(handle, c::REQUEST_NULL).into());
+            caller.forget(std::mem::replace(handle, c::REQUEST_NULL).into());
         }
-        if has_changed { call.write(self.address, &self.handles) } else { Ok(()) }
+        if has_changed { caller.write(self.address, &self.handles) } else { Ok(()) }
     }
 }
 
-/// The wait and test family.
-async fn complete(call: &Call<'_>) -> Result {
-    let (rank, (verb, which)) = (call.rank, call.function.stem.split_at("Wait".len()));
-    let mut list = List::take(call, if which.is_empty() { 1 } else { call.count()? })?;
+#[derive(Clone, Copy)]
+enum Mode {
+    WaitAll,
+    WaitAny,
+    WaitSome,
+    TestAll,
+    TestAny,
+    TestSome,
+}
+
+/// What a wait or a test has found.
+struct Completed {
+    /// False if a test has found its requests still active.
+    is_done: bool,
+    statuses: Vec<Status>,
+    /// That of a request that has failed.
+    error: Option<Error>,
+}
+
+impl Completed {
+    fn first_index(&self) -> Option<usize> {
+        self.statuses.first().map(|status| status.index)
+    }
+
+    fn put_one(self, caller: &Caller, to: Pointer<StatusFields>) -> Result {
+        if self.is_done {
+            status::put(caller, to, &self.statuses.first().copied().unwrap_or_default())?;
+        }
+        self.error.map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    fn put_all(self, caller: &Caller, to: Pointer<StatusFields>) -> Result {
+        status::put_all(caller, to, &self.statuses)?;
+        self.error.map_or(Ok(()), |_| Err(Stop::Handled(c::ERR_IN_STATUS)))
+    }
+}
+
+async fn complete(
+    caller: &Caller<'_>,
+    array: Pointer<handle::Request>,
+    count: i32,
+    mode: Mode,
+) -> Result<Completed> {
+    let rank = caller.rank;
+    let mut list = List::read(caller, array, count)?;
     let requests = &mut list.requests[..];
-    // `None` if a test has found nothing.
-    let outcome: std::result::Result<Option<Vec<Status>>, Failed> = match (verb, which) {
-        ("Wait", "" | "all") => rank.wait_all(requests).await.map(Some),
-        ("Wait", "any") => rank.wait_any(requests).await.map(|found| Some(Vec::from_iter(found))),
-        ("Wait", _) => rank.wait_some(requests).await.map(Some),
-        (_, "" | "all") => rank.test_all(requests).await,
-        (_, "any") => rank.test_any(requests).await.map(|found| found.map(Vec::from_iter)),
-        _ => rank.test_some(requests).await,
+    let outcome: std::result::Result<Option<Vec<Status>>, Failed> = match mode {
+        Mode::WaitAll => rank.wait_all(requests).await.map(Some),
+        Mode::WaitAny => rank.wait_any(requests).await.map(|found| Some(Vec::from_iter(found))),
+        Mode::WaitSome => rank.wait_some(requests).await.map(Some),
+        Mode::TestAll => rank.test_all(requests).await,
+        Mode::TestAny => rank.test_any(requests).await.map(|found| found.map(Vec::from_iter)),
+        Mode::TestSome => rank.test_some(requests).await,
     };
-    let (found, error) = match outcome {
-        Ok(found) => (found, None),
-        Err(failed) => (Some(failed.statuses), Some(failed.error)),
+    let completed = match outcome {
+        Ok(found) => Completed { is_done: found.is_some(), statuses: found.unwrap_or_default(), error: None },
+        Err(failed) => Completed { is_done: true, statuses: failed.statuses, error: Some(failed.error) },
     };
-    if found.is_some() {
-        super::note_completion(call);
+    if completed.is_done {
+        super::note_completion(caller);
     }
-    list.give_back(call)?;
-    let statuses = found.as_deref().unwrap_or_default();
-    if let Some(error) = error.filter(|_| statuses.is_empty()) {
-        return Err(error.into());
-    }
-    match which {
-        "any" => call.put_int::<usize>(statuses.first().map(|status| status.index))?,
-        "some" => {
-            call.put_int::<usize>(Some(statuses.len()).filter(|&count| count > 0 || found.is_none()))?;
-            call.put_ints(statuses.iter().map(|status| status.index as i32))?;
-        }
-        _ => {}
-    }
-    if verb == "Test" && which != "some" {
-        call.put_flag(found.is_some())?;
-    }
-    match which {
-        "all" | "some" => status::put_all(call, statuses)
-            .and(error.map_or(Ok(()), |_| Err(Stop::Handled(c::ERR_IN_STATUS)))),
-        _ if found.is_none() => Ok(()),
-        _ => status::put(call, &statuses.first().copied().unwrap_or_default())
-            .and(error.map_or(Ok(()), |error| Err(error.into()))),
+    list.write_back(caller)?;
+    match completed.error {
+        // The call itself was wrong, so it has no results.
+        Some(error) if completed.statuses.is_empty() => Err(error.into()),
+        _ => Ok(completed),
     }
 }
 
-fn start_generalized(call: &Call) -> Result {
-    let (query, free, cancel, extra) = (call.word(), call.word(), call.word(), call.word());
+async fn complete_some(caller: &Caller<'_>, args: arguments::Waitsome, mode: Mode) -> Result {
+    let completed = complete(caller, args.requests, args.incount, mode).await?;
+    let had_no_active_request = completed.is_done && completed.statuses.is_empty();
+    caller
+        .put_int(args.outcount, if had_no_active_request { None } else { Some(completed.statuses.len()) })?;
+    caller.put_all(args.indices, completed.statuses.iter().map(|status| status.index as i32))?;
+    completed.put_all(caller, args.statuses)
+}
+
+fn start_generalized(caller: &Caller, args: arguments::GrequestStart) -> Result {
+    let [query, free, cancel, extra] =
+        [args.query_fn, args.free_fn, args.cancel_fn, args.extra_state].map(|address| address as i64);
     let run = |process: &Rc<Process>, rank: &Rank, words: &[i64]| match words[0] {
         0 => Ok(()),
-        _ => {
-            result_of(errand_now(rank, process, Order::Call, words, &[]).map_err(|_| Error::Other)?.words[0])
-        }
+        _ => result_of(
+            callback_now(rank, process, Reply::Call, words, &[]).map_err(|_| Error::Other)?.words[0],
+        ),
     };
-    let [querying, freeing, cancelling] = [(); 3].map(|()| Rc::clone(call.process));
-    call.process.state.borrow_mut().has_callbacks = true;
-    call.create(call.rank.grequest_start(
+    let [querying, freeing, cancelling] = [(); 3].map(|()| Rc::clone(caller.process));
+    caller.process.state.borrow_mut().has_callbacks = true;
+    let request = caller.rank.grequest_start(
         move |rank, found| {
             if query == 0 {
                 return Ok(());
             }
             let fields = status::encode(found);
             let returned =
-                errand_now(rank, &querying, Order::Query, &[query, extra], &[bytemuck::bytes_of(&fields)]);
+                callback_now(rank, &querying, Reply::Query, &[query, extra], &[bytemuck::bytes_of(&fields)]);
             let returned = returned.map_err(|_| Error::Other)?;
             *found = status::decode(
                 bytemuck::try_pod_read_unaligned(&returned.payload).map_err(|_| Error::Other)?,
@@ -131,30 +218,6 @@ fn start_generalized(call: &Call) -> Result {
         },
         move |rank| run(&freeing, rank, &[free, extra]),
         move |rank, is_complete| run(&cancelling, rank, &[cancel, extra, is_complete.into()]),
-    )?)
-}
-
-fn on_status(call: &Call) -> Result {
-    let (rank, address) = (call.rank, call.address());
-    let mut found = status::decode(call.read::<Fields>(address)?);
-    match call.function.stem {
-        "Test_cancelled" => return call.put_flag(found.is_cancelled),
-        "Get_count" => {
-            let datatype = call.get()?;
-            rank.type_get_extent(datatype)?;
-            return call.put_int::<usize>(found.count(datatype));
-        }
-        "Get_elements" => return call.put_int::<usize>(rank.get_elements(&found, call.get()?)?),
-        "Get_elements_x" => {
-            return call.put(
-                rank.get_elements(&found, call.get()?)?.map_or(c::UNDEFINED.into(), |count| count as i64),
-            );
-        }
-        "Status_set_cancelled" => found.is_cancelled = call.int() != 0,
-        "Status_set_elements" | "Status_set_elements_x" => {
-            rank.status_set_elements(&mut found, call.get()?, call.count()?)?
-        }
-        _ => return Err(call.unsupported("")),
-    }
-    call.write(address, &status::encode(&found)[..2])
+    )?;
+    caller.create(args.request, request)
 }

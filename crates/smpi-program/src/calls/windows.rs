@@ -2,14 +2,15 @@
 
 use std::fs;
 
+use smpi_calls::chapter::Windows as Call;
+use smpi_calls::{Pointer, arguments, constants as c, handle};
 use smpi_core::front_end::FrontEnd;
-use smpi_core::{Comm, Errhandler, Flavor, PROC_NULL, Win};
+use smpi_core::{Comm, Errhandler, Flavor, Info, PROC_NULL};
 
 use super::environment::{allocate, release};
-use crate::call::{Call, Result, Stop};
-use crate::constants as c;
-use crate::serve::errand_now;
-use crate::wire::Order;
+use crate::caller::{Caller, Result, Stop, natural, peer_of};
+use crate::serve::callback_now;
+use crate::wire::Reply;
 
 pub(super) struct WindowMemory {
     base: u64,
@@ -28,34 +29,52 @@ enum Owned {
     },
 }
 
-pub(super) async fn call(call: &Call<'_>) -> Result {
-    call.process.memory.deferred.borrow_mut().is_forbidden = true;
-    let rank = call.rank;
-    match call.function.stem {
-        "Win_create" => create(call, Flavor::Create).await,
-        "Win_allocate" => create(call, Flavor::Allocate).await,
-        "Win_allocate_shared" => create(call, Flavor::Shared).await,
-        "Win_create_dynamic" => create(call, Flavor::Dynamic).await,
-        "Win_shared_query" => shared_query(call),
-        "Win_attach" => {
-            let (win, address) = (call.get()?, call.address());
-            Ok(rank.win_attach(win, call.bytes_at(address, call.natural(c::ERR_SIZE)?), address as i64)?)
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
+    caller.process.memory.deferred.borrow_mut().is_forbidden = true;
+    let rank = caller.rank;
+    match call {
+        Call::WinCreate(args) => {
+            let spec = Spec::new(caller, args.size, args.disp_unit, args.info, args.comm)?;
+            create(caller, spec, Flavor::Create, args.base, Owned::Nothing, args.win).await
         }
-        "Win_detach" => Ok(rank.win_detach(call.get()?, call.word())?),
-        "Win_free" => free(call).await,
-        "Win_get_group" => call.create(rank.win_get_group(call.get()?)?),
-        "Win_set_info" => Ok(rank.win_set_info(call.get()?, call.get()?)?),
-        "Win_get_info" => call.create(rank.win_get_info(call.get()?)?),
-        "Win_set_name" => Ok(rank.win_set_name(call.get()?, &call.string()?)?),
-        "Win_get_name" => call
-            .put_string_and_length(&rank.win_get_name(call.get()?)?.unwrap_or_default(), c::MAX_OBJECT_NAME),
-        _ => Err(call.unsupported("")),
+        Call::WinCreateDynamic(args) => {
+            let spec = Spec::new(caller, 0, 1, args.info, args.comm)?;
+            create(caller, spec, Flavor::Dynamic, 0, Owned::Nothing, args.win).await
+        }
+        Call::WinAllocate(args) => {
+            let spec = Spec::new(caller, args.size, args.disp_unit, args.info, args.comm)?;
+            let base = allocate(caller, spec.bytes)?;
+            create(caller, spec, Flavor::Allocate, base, Owned::Allocation, args.win).await?;
+            caller.write(args.baseptr, &[base])
+        }
+        Call::WinAllocateShared(args) => {
+            let spec = Spec::new(caller, args.size, args.disp_unit, args.info, args.comm)?;
+            let (base, owned) = share(caller, spec.bytes, spec.comm).await?;
+            create(caller, spec, Flavor::Shared, base, owned, args.win).await?;
+            caller.write(args.baseptr, &[base])
+        }
+        Call::WinSharedQuery(args) => shared_query(caller, args),
+        Call::WinAttach(args) => {
+            let win = caller.get(args.win)?;
+            let region = caller.bytes_at(args.base, natural(args.size, c::ERR_SIZE)?);
+            Ok(rank.win_attach(win, region, args.base as i64)?)
+        }
+        Call::WinDetach(args) => Ok(rank.win_detach(caller.get(args.win)?, args.base as i64)?),
+        Call::WinFree(args) => free(caller, args).await,
+        Call::WinGetGroup(args) => caller.create(args.group, rank.win_get_group(caller.get(args.win)?)?),
+        Call::WinSetInfo(args) => Ok(rank.win_set_info(caller.get(args.win)?, caller.get(args.info)?)?),
+        Call::WinGetInfo(args) => caller.create(args.info, rank.win_get_info(caller.get(args.win)?)?),
+        Call::WinSetName(args) => Ok(rank.win_set_name(caller.get(args.win)?, &caller.string(args.name)?)?),
+        Call::WinGetName(args) => {
+            let name = rank.win_get_name(caller.get(args.win)?)?.unwrap_or_default();
+            caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
+        }
     }
 }
 
 /// The value of `keyval` on a live window, if it is predefined.
-pub(super) fn predefined_attribute(call: &Call, win: i32, keyval: i32) -> Option<u64> {
-    let state = call.process.state.borrow();
+pub(super) fn predefined_attribute(caller: &Caller, win: i32, keyval: i32) -> Option<u64> {
+    let state = caller.process.state.borrow();
     let memory = state.windows.get(&win)?;
     let position = [c::WIN_SIZE, c::WIN_DISP_UNIT, c::WIN_CREATE_FLAVOR, c::WIN_MODEL]
         .iter()
@@ -65,43 +84,60 @@ pub(super) fn predefined_attribute(call: &Call, win: i32, keyval: i32) -> Option
         .or((keyval == c::WIN_BASE).then_some(memory.base))
 }
 
-async fn create(call: &Call<'_>, flavor: Flavor) -> Result {
-    let rank = call.rank;
-    let given = if flavor == Flavor::Create { call.address() } else { 0 };
-    let (bytes, unit) = match flavor {
-        Flavor::Dynamic => (0, 1),
-        _ => (call.natural(c::ERR_SIZE)?, call.natural(c::ERR_DISP)?),
+/// What every constructor of a window is told.
+#[derive(Clone, Copy)]
+struct Spec {
+    bytes: usize,
+    unit: usize,
+    info: Info,
+    comm: Comm,
+}
+
+impl Spec {
+    fn new(caller: &Caller, size: i64, unit: i32, info: handle::Info, comm: handle::Comm) -> Result<Spec> {
+        Ok(Spec {
+            bytes: natural(size, c::ERR_SIZE)?,
+            unit: natural(unit, c::ERR_DISP)?,
+            info: caller.get(info)?,
+            comm: caller.get(comm)?,
+        })
+    }
+}
+
+async fn create(
+    caller: &Caller<'_>,
+    Spec { bytes, unit, info, comm }: Spec,
+    flavor: Flavor,
+    base: u64,
+    owned: Owned,
+    to: Pointer<handle::Win>,
+) -> Result {
+    let rank = caller.rank;
+    let code = match flavor {
+        Flavor::Create => c::WIN_FLAVOR_CREATE,
+        Flavor::Allocate => c::WIN_FLAVOR_ALLOCATE,
+        Flavor::Shared => c::WIN_FLAVOR_SHARED,
+        _ => c::WIN_FLAVOR_DYNAMIC,
     };
-    let (info, comm) = (call.get()?, call.get()?);
-    let (base, owned, code) = match flavor {
-        Flavor::Allocate => (allocate(call, bytes)?, Owned::Allocation, c::WIN_FLAVOR_ALLOCATE),
-        Flavor::Shared => {
-            share(call, bytes, comm).await.map(|(base, owned)| (base, owned, c::WIN_FLAVOR_SHARED))?
-        }
-        Flavor::Create => (given, Owned::Nothing, c::WIN_FLAVOR_CREATE),
-        _ => (0, Owned::Nothing, c::WIN_FLAVOR_DYNAMIC),
-    };
-    let memory = WindowMemory { base, attributes: allocate(call, 32)?, owned };
-    let win = match rank.win_create_as(flavor, call.bytes_at(base, bytes), unit, info, comm).await {
+    let memory = WindowMemory { base, attributes: allocate(caller, 32)?, owned };
+    let win = match rank.win_create_as(flavor, caller.bytes_at(base, bytes), unit, info, comm).await {
         Ok(win) => win,
-        Err(error) => return give_back(call, memory).and(Err(error.into())),
+        Err(error) => return give_back(caller, memory).and(Err(error.into())),
     };
     if FrontEnd(rank).errors_are_fatal() {
         rank.win_set_errhandler(win, Errhandler::FATAL)?;
     }
-    call.write(memory.attributes, &[bytes as i64, unit as i64, code.into(), c::WIN_UNIFIED.into()])?;
-    if !matches!(memory.owned, Owned::Nothing) {
-        call.put(base)?;
-    }
-    let handle = call.register(win);
-    call.process.state.borrow_mut().windows.insert(handle, memory);
-    call.put(handle)
+    caller.write(memory.attributes, &[bytes as i64, unit as i64, code.into(), c::WIN_UNIFIED.into()])?;
+    let handle = caller.register(win);
+    caller.process.state.borrow_mut().windows.insert(handle, memory);
+    caller.put_handle(to, handle)
 }
 
 /// Maps one file into every rank of `comm`, and returns where this rank's part starts.
-async fn share(call: &Call<'_>, bytes: usize, comm: Comm) -> Result<(u64, Owned)> {
-    let (rank, process) = (call.rank, call.process);
-    let (index, size) = (rank.comm_rank(comm)?, rank.comm_size(comm)?);
+async fn share(caller: &Caller<'_>, bytes: usize, comm: Comm) -> Result<(u64, Owned)> {
+    let Caller { rank, process, .. } = *caller;
+    let index = rank.comm_rank(comm)?;
+    let size = rank.comm_size(comm)?;
     let own = rank.array(&[bytes as u64, process.index.into(), process.handles.borrow().created]);
     let all = rank.array(&vec![0u64; 3 * size]);
     rank.allgather(own.buf(), all.buf().slice(..3), comm).await?;
@@ -111,13 +147,13 @@ async fn share(call: &Call<'_>, bytes: usize, comm: Comm) -> Result<(u64, Owned)
         Some(*end)
     };
     let ends: Vec<_> = all.iter().step_by(3).scan(0, add).collect();
-    let (total, path) =
-        (mapped_bytes(&ends), process.job.folder.path().join(format!("window-{}-{}", all[1], all[2])));
+    let total = mapped_bytes(&ends);
+    let path = process.job.folder.path().join(format!("window-{}-{}", all[1], all[2]));
 
     let file = fs::File::options().write(true).create(true).truncate(false).open(&path);
     let start = match file.and_then(|file| file.set_len(total)) {
         Ok(()) => {
-            errand_now(rank, process, Order::Map, &[total as i64], &[path.as_os_str().as_encoded_bytes()])?
+            callback_now(rank, process, Reply::Map, &[total as i64], &[path.as_os_str().as_encoded_bytes()])?
                 .words[0]
         }
         Err(_) => 0,
@@ -136,38 +172,38 @@ fn mapped_bytes(ends: &[u64]) -> u64 {
     ends.last().map_or(1, |&end| end.max(1))
 }
 
-fn shared_query(call: &Call) -> Result {
-    let (handle, peer) = (call.int(), call.peer());
-    let exposed = call.rank.win_shared_query(call.look_up(handle)?, peer)?;
-    let address = match call.process.state.borrow().windows.get(&handle).map(|memory| &memory.owned) {
+fn shared_query(caller: &Caller, args: arguments::WinSharedQuery) -> Result {
+    let peer = peer_of(args.rank);
+    let exposed = caller.rank.win_shared_query(caller.get(args.win)?, peer)?;
+    let address = match caller.process.state.borrow().windows.get(&args.win.0).map(|memory| &memory.owned) {
         // The first rank that has any memory has it at the start.
         Some(Owned::Shared { start, .. }) if peer == PROC_NULL => *start,
         Some(Owned::Shared { start, ends }) => start + ends[peer] - exposed.memory.bytes() as u64,
         _ => return Err(Stop::Invalid(c::ERR_RMA_FLAVOR)),
     };
-    call.put(exposed.memory.bytes() as i64)?;
-    call.put_int(exposed.unit)?;
-    call.put(address)
+    caller.put(args.size, exposed.memory.bytes() as i64)?;
+    caller.put_int(args.disp_unit, exposed.unit)?;
+    caller.write(args.baseptr, &[address])
 }
 
-async fn free(call: &Call<'_>) -> Result {
-    let (pointee, win) = call.pointee()?;
-    call.rank.win_free(win).await?;
-    let memory = call.process.state.borrow_mut().windows.remove(&pointee.handle);
+async fn free(caller: &Caller<'_>, args: arguments::WinFree) -> Result {
+    let (variable, win) = caller.variable(args.win)?;
+    caller.rank.win_free(win).await?;
+    let memory = caller.process.state.borrow_mut().windows.remove(&variable.handle);
     // First, since the variable may lie in the window.
-    call.retire::<Win>(pointee)?;
-    memory.map_or(Ok(()), |memory| give_back(call, memory))
+    caller.retire(variable)?;
+    memory.map_or(Ok(()), |memory| give_back(caller, memory))
 }
 
-fn give_back(call: &Call, memory: WindowMemory) -> Result {
-    release(call, memory.attributes)?;
+fn give_back(caller: &Caller, memory: WindowMemory) -> Result {
+    release(caller, memory.attributes)?;
     match memory.owned {
         Owned::Nothing => Ok(()),
-        Owned::Allocation => release(call, memory.base),
-        Owned::Shared { start, ends } => errand_now(
-            call.rank,
-            call.process,
-            Order::Unmap,
+        Owned::Allocation => release(caller, memory.base),
+        Owned::Shared { start, ends } => callback_now(
+            caller.rank,
+            caller.process,
+            Reply::Unmap,
             &[start as i64, mapped_bytes(&ends) as i64],
             &[],
         )

@@ -1,8 +1,6 @@
 //! Writes the shim's wrappers, one for each function of the table that takes or gives a handle.
 
-use smpi_core::Kind;
-
-use smpi_calls::{Function, Parameter, Role, Shape, functions};
+use smpi_calls::{Function, Kind, Parameter, Role, Shape, functions};
 
 /// The C file of wrappers for an MPI whose library defines the symbols for which `is_defined` holds.
 pub(super) fn source(is_defined: impl Fn(&str) -> bool) -> String {

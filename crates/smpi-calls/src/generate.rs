@@ -1,25 +1,23 @@
 //! Writes `mpi.h` and the forwarding library's functions from the tables.
 
-use smpi_core::Kind;
-
-use crate::constants::{ALL, DATATYPES};
-use smpi_calls::{Function, Parameter, Role, Shape, functions};
+use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype};
+use crate::{Data, Function, Kind, Parameter, Role, Shape, functions};
 
 /// The handles whose Fortran form is the same integer.
 const INTEGER_HANDLES: [&str; 9] =
     ["Comm", "Type", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Win"];
 
 /// `mpi.h`.
-pub(crate) fn header() -> String {
+pub fn header() -> String {
     let mut constants = String::new();
-    for &(c_type, name, value) in ALL {
+    for &Constant { c_type, name, value } in ALL {
         // Bare, so that `#if` can compare it.
         constants += &match c_type {
             "int" => format!("#define MPI_{name} ({value})\n"),
             _ => format!("#define MPI_{name} (({c_type}){value:#x})\n"),
         };
     }
-    for (name, value, _) in DATATYPES {
+    for NamedDatatype { name, value, .. } in DATATYPES {
         constants += &format!("#define MPI_{name} ((MPI_Datatype){value:#x})\n");
     }
     let mut declarations = String::new();
@@ -28,17 +26,14 @@ pub(crate) fn header() -> String {
             declarations += &format!("#define {prefix}_{handle}_{way}(handle) ((int)(handle))\n");
         }
     }
-    for function in functions().iter().filter(|function| function.since == 3 && function.chapter != "checks")
-    {
+    for function in functions().iter().filter(|function| function.since == 3 && !function.is_extension) {
         declarations += &format!("{};\n{};\n", function.prototype(""), function.prototype("P"));
     }
-    include_str!("../c/forward/mpi.h.in")
-        .replace("@CONSTANTS@", &constants)
-        .replace("@FUNCTIONS@", &declarations)
+    include_str!("mpi.h.in").replace("@CONSTANTS@", &constants).replace("@FUNCTIONS@", &declarations)
 }
 
 /// The generated files of the library, by name.
-pub(crate) fn library_sources() -> [(&'static str, String); 3] {
+pub fn library_sources() -> [(&'static str, String); 3] {
     let release = env!("CARGO_PKG_VERSION");
     let mut declarations = format!("#include \"forward.h\"\n#define SMPI_RELEASE \"{release}\"\n");
     let (mut definitions, mut aliases) = ("#include \"forwarded.h\"\n".to_owned(), String::new());
@@ -50,8 +45,11 @@ pub(crate) fn library_sources() -> [(&'static str, String); 3] {
             definitions +=
                 &format!("SMPI_EXPORT int P{name}(void) {{ return smpi_call({number}, 0, 0); }}\n{alias}");
         } else if function.is_local {
-            declarations += &format!("{};\n", function.prototype("forward_"));
-            definitions += &format!("{} {{\n{}}}\n", function.prototype("forward_"), body(number, function));
+            if function.is_forwarded {
+                let prototype = function.prototype("forward_");
+                declarations += &format!("{prototype};\n");
+                definitions += &format!("{prototype} {{\n{}}}\n", body(number, function));
+            }
             aliases += &alias;
         } else {
             definitions +=
@@ -118,8 +116,10 @@ fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
         }
         (_, "const char *") => Some(format!("smpi_string_bytes({name})")),
         // Programs count on a small send being copied at once.
-        (_, "const void *") if !function.is_persistent => {
-            Some(format!("smpi_payload_bytes({name}, count, datatype)"))
+        _ if !function.is_persistent
+            && let Some(Data { count: Some(count), datatype, .. }) = parameter.data =>
+        {
+            Some(format!("smpi_payload_bytes({name}, {count}, {datatype})"))
         }
         (Shape::Pointer, _) if parameter.kind.is_some() => {
             Some(format!("smpi_array_bytes({name}, 1, sizeof *{name})"))

@@ -1,13 +1,60 @@
 //! MPI's constants with the values of MPICH's ABI, for the header and for the decoder.
 
-use smpi_core::Datatype;
+/// A constant of `mpi.h` that is not a datatype with contents.
+#[derive(Clone, Copy, Debug)]
+pub struct Constant {
+    /// Its C type.
+    pub c_type: &'static str,
+    /// Its name without `MPI_`.
+    pub name: &'static str,
+    /// Its value.
+    pub value: i32,
+}
+
+/// A predefined datatype.
+#[derive(Clone, Copy, Debug)]
+pub struct NamedDatatype {
+    /// Its name without `MPI_`.
+    pub name: &'static str,
+    /// Its handle.
+    pub value: i32,
+    /// What one element is.
+    pub format: Format,
+}
 
 macro_rules! constants {
     ($($c_type:literal { $($name:ident = $value:literal,)* })*) => {
-        $($(pub(crate) const $name: i32 = $value;)*)*
+        $($(
+            #[doc = concat!("`MPI_", stringify!($name), "`.")]
+            pub const $name: i32 = $value;
+        )*)*
 
-        /// Each one's C type, name without `MPI_`, and value.
-        pub(crate) const ALL: &[(&str, &str, i32)] = &[$($(($c_type, stringify!($name), $name),)*)*];
+        /// All but the datatypes with contents.
+        pub const ALL: &[Constant] =
+            &[$($(Constant { c_type: $c_type, name: stringify!($name), value: $name },)*)*];
+    };
+}
+
+/// A name that is no Rust identifier follows `as`.
+macro_rules! datatypes {
+    (@name $name:ident) => { stringify!($name) };
+    (@name $name:ident $c_name:literal) => { $c_name };
+    ($($format:ident { $($name:ident $(as $c_name:literal)? = $value:literal,)* })*) => {
+        /// How the elements of a predefined datatype are stored. C has several names for most.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Format {
+            $(#[doc = concat!("That of", $(" `MPI_", datatypes!(@name $name $($c_name)?), "`",)* ".")] $format,)*
+        }
+
+        $($(
+            #[doc = concat!("`MPI_", datatypes!(@name $name $($c_name)?), "`.")]
+            pub const $name: i32 = u32::cast_signed($value);
+        )*)*
+
+        /// Every predefined datatype. Of those with one value, the first gives it its name.
+        pub const DATATYPES: &[NamedDatatype] = &[$($(
+            NamedDatatype { name: datatypes!(@name $name $($c_name)?), value: $name, format: Format::$format },
+        )*)*];
     };
 }
 
@@ -97,66 +144,43 @@ constants! {
     }
 }
 
-/// Each predefined datatype's name without `MPI_`, value and like in the core. Of equal values the first names it.
-pub(crate) const DATATYPES: &[(&str, u32, Datatype)] = &[
-    ("CHAR", 0x4c00_0101, Datatype::I8),
-    ("SIGNED_CHAR", 0x4c00_0118, Datatype::I8),
-    ("INT8_T", 0x4c00_0137, Datatype::I8),
-    ("CHARACTER", 0x4c00_011a, Datatype::I8),
-    ("INTEGER1", 0x4c00_012d, Datatype::I8),
-    ("SHORT", 0x4c00_0203, Datatype::I16),
-    ("INT16_T", 0x4c00_0238, Datatype::I16),
-    ("INTEGER2", 0x4c00_022f, Datatype::I16),
-    ("INT", 0x4c00_0405, Datatype::I32),
-    ("WCHAR", 0x4c00_040e, Datatype::I32),
-    ("INT32_T", 0x4c00_0439, Datatype::I32),
-    ("INTEGER", 0x4c00_041b, Datatype::I32),
-    ("INTEGER4", 0x4c00_0430, Datatype::I32),
-    ("LOGICAL", 0x4c00_041d, Datatype::I32),
-    ("LONG", 0x4c00_0807, Datatype::I64),
-    ("LONG_LONG_INT", 0x4c00_0809, Datatype::I64),
-    ("LONG_LONG", 0x4c00_0809, Datatype::I64),
-    ("INT64_T", 0x4c00_083a, Datatype::I64),
-    ("AINT", 0x4c00_0843, Datatype::I64),
-    ("OFFSET", 0x4c00_0844, Datatype::I64),
-    ("COUNT", 0x4c00_0845, Datatype::I64),
-    ("INTEGER8", 0x4c00_0831, Datatype::I64),
-    ("UNSIGNED_CHAR", 0x4c00_0102, Datatype::U8),
-    ("UINT8_T", 0x4c00_013b, Datatype::U8),
-    ("UNSIGNED_SHORT", 0x4c00_0204, Datatype::U16),
-    ("UINT16_T", 0x4c00_023c, Datatype::U16),
-    ("UNSIGNED", 0x4c00_0406, Datatype::U32),
-    ("UINT32_T", 0x4c00_043d, Datatype::U32),
-    ("UNSIGNED_LONG", 0x4c00_0808, Datatype::U64),
-    ("UNSIGNED_LONG_LONG", 0x4c00_0819, Datatype::U64),
-    ("UINT64_T", 0x4c00_083e, Datatype::U64),
-    ("FLOAT", 0x4c00_040a, Datatype::F32),
-    ("REAL", 0x4c00_041c, Datatype::F32),
-    ("REAL4", 0x4c00_0427, Datatype::F32),
-    ("DOUBLE", 0x4c00_080b, Datatype::F64),
-    ("DOUBLE_PRECISION", 0x4c00_081f, Datatype::F64),
-    ("REAL8", 0x4c00_0829, Datatype::F64),
-    ("LONG_DOUBLE", 0x4c00_100c, Datatype::LONG_DOUBLE),
-    ("C_FLOAT_COMPLEX", 0x4c00_0840, Datatype::COMPLEX_F32),
-    ("C_COMPLEX", 0x4c00_0840, Datatype::COMPLEX_F32),
-    ("CXX_FLOAT_COMPLEX", 0x4c00_0834, Datatype::COMPLEX_F32),
-    ("COMPLEX", 0x4c00_081e, Datatype::COMPLEX_F32),
-    ("COMPLEX8", 0x4c00_0828, Datatype::COMPLEX_F32),
-    ("C_DOUBLE_COMPLEX", 0x4c00_1041, Datatype::COMPLEX_F64),
-    ("CXX_DOUBLE_COMPLEX", 0x4c00_1035, Datatype::COMPLEX_F64),
-    ("DOUBLE_COMPLEX", 0x4c00_1022, Datatype::COMPLEX_F64),
-    ("COMPLEX16", 0x4c00_102a, Datatype::COMPLEX_F64),
-    ("C_LONG_DOUBLE_COMPLEX", 0x4c00_2042, Datatype::COMPLEX_LONG_DOUBLE),
-    ("CXX_LONG_DOUBLE_COMPLEX", 0x4c00_2036, Datatype::COMPLEX_LONG_DOUBLE),
-    ("C_BOOL", 0x4c00_013f, Datatype::BOOL),
-    ("CXX_BOOL", 0x4c00_0133, Datatype::BOOL),
-    ("BYTE", 0x4c00_010d, Datatype::BYTE),
-    ("PACKED", 0x4c00_010f, Datatype::PACKED),
-    ("FLOAT_INT", 0x8c00_0000, Datatype::FLOAT_INT),
-    ("DOUBLE_INT", 0x8c00_0001, Datatype::DOUBLE_INT),
-    ("LONG_INT", 0x8c00_0002, Datatype::LONG_INT),
-    ("SHORT_INT", 0x8c00_0003, Datatype::SHORT_INT),
-    ("2INT", 0x4c00_0816, Datatype::TWO_INT),
-    ("2INTEGER", 0x4c00_0820, Datatype::TWO_INT),
-    ("LONG_DOUBLE_INT", 0x8c00_0004, Datatype::LONG_DOUBLE_INT),
-];
+datatypes! {
+    I8 {
+        CHAR = 0x4c00_0101, SIGNED_CHAR = 0x4c00_0118, INT8_T = 0x4c00_0137, CHARACTER = 0x4c00_011a,
+        INTEGER1 = 0x4c00_012d,
+    }
+    I16 { SHORT = 0x4c00_0203, INT16_T = 0x4c00_0238, INTEGER2 = 0x4c00_022f, }
+    I32 {
+        INT = 0x4c00_0405, WCHAR = 0x4c00_040e, INT32_T = 0x4c00_0439, INTEGER = 0x4c00_041b,
+        INTEGER4 = 0x4c00_0430, LOGICAL = 0x4c00_041d,
+    }
+    I64 {
+        LONG = 0x4c00_0807, LONG_LONG_INT = 0x4c00_0809, LONG_LONG = 0x4c00_0809, INT64_T = 0x4c00_083a,
+        AINT = 0x4c00_0843, OFFSET = 0x4c00_0844, COUNT = 0x4c00_0845, INTEGER8 = 0x4c00_0831,
+    }
+    U8 { UNSIGNED_CHAR = 0x4c00_0102, UINT8_T = 0x4c00_013b, }
+    U16 { UNSIGNED_SHORT = 0x4c00_0204, UINT16_T = 0x4c00_023c, }
+    U32 { UNSIGNED = 0x4c00_0406, UINT32_T = 0x4c00_043d, }
+    U64 { UNSIGNED_LONG = 0x4c00_0808, UNSIGNED_LONG_LONG = 0x4c00_0819, UINT64_T = 0x4c00_083e, }
+    F32 { FLOAT = 0x4c00_040a, REAL = 0x4c00_041c, REAL4 = 0x4c00_0427, }
+    F64 { DOUBLE = 0x4c00_080b, DOUBLE_PRECISION = 0x4c00_081f, REAL8 = 0x4c00_0829, }
+    LongDouble { LONG_DOUBLE = 0x4c00_100c, }
+    ComplexF32 {
+        C_FLOAT_COMPLEX = 0x4c00_0840, C_COMPLEX = 0x4c00_0840, CXX_FLOAT_COMPLEX = 0x4c00_0834,
+        COMPLEX = 0x4c00_081e, COMPLEX8 = 0x4c00_0828,
+    }
+    ComplexF64 {
+        C_DOUBLE_COMPLEX = 0x4c00_1041, CXX_DOUBLE_COMPLEX = 0x4c00_1035, DOUBLE_COMPLEX = 0x4c00_1022,
+        COMPLEX16 = 0x4c00_102a,
+    }
+    ComplexLongDouble { C_LONG_DOUBLE_COMPLEX = 0x4c00_2042, CXX_LONG_DOUBLE_COMPLEX = 0x4c00_2036, }
+    Bool { C_BOOL = 0x4c00_013f, CXX_BOOL = 0x4c00_0133, }
+    Byte { BYTE = 0x4c00_010d, }
+    Packed { PACKED = 0x4c00_010f, }
+    FloatInt { FLOAT_INT = 0x8c00_0000, }
+    DoubleInt { DOUBLE_INT = 0x8c00_0001, }
+    LongInt { LONG_INT = 0x8c00_0002, }
+    ShortInt { SHORT_INT = 0x8c00_0003, }
+    TwoInt { TWO_INT as "2INT" = 0x4c00_0816, TWO_INTEGER as "2INTEGER" = 0x4c00_0820, }
+    LongDoubleInt { LONG_DOUBLE_INT = 0x8c00_0004, }
+}
