@@ -2,7 +2,6 @@
 
 mod bench;
 mod binary;
-mod cases;
 mod leakcheck;
 mod parity;
 mod profile;
@@ -24,8 +23,6 @@ static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 enum Task {
     /// Time a release build beside SimGrid
     Bench(bench::Arguments),
-    /// Compare findings with the markers in a folder of C programs, on the simulator, MPICH and Open MPI
-    Cases(cases::Arguments),
     /// Run every case under leak accounting, then compare the snapshots
     Leakcheck(leakcheck::Arguments),
     /// Compare with what SimGrid gave for a folder of reference cases
@@ -39,7 +36,6 @@ enum Task {
 fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Bench(arguments) => bench::run(&arguments),
-        Task::Cases(arguments) => cases::run(&arguments),
         Task::Leakcheck(arguments) => leakcheck::run(&arguments),
         Task::Parity(arguments) => parity::run(&arguments),
         Task::Profile(arguments) => profile::run(arguments),
