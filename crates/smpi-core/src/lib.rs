@@ -35,7 +35,6 @@ mod trace;
 mod tracing;
 
 pub use ledger::{Counts, Tally};
-#[doc(hidden)]
 pub use mpi::front_end;
 pub use mpi::{
     ANY_SOURCE, ANY_TAG, Array, BSEND_OVERHEAD, Buf, Comm, Comparison, Datatype, Element, Error, Failed,
