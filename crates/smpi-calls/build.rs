@@ -98,8 +98,12 @@ impl Code {
 
     fn finish(self) -> String {
         let Code { variants, arms, enums, structs } = self;
+        let names = Vec::from_iter(functions().iter().map(|function| &function.name));
         format!(
-            "/// A call that the simulator carries out, with its arguments.
+            "/// The name of each of the [`functions`], for those who need it to be `'static`.
+            pub static NAMES: &[&str] = &{names:?};
+
+            /// A call that the simulator carries out, with its arguments.
             #[derive(Clone, Copy, Debug)]
             pub enum Call {{\n{variants}}}
 

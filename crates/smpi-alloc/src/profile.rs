@@ -160,7 +160,7 @@ struct Stack {
 fn without_standard_error<T>(work: impl FnOnce() -> T) -> T {
     use std::os::fd::{AsFd, OwnedFd};
 
-    use rustix::stdio::dup2_stderr;
+    use nix::unistd::dup2_stderr;
 
     struct Restore(OwnedFd);
     impl Drop for Restore {

@@ -1,5 +1,7 @@
 //! MPI's constants with the values of MPICH's ABI, for the header and for the decoder.
 
+use crate::Kind;
+
 /// A constant of `mpi.h` that is not a datatype with contents.
 #[derive(Clone, Copy, Debug)]
 pub struct Constant {
@@ -20,6 +22,24 @@ pub struct NamedDatatype {
     pub value: i32,
     /// What one element is.
     pub format: Format,
+}
+
+/// The null handle of a kind. Memory has none.
+pub const fn null_handle(kind: Kind) -> Option<i32> {
+    Some(match kind {
+        Kind::Request => REQUEST_NULL,
+        Kind::Datatype => DATATYPE_NULL,
+        Kind::Comm => COMM_NULL,
+        Kind::Group => GROUP_NULL,
+        Kind::Op => OP_NULL,
+        Kind::Win => WIN_NULL,
+        Kind::Info => INFO_NULL,
+        Kind::Keyval => KEYVAL_INVALID,
+        Kind::Errhandler => ERRHANDLER_NULL,
+        Kind::Message => MESSAGE_NULL,
+        Kind::File => FILE_NULL,
+        Kind::Memory => return None,
+    })
 }
 
 macro_rules! constants {

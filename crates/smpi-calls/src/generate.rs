@@ -1,7 +1,7 @@
 //! Writes `mpi.h` and the forwarding library's functions from the tables.
 
-use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype};
-use crate::{Data, Function, Kind, Parameter, Role, Shape, functions};
+use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype, null_handle};
+use crate::{Data, Function, Parameter, Role, Shape, functions};
 
 /// The handles whose Fortran form is the same integer.
 const INTEGER_HANDLES: [&str; 9] =
@@ -90,13 +90,13 @@ fn queueing(number: usize, function: &Function, condition: &str, arguments: &str
             total += &format!(" + {bytes}");
             attach += &format!("smpi_attach({name}, {bytes});\n");
         }
-        match (parameter.role, parameter.kind.map(null_handle)) {
+        match (parameter.role, parameter.kind.and_then(null_handle)) {
             (Role::Creates, Some(null)) => {
                 condition += &format!(" && {name}");
                 finish += &format!("*{name} = created;\n");
-                created = null;
+                created = format!("{null:#x}");
             }
-            (Role::Frees, Some(null)) => finish += &format!("*{name} = {null};\n"),
+            (Role::Frees, Some(null)) => finish += &format!("*{name} = {null:#x};\n"),
             _ => {}
         }
     }
@@ -126,10 +126,6 @@ fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
         }
         _ => None,
     }
-}
-
-fn null_handle(kind: Kind) -> String {
-    format!("MPI_{}_NULL", kind.to_string().to_uppercase())
 }
 
 #[cfg(test)]

@@ -5,12 +5,12 @@ mod memory;
 
 use std::cell::Cell;
 use std::rc::Rc;
-use std::sync::LazyLock;
 
-use smpi_calls::{Buffer, Function, Parameter, constants as c, functions};
+use smpi_calls::{Buffer, Function, NAMES, Parameter, constants as c, functions};
 use smpi_core::{ANY_SOURCE, Buf, Datatype, Error, PROC_NULL, ROOT, Rank};
 
 pub(crate) use self::handles::handle_of;
+pub(crate) use self::memory::STRING_STEP;
 use crate::codes::code_of;
 use crate::process::Process;
 use crate::wire::Packet;
@@ -58,8 +58,6 @@ impl<'a> Caller<'a> {
         packet: &'a Packet,
         is_queued: bool,
     ) -> Option<Self> {
-        static NAMES: LazyLock<Vec<&str>> =
-            LazyLock::new(|| functions().iter().map(|it| &*it.name).collect());
         Some(Caller {
             rank,
             process,

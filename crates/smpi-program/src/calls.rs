@@ -142,12 +142,11 @@ fn check(caller: &Caller) -> Result {
 /// After an error, programs go on to compare a new communicator or datatype with the null handle.
 fn write_null_handles(caller: &Caller) -> Result {
     for (parameter, address) in caller.parameters().filter(|&(_, address)| address != 0) {
-        let null = match (parameter.role, parameter.shape, parameter.kind) {
-            (Role::Creates, Shape::Pointer, Some(Kind::Comm)) => c::COMM_NULL,
-            (Role::Creates, Shape::Pointer, Some(Kind::Datatype)) => c::DATATYPE_NULL,
-            _ => continue,
-        };
-        caller.write(address as u64, &[null])?;
+        if let (Role::Creates, Shape::Pointer, Some(kind @ (Kind::Comm | Kind::Datatype))) =
+            (parameter.role, parameter.shape, parameter.kind)
+        {
+            caller.write(address as u64, c::null_handle(kind).as_slice())?;
+        }
     }
     Ok(())
 }

@@ -30,8 +30,10 @@ impl Deferred {
         let can_take = !self.is_forbidden
             && self.writes.len() + room_for(bytes, runs) <= MOST_BYTES
             && pages(runs).all(|page| self.good_pages[page as usize % REMEMBERED_PAGES] == page + 1);
-        for &(address, length) in runs.iter().filter(|_| can_take) {
-            wire::attach(&mut self.writes, address, bytes.split_off(..length).unwrap_or_default());
+        if can_take {
+            for &(address, length) in runs {
+                wire::attach(&mut self.writes, address, bytes.split_off(..length).unwrap_or_default());
+            }
         }
         can_take
     }

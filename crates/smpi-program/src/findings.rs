@@ -7,19 +7,25 @@ use rustc_hash::FxHashMap;
 use smpi_core::front_end::stack_of;
 use smpi_core::{Check, Failure, Finding, Outcome, Place};
 
-use crate::Job;
+use crate::Program;
 use crate::old::growth::Series;
 use crate::old::record::Record;
 use crate::old::stacks::{Resolver, Stack};
 use crate::old::tallies::{Live, Tallies};
-use crate::process::{Process, Stage};
+use crate::process::{Job, Process, Stage};
 
 /// The most notes that a finding keeps, since each rank may bring its own.
 const MOST_NOTES: usize = 8;
 
 /// Resolves the stacks in `outcome`, and adds heap blocks, growth and the job's failure.
-pub(crate) fn complete(mut outcome: Outcome, job: &Job, processes: &[Rc<Process>]) -> io::Result<Outcome> {
-    let failure = job.failure.take().or(outcome.failure.take()).or(absentee(job, processes)?);
+pub(crate) fn complete(
+    mut outcome: Outcome,
+    program: &Program,
+    job: &Job,
+    processes: &[Rc<Process>],
+) -> io::Result<Outcome> {
+    let failure =
+        job.failure.take().or(outcome.failure.take()).or(uninitialized_rank(program, job, processes)?);
     let has_ended =
         processes.iter().all(|process| process.stage.get() == Stage::Finalized) && !job.was_halted.get();
     // What is live in a deadlock would have been freed after it, and would only bury the cause.
@@ -58,13 +64,17 @@ pub(crate) fn complete(mut outcome: Outcome, job: &Job, processes: &[Rc<Process>
 }
 
 /// A rank that has exited without calling `MPI_Init`.
-fn absentee(job: &Job, processes: &[Rc<Process>]) -> io::Result<Option<Failure>> {
+fn uninitialized_rank(
+    program: &Program,
+    job: &Job,
+    processes: &[Rc<Process>],
+) -> io::Result<Option<Failure>> {
     let is_absent = |process: &&Rc<Process>| process.stage.get() < Stage::Initialized;
-    if job.was_halted.get() || job.program.may_skip_mpi {
+    if job.was_halted.get() || program.may_skip_mpi {
         return Ok(None);
     }
     if processes.iter().all(|process| is_absent(&process)) {
-        let name = job.program.name();
+        let name = program.name();
         let help = "build it with `smpi cc`, or link it to MPICH's shared library";
         return Err(io::Error::other(format!(
             "`{name}` never called the simulator's MPI_Init, so nothing was checked; {help}"

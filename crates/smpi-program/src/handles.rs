@@ -110,6 +110,8 @@ impl Handles {
             self.live.insert(handle, self.shadowed.remove(position).1);
         }
         self.freed.truncate(REMEMBERED_FREES - 1);
+        // All at once, so that the list does not grow with the first steps of a run.
+        self.freed.reserve(REMEMBERED_FREES - self.freed.len());
         self.freed.push_front(Freed { handle, entry, call, stack });
     }
 

@@ -40,7 +40,7 @@ pub(crate) trait CHandle: Copy + Into<i32> {
 }
 
 macro_rules! objects {
-    ($($variant:ident($type:ty), $null:ident, $invalid:ident, |$rank:pat_param, $process:pat_param| $constants:expr $(, $more:ident)?;)*) => {
+    ($($variant:ident($type:ty), $invalid:ident, |$rank:pat_param, $process:pat_param| $constants:expr $(, $more:ident)?;)*) => {
         /// What a C handle stands for.
         #[derive(Clone, Copy, PartialEq)]
         pub(crate) enum Object { $($variant($type),)* Memory(Buf) }
@@ -57,7 +57,7 @@ macro_rules! objects {
 
         $(impl Handle for $type {
             const KIND: Kind = Kind::$variant;
-            const NULL: i32 = c::$null;
+            const NULL: i32 = c::null_handle(smpi_calls::Kind::$variant).unwrap();
             const INVALID: i32 = c::$invalid;
             fn wrap(self) -> Object { Object::$variant(self) }
             fn of(object: Object) -> Option<Self> {
@@ -78,19 +78,19 @@ macro_rules! objects {
 }
 
 objects! {
-    Request(Request), REQUEST_NULL, ERR_REQUEST, |_, _| [(c::REQUEST_NULL, Request::NULL)];
-    Datatype(Datatype), DATATYPE_NULL, ERR_TYPE, |_, _| [(c::DATATYPE_NULL, Datatype::NULL)], basic_types;
-    Comm(Comm), COMM_NULL, ERR_COMM,
+    Request(Request), ERR_REQUEST, |_, _| [(c::REQUEST_NULL, Request::NULL)];
+    Datatype(Datatype), ERR_TYPE, |_, _| [(c::DATATYPE_NULL, Datatype::NULL)], basic_types;
+    Comm(Comm), ERR_COMM,
         |rank, _| [(c::COMM_WORLD, rank.world()), (c::COMM_SELF, rank.comm_self()), (c::COMM_NULL, Comm::NULL)];
-    Group(Group), GROUP_NULL, ERR_GROUP, |_, _| [(c::GROUP_NULL, Group::NULL), (c::GROUP_EMPTY, Group::EMPTY)];
-    Op(Op), OP_NULL, ERR_OP, |_, _| OPS;
-    Win(Win), WIN_NULL, ERR_WIN, |_, _| [(c::WIN_NULL, Win::NULL)];
-    Info(Info), INFO_NULL, ERR_INFO, |_, _| [(c::INFO_NULL, Info::NULL), (c::INFO_ENV, Info::ENV)];
-    Keyval(Keyval), KEYVAL_INVALID, ERR_KEYVAL, |_, _| KEYVALS;
-    Errhandler(Handler), ERRHANDLER_NULL, ERR_ARG, |_, _| HANDLERS;
-    Message(Message), MESSAGE_NULL, ERR_REQUEST,
+    Group(Group), ERR_GROUP, |_, _| [(c::GROUP_NULL, Group::NULL), (c::GROUP_EMPTY, Group::EMPTY)];
+    Op(Op), ERR_OP, |_, _| OPS;
+    Win(Win), ERR_WIN, |_, _| [(c::WIN_NULL, Win::NULL)];
+    Info(Info), ERR_INFO, |_, _| [(c::INFO_NULL, Info::NULL), (c::INFO_ENV, Info::ENV)];
+    Keyval(Keyval), ERR_KEYVAL, |_, _| KEYVALS;
+    Errhandler(Handler), ERR_ARG, |_, _| HANDLERS;
+    Message(Message), ERR_REQUEST,
         |_, _| [(c::MESSAGE_NULL, Message::NULL), (c::MESSAGE_NO_PROC, Message::NO_PROC)];
-    File(File), FILE_NULL, ERR_FILE, |_, _| [(c::FILE_NULL, File(Comm::NULL))];
+    File(File), ERR_FILE, |_, _| [(c::FILE_NULL, File(Comm::NULL))];
 }
 
 const OPS: [(i32, Op); 15] = [

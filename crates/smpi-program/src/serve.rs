@@ -8,15 +8,15 @@ use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use nix::unistd::Pid;
 use smpi_calls::functions;
 use smpi_core::Rank;
 use smpi_core::front_end::FrontEnd;
 
 use crate::caller::{Caller, Stop};
-use crate::process::{Disconnected, Process, Stage};
-use crate::wire::{self, Packet, Reply};
-use crate::{Job, calls};
+use crate::calls;
+use crate::link::Disconnected;
+use crate::process::{Job, Process, Stage};
+use crate::wire::{self, Hello, Packet, Reply};
 
 /// The simulated seconds for which the others run on, when a rank has left without `MPI_Finalize`.
 const LAST_SECONDS: f64 = 1.0;
@@ -94,13 +94,17 @@ pub(crate) fn callback_now(
 
 /// Answers batches until one ends a callback.
 async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
-    let (mut exit_stack, speed) = (None, FrontEnd(rank).measured_speed());
+    let speed = FrontEnd(rank).measured_speed();
+    let mut exit_stack = None;
     // The process spends the rest of a sleep on the host, which is not computation.
     let mut awake = Instant::now();
     loop {
-        let measured = speed.filter(|_| process.stage.get() == Stage::Initialized);
-        let measured = measured.map(|speed| (awake.max(Instant::now()), speed));
-        let batch = process.receive().map_err(|disconnected| ended(process, disconnected, exit_stack))?;
+        let measured = match (speed, process.stage.get()) {
+            (Some(speed), Stage::Initialized) => Some((awake.max(Instant::now()), speed)),
+            _ => None,
+        };
+        let batch =
+            process.link.receive().map_err(|disconnected| ended(process, disconnected, exit_stack))?;
         if let Some((start, speed)) = measured {
             rank.compute(start.elapsed().as_secs_f64() * speed).await;
         }
@@ -124,7 +128,11 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                     rank.sleep(length.as_secs_f64()).await;
                     0
                 }
-                wire::HELLO => greet(process, &packet).map(|()| 0).map_err(|error| {
+                wire::CHECKPOINT => {
+                    rank.checkpoint().await;
+                    0
+                }
+                wire::HELLO => greet(process, &Hello::of(&packet)).map(|()| 0).map_err(|error| {
                     process.job.error.replace(Some(error));
                     End::Halt
                 })?,
@@ -156,31 +164,13 @@ fn answer(process: &Process, result: i64, needs_numbers: bool) {
     );
 }
 
-fn greet(process: &Process, hello: &Packet) -> io::Result<()> {
-    let [pid, record_error, is_open_mpi, attributes, unweighted, ..] = hello.arguments;
-    let name = process.job.program.name();
-    process.memory.pid.set(Some(Pid::from_raw(pid as i32)).filter(|_| pid > 0));
-    let cause = if process.stage.get() != Stage::Started {
-        format!("`{name}` starts more than one MPI program in a rank")
-    } else if is_open_mpi != 0 {
-        format!("`{name}` is linked to Open MPI; build it with `smpi cc`, or check it with `smpi watch`")
-    } else if record_error != 0 {
-        format!(
-            "cannot write {}: {}",
-            process.record_path().display(),
-            io::Error::from_raw_os_error(record_error as i32)
-        )
-    } else if let Err(error) = process.memory.probe(attributes as u64) {
-        format!(
-            "cannot read the memory of `{name}` ({error}); the system must allow process_vm_readv on a child"
-        )
-    } else {
-        let mut state = process.state.borrow_mut();
-        (state.attribute_room, state.unweighted) = (attributes as u64, unweighted as u64);
-        process.stage.set(Stage::Connected);
-        return Ok(());
-    };
-    Err(io::Error::other(cause))
+fn greet(process: &Process, hello: &Hello) -> io::Result<()> {
+    process.link.accept(hello)?;
+    let mut state = process.state.borrow_mut();
+    state.attribute_room = hello.attribute_room;
+    state.unweighted = hello.unweighted;
+    process.stage.set(Stage::Connected);
+    Ok(())
 }
 
 fn damaged(process: &Process) -> End {
@@ -193,7 +183,7 @@ fn crashed(process: &Process, crash: &Packet) -> End {
     let is_bad_access = [Signal::SIGSEGV, Signal::SIGBUS].iter().any(|&signal| signal as i64 == number);
     let message = match functions().get((function as usize).wrapping_sub(1)) {
         // Ctrl-C may have come with it.
-        _ if let Some(reason) = process.job.reason_to_stop() => reason,
+        _ if let Some(reason) = process.link.reason_to_stop() => reason,
         Some(function) if is_bad_access => {
             format!("{} was given a wild pointer: {address:#x}", function.name)
         }
@@ -205,7 +195,8 @@ fn crashed(process: &Process, crash: &Packet) -> End {
 }
 
 fn ended(process: &Process, disconnected: Disconnected, exit_stack: Option<u32>) -> End {
-    let (stage, (call, call_stack)) = (process.stage.get(), process.latest.get());
+    let stage = process.stage.get();
+    let (call, call_stack) = process.latest.get();
     let (message, end) = match disconnected {
         Disconnected::Stopped(reason) => (reason, End::Halt),
         Disconnected::Exited(status) if status.success() && stage != Stage::Initialized => {

@@ -13,6 +13,8 @@ pub(crate) const RETURN: u16 = 0xff01;
 pub(crate) const CRASH: u16 = 0xff02;
 pub(crate) const EXIT: u16 = 0xff03;
 pub(crate) const SLEEP: u16 = 0xff04;
+/// The end of a step, where all ranks meet for the growth check. Only a rank in memory sends it.
+pub(crate) const CHECKPOINT: u16 = 0xff05;
 
 const HEAD_BYTES: usize = 16;
 
@@ -25,6 +27,18 @@ pub(crate) struct Packet<'a> {
     pub(crate) arguments: [i64; MOST_ARGUMENTS],
     /// A call's attachments, or what a callback gives back.
     pub(crate) payload: &'a [u8],
+}
+
+/// The arguments of [`HELLO`], a rank's first packet.
+pub(crate) struct Hello {
+    pub(crate) pid: i32,
+    /// The `errno` from opening its record, or 0.
+    pub(crate) record_error: i32,
+    pub(crate) is_open_mpi: bool,
+    /// The address of sixteen spare `int`s.
+    pub(crate) attribute_room: u64,
+    /// `MPI_UNWEIGHTED`.
+    pub(crate) unweighted: u64,
 }
 
 /// What the simulator can have a process do. The words of each are in the order given.
@@ -67,6 +81,28 @@ impl<'a> Packet<'a> {
         let mut arguments = [0; MOST_ARGUMENTS];
         bytemuck::bytes_of_mut(&mut arguments).get_mut(..words.len())?.copy_from_slice(words);
         Some(Packet { function, stack, handle: handle as i32, arguments, payload })
+    }
+
+    /// Adds it to `batch`, as `channel.c` does.
+    pub(crate) fn add_to(&self, batch: &mut Vec<u8>) {
+        let arguments = bytemuck::bytes_of(&self.arguments);
+        let bytes = HEAD_BYTES + arguments.len() + self.payload.len();
+        batch.extend(bytemuck::bytes_of(&[bytes as u32, self.stack]));
+        batch.extend(bytemuck::bytes_of(&[self.function, MOST_ARGUMENTS as u16]));
+        batch.extend([&self.handle.to_ne_bytes(), arguments, self.payload].concat());
+    }
+}
+
+impl Hello {
+    pub(crate) fn of(packet: &Packet) -> Hello {
+        let [pid, record_error, is_open_mpi, attribute_room, unweighted, ..] = packet.arguments;
+        Hello {
+            pid: pid as i32,
+            record_error: record_error as i32,
+            is_open_mpi: is_open_mpi != 0,
+            attribute_room: attribute_room as u64,
+            unweighted: unweighted as u64,
+        }
     }
 }
 

@@ -9,7 +9,10 @@ use std::time::Duration;
 use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, set_child_subreaper, waitpid};
+use nix::sys::prctl::set_child_subreaper;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use smpi_core::Outcome;
 use smpi_program::Program;
@@ -31,7 +34,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
         signal_hook::flag::register(signal, Arc::clone(&program.interrupt))?;
     }
     // What a rank starts becomes our child when the rank ends, and so can be found.
-    set_child_subreaper(Some(getpid()))?;
+    set_child_subreaper(true)?;
     let inherited = children();
 
     let mut input = fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -69,10 +72,7 @@ pub(super) fn parse_timeout(text: &str) -> Result<Duration, String> {
 fn end_orphans(inherited: &[Pid]) {
     // Ending one orphans its own children in turn.
     while let Some(orphan) = children().into_iter().find(|child| !inherited.contains(child)) {
-        if kill_process(orphan, Signal::KILL)
-            .and_then(|()| waitpid(Some(orphan), WaitOptions::empty()))
-            .is_err()
-        {
+        if kill(orphan, Signal::SIGKILL).and_then(|()| waitpid(orphan, None)).is_err() {
             return;
         }
     }
@@ -81,7 +81,7 @@ fn end_orphans(inherited: &[Pid]) {
 fn children() -> Vec<Pid> {
     let own = std::process::id().to_string();
     let child = |entry: fs::DirEntry| {
-        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
         let status = fs::read_to_string(entry.path().join("status")).ok()?;
         (status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim() == own).then_some(pid)
     };

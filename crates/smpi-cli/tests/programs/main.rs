@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use libtest_mimic::{Arguments, Trial};
-use rustix::process::{Pid, Signal, kill_process};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use smpi_core::Check;
 use smpi_leakcheck::Report;
 use tempfile::TempDir;
@@ -261,7 +262,7 @@ fn an_interrupt_leaves_nothing_behind(folder: &Folder) {
     let line = "smpi cc \"$HERE/faults.c\" -o app && exec smpi run -np 2 --json report.json ./app hang";
     let mut run = folder.command(line).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let pids = Vec::from_iter(BufReader::new(run.stdout.take().unwrap()).lines().take(2).map(Result::unwrap));
-    kill_process(Pid::from_child(&run), Signal::INT).unwrap();
+    kill(Pid::from_raw(run.id() as i32), Signal::SIGINT).unwrap();
     assert_eq!(run.wait().unwrap().code(), Some(3));
     assert!(folder.report().failure.unwrap().message.starts_with("the run was interrupted"));
     folder.assert_nothing_is_left(&pids);

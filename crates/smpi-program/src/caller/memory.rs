@@ -9,7 +9,7 @@ use super::{Caller, INVALID_ARGUMENT, Result, Stop, counted, peer_of};
 /// Longer than any path, key or value.
 const LONGEST_STRING: usize = 1 << 16;
 /// A read of a string never crosses one of these boundaries, past which memory may end.
-const STRING_STEP: u64 = 256;
+pub(crate) const STRING_STEP: u64 = 256;
 /// An array is read in pieces, so that a wild length meets the end of memory before it has been allocated.
 const ARRAY_STEP: usize = 1 << 20;
 

@@ -333,10 +333,9 @@ fn offset_of(offset: i64) -> Result<u64> {
 /// A file's name, from the folder that the rank is in now.
 fn path(caller: &Caller, name: Pointer<u8>) -> Result<PathBuf> {
     let name = caller.string_bytes(name)?;
-    let pid = caller.process.memory.pid.get().ok_or(Stop::Halt)?;
     // MPICH's way to say that it is an ordinary file.
     let name = name.strip_prefix(b"ufs:").unwrap_or(&name);
-    Ok(fs::read_link(format!("/proc/{pid}/cwd")).map_err(classify)?.join(OsStr::from_bytes(name)))
+    Ok(caller.process.link.working_folder().map_err(classify)?.join(OsStr::from_bytes(name)))
 }
 
 fn classify(error: io::Error) -> Stop {
