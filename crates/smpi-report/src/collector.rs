@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::{Check, Finding, Frame, Kind, Label, Note, Owner, Place, counted, noun};
+use crate::{Check, Finding, Frame, Kind, Label, Note, Owner, Place, Share, counted, noun};
 
 /// The most notes that a finding keeps, since each rank may bring its own.
 const MOST_NOTES: usize = 8;
@@ -49,6 +49,8 @@ struct Merged {
     /// The largest part, whose message and history stand for all.
     largest: Finding,
     most_live: u64,
+    piles_up: bool,
+    jobs: Vec<Share>,
     sum: Sum<Note>,
 }
 
@@ -90,14 +92,21 @@ impl Collector {
     /// Adds a part of a finding, such as one rank's.
     pub fn add(&mut self, mut finding: Finding) {
         let identity = finding.identity();
-        let (notes, ranks) = (std::mem::take(&mut finding.notes), std::mem::take(&mut finding.ranks));
+        let ranks = std::mem::take(&mut finding.ranks);
+        let jobs = std::mem::take(&mut finding.jobs);
+        // A job's notes have its own figures, so those of the largest stand for all.
+        let notes = if jobs.is_empty() { std::mem::take(&mut finding.notes) } else { Vec::new() };
         let merged = self.merged.entry(identity).or_insert_with(|| Merged {
             largest: finding.clone(),
             most_live: 0,
+            piles_up: false,
+            jobs: Vec::new(),
             sum: Sum::default(),
         });
         merged.sum.add(finding.count, finding.bytes, ranks, notes);
         merged.most_live = merged.most_live.max(finding.most_live);
+        merged.piles_up = merged.piles_up || finding.is_rising();
+        merged.jobs.extend(jobs);
         if finding.count > merged.largest.count {
             merged.largest = finding;
         }
@@ -128,9 +137,15 @@ impl Collector {
     /// The findings, the worst first.
     pub fn finish(self) -> Vec<Finding> {
         let mut by_site = BTreeMap::<Site, Vec<Finding>>::new();
-        for (identity, Merged { largest, most_live, sum }) in self.merged {
+        for (identity, Merged { largest, most_live, piles_up, mut jobs, sum }) in self.merged {
             let Sum { count, bytes, ranks, notes } = sum;
-            let finding = Finding { count, bytes, most_live, ranks: Vec::from_iter(ranks), notes, ..largest };
+            jobs.sort_by_cached_key(|it| (it.job.ranks, it.amount.count, it.job.clone(), it.stack.clone()));
+            let rerun = jobs.iter().find_map(|share| share.job.rerun.clone());
+            let ranks = Vec::from_iter(ranks);
+            let mut finding =
+                Finding { count, bytes, most_live, piles_up: false, ranks, jobs, rerun, ..largest };
+            finding.piles_up = piles_up && !finding.is_rising();
+            finding.notes.extend(notes);
             by_site.entry(identity.site).or_default().push(finding);
         }
         let mut findings: Vec<_> = by_site.into_values().flat_map(one_for_each_cause).collect();
@@ -164,7 +179,9 @@ fn one_for_each_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
     let mut leads: Vec<Finding> = Vec::new();
     for finding in findings {
         let covers = |lead: &&mut Finding| {
-            is_about_live_objects(lead.check)
+            // Within each job this was settled before, and one job's leak says nothing of another's growth.
+            finding.jobs.is_empty()
+                && is_about_live_objects(lead.check)
                 && is_about_live_objects(finding.check)
                 && (lead.kind == finding.kind || lead.is_through_library())
         };
@@ -173,7 +190,11 @@ fn one_for_each_cause(mut findings: Vec<Finding>) -> Vec<Finding> {
                 let objects = counted(finding.count as usize, noun(finding.kind));
                 lead.notes.push(Note::new(Label::Holds, None, format!("{objects} from the same call")));
             }
-            Some(_) => {}
+            Some(lead) if lead.kind == finding.kind => {
+                lead.piles_up |= !lead.is_rising();
+                lead.most_live = lead.most_live.max(finding.most_live);
+            }
+            Some(lead) => lead.piles_up |= !lead.is_rising(),
             None => leads.push(finding),
         }
     }

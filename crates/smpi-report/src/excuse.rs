@@ -22,7 +22,7 @@ pub(crate) struct Excused {
 }
 
 /// The flag that excused a finding.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Excuse {
     Baseline,

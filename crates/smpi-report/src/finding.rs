@@ -6,7 +6,7 @@ use std::panic::Location;
 use serde::{Deserialize, Serialize};
 
 use crate::growth::{Rule, Series};
-use crate::{Label, Note};
+use crate::{Label, Note, Share};
 
 /// One fault: one check, kind and creating place, summed over the ranks.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Finding {
     /// In a compiled program, the most that one rank had live at once.
     #[serde(default, skip_serializing_if = "is_default")]
     pub most_live: u64,
+    /// Whether its objects pile up, on some rank or in some job, though nothing else here shows it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub piles_up: bool,
     /// World ranks, ascending.
     pub ranks: Vec<u32>,
     /// The function called at `place`.
@@ -48,6 +51,12 @@ pub struct Finding {
     /// How the live count went over the run, on the rank with the highest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// The jobs that show it, the smallest first. `count` and `bytes` are their sums.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<Share>,
+    /// A command that repeats the smallest of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun: Option<String>,
 }
 
 impl Finding {
@@ -59,6 +68,7 @@ impl Finding {
             count: 1,
             bytes: 0,
             most_live: 0,
+            piles_up: false,
             cause: Cause::Unstated,
             ranks: Vec::new(),
             call: String::new(),
@@ -68,6 +78,8 @@ impl Finding {
             notes: Vec::new(),
             stack: Vec::new(),
             history: None,
+            jobs: Vec::new(),
+            rerun: None,
         }
     }
 
@@ -80,6 +92,12 @@ impl Finding {
     pub fn identifying_frames(&self) -> &[Frame] {
         let own = self.stack.iter().position(|frame| !frame.is_dependency);
         &self.stack[own.filter(|&own| !self.stack[own].place.file.is_empty()).unwrap_or(0)..]
+    }
+
+    /// The user's frames, innermost first. If the stack has none, all of it.
+    pub(crate) fn own_frames(&self) -> impl Iterator<Item = &Frame> {
+        let has_own = self.stack.iter().any(|frame| !frame.is_dependency);
+        self.stack.iter().filter(move |frame| !has_own || !frame.is_dependency)
     }
 
     /// Whether the user's line called a library, which made the objects.
@@ -96,7 +114,8 @@ impl Finding {
                 Series::from_parts(steps, steps_per_point.trailing_zeros().into(), live.iter().copied());
             series.is_some_and(|series| Rule::PILE.rise(&series).is_some())
         };
-        self.check == Check::Growth
+        self.piles_up
+            || self.check == Check::Growth
             || self.cause == Cause::PilingUp
             || self.history.as_ref().is_some_and(rises)
     }
@@ -157,6 +176,16 @@ impl Frame {
     pub fn of_dependency(function: impl Into<String>, module: impl Into<String>, place: Place) -> Self {
         Self { is_dependency: true, ..Self::new(function, module, place) }
     }
+
+    /// The module's file name, without a library's version.
+    pub(crate) fn module_name(&self) -> &str {
+        let name = file_name(&self.module);
+        name.find(".so.").map_or(name, |start| &name[..start + ".so".len()])
+    }
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The live objects of one creating stack over a rank's communication steps.
@@ -241,7 +270,7 @@ impl Cause {
     }
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 

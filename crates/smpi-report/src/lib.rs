@@ -11,6 +11,9 @@ mod excuse;
 mod finding;
 pub mod growth;
 mod input_error;
+mod job;
+mod json;
+mod merge;
 mod note;
 #[cfg(feature = "command-line")]
 pub mod output;
@@ -23,6 +26,7 @@ pub use advice::Advice;
 pub use collector::{Collector, Identity, Sum};
 pub use finding::{Cause, Check, Failure, Finding, Frame, History, Kind, Owner, Place};
 pub use input_error::InputError;
+pub use job::{Amount, Job, Share};
 pub use note::{Label, Note};
 pub use report::{CaseReport, Report, Verdict};
 pub use text::{counted, headline, noun};

@@ -104,6 +104,8 @@ labels! {
     Since = "since",
     /// The text of the finding's line.
     Source = "source",
+    /// Why a suppression that matches does not excuse the finding.
+    Suppression = "suppression",
     /// What a blocked call waits for.
     Waits = "waits",
 }

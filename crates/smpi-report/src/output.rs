@@ -27,8 +27,9 @@ use anyhow::{Result, bail};
 
 pub use self::comparison::{Comparison, Ranking};
 pub use self::destination::Destination;
+pub use self::input::read_report;
 use self::triage::Triage;
-use crate::{Report, Verdict};
+use crate::Report;
 
 /// The report flags of a command, to be flattened into its arguments.
 ///
@@ -51,6 +52,8 @@ enum Format {
     Junit,
     Sarif,
     Markdown,
+    Baseline,
+    Suppressions,
 }
 
 impl Output {
@@ -80,17 +83,19 @@ impl Output {
     /// Writes the files, and the text to `stream`: standard error where a user's program owns standard output.
     pub fn deliver(&self, report: &Report, stream: impl Stream) -> Result<ExitCode> {
         let mut report = report.clone();
-        if self.triage.is_strict {
-            report.findings.append(&mut report.remarks);
-            report.verdict = report.verdict.max(Verdict::of(&report.findings, None));
-        }
-        if !self.files.is_empty() || self.triage.baseline.is_some() {
-            report.checkout_paths = checkout::paths(report.listed().map(|(_, finding)| finding));
-            report.source_lines = sources::missing_lines(report.listed().map(|(_, finding)| finding));
+        self.triage.reopen(&mut report);
+        if !self.is_plain() {
+            // A report from another machine knows its own files best.
+            let findings = || report.listed().map(|(_, finding)| finding).chain(&report.remarks);
+            let (paths, lines) = (checkout::paths(findings()), sources::missing_lines(findings()));
+            report.checkout_paths = paths.into_iter().chain(report.checkout_paths).collect();
+            report.source_lines = lines.into_iter().chain(report.source_lines).collect();
         }
         let kept = self.baseline_to_keep(&report);
         report.notes.extend(kept.map(|file| {
-            format!("{file} is left as it was, since this run stopped early or left out some of its cases")
+            format!(
+                "{file} is left as it was, since this run stopped early or left out some of its cases or jobs"
+            )
         }));
         self.triage.apply(&mut report);
 
@@ -124,6 +129,8 @@ impl Format {
             Format::Json => report.to_json(),
             Format::Html => html::render(report),
             Format::Junit => junit::render(&nearby::with_short_paths(report)),
+            Format::Baseline => baseline::render(report),
+            Format::Suppressions => suppressions::render(report),
             Format::Sarif => sarif::render(report),
             Format::Markdown => markdown::render(&nearby::with_short_paths(report)),
         }

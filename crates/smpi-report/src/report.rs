@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Failure, Finding};
+use crate::{Failure, Finding, Job, json};
 use serde::{Deserialize, Serialize};
 
 use crate::excuse::{Excused, Listed, SuppressionUse};
@@ -38,6 +38,9 @@ pub struct Report {
     /// What could not be checked. Each has one of the `notes` too.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unchecked: Vec<String>,
+    /// The jobs that ran, with or without findings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub jobs: Vec<Job>,
     /// The cases that were checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseReport>,
@@ -152,6 +155,7 @@ impl Report {
             remarks: Vec::new(),
             notes: Vec::new(),
             unchecked: Vec::new(),
+            jobs: Vec::new(),
             cases: Vec::new(),
             snapshot_diff: None,
             baseline: None,
@@ -184,7 +188,7 @@ impl Report {
 
     /// The JSON form, ending in a newline.
     pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a report has only plain data") + "\n"
+        json::to_string(self)
     }
 
     /// Fails a test with the report's text, unless the verdict is clean.

@@ -7,6 +7,7 @@ use crate::text::{counted, headline};
 use crate::{Report, Verdict};
 
 const MOST_FIXED: usize = 50;
+const MOST_STOPPED: usize = 10;
 
 /// The verdict with its figures, in words that are all our own.
 pub(crate) fn summary(report: &Report) -> String {
@@ -22,6 +23,11 @@ pub(crate) fn summary(report: &Report) -> String {
         (_, false) if failing == 0 => format!("{findings} outside the {cases}"),
         (_, false) => format!("{failing} of {cases} failed, in {runs}"),
     };
+    let verdict = match report.jobs.len() {
+        0 | 1 => verdict,
+        jobs if report.verdict == Verdict::Clean => format!("{verdict}: {jobs} jobs"),
+        jobs => format!("{verdict} in {jobs} jobs"),
+    };
     let excused = |by| report.excused.iter().filter(|excused| excused.by == by).count();
     let besides = [
         (excused(Excuse::Baseline), "in the baseline"),
@@ -36,11 +42,20 @@ pub(crate) fn summary(report: &Report) -> String {
 
 /// What the verdict does not cover, to follow it on its line.
 pub(crate) fn reservations(report: &Report) -> String {
-    let unchecked = report.unchecked.join("; ");
+    let stopped = stopped_jobs(report).count();
+    let stopped =
+        (stopped > 0).then(|| format!("the rest of {} that did not end well", counted(stopped, "job")));
+    let unchecked = Vec::from_iter(report.unchecked.iter().cloned().chain(stopped)).join("; ");
     if unchecked.is_empty() { unchecked } else { format!("; not checked: {unchecked}") }
 }
 
-/// A label and a line for each fixed finding, for the remarks, and for each suppression.
+/// The jobs that did not end well, each with why, unless the report's own failure says it all.
+fn stopped_jobs(report: &Report) -> impl Iterator<Item = String> {
+    let jobs = if report.jobs.len() > 1 || report.failure.is_none() { &report.jobs[..] } else { &[] };
+    jobs.iter().filter_map(|job| Some(format!("{job}: {}", job.failure.as_ref()?)))
+}
+
+/// A label and a line for each fixed finding and stopped job, for the remarks, and for each suppression.
 pub(crate) fn accounts(report: &Report) -> Vec<(&'static str, String)> {
     let fixed = |Listed { case, finding }: &Listed| {
         let case = case.as_ref().map_or(String::new(), |case| format!("{case}: "));
@@ -51,6 +66,7 @@ pub(crate) fn accounts(report: &Report) -> Vec<(&'static str, String)> {
     if report.fixed.len() > MOST_FIXED {
         lines.push(("fixed", format!("{} more; --json lists them all", report.fixed.len() - MOST_FIXED)));
     }
+    lines.extend(stopped_jobs(report).take(MOST_STOPPED).map(|line| ("stopped", line)));
     if let Some(first) = report.remarks.first() {
         let (count, first) = (report.remarks.len(), one_line(first));
         lines.push(("remarks", format!("{count}, which --strict lists and fails on; the first is {first}")));

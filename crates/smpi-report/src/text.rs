@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 
 use crate::Label;
-use crate::{Check, Failure, Finding, Frame, Kind, Note, Owner, Place};
+use crate::{Check, Failure, Finding, Frame, Kind, Note, Owner, Place, Share};
 use anstyle::{AnsiColor, Style};
 
 use crate::advice::help;
@@ -14,6 +14,7 @@ use crate::{CaseReport, Report, Verdict};
 const MOST_FINDINGS: usize = 50;
 const MOST_FAILING_CASES: usize = 5;
 const MOST_FRAMES: usize = 10;
+const MOST_JOBS: usize = 5;
 const MOST_NAMES: usize = 12;
 const MOST_RANK_RANGES: usize = 8;
 
@@ -153,9 +154,27 @@ impl Display for Text<'_, Finding> {
         for Note { label, place, text, .. } in notes {
             write_line(f, label.as_str(), place.as_ref(), text)?;
         }
+        for (label, text) in job_lines(finding) {
+            write_line(f, label, None, &text)?;
+        }
         write_line(f, "help", None, help(finding).unwrap_or(""))?;
         writeln!(f)
     }
+}
+
+/// A label and a line for the first few jobs of `finding`, and for the command that repeats the smallest.
+pub(crate) fn job_lines(finding: &Finding) -> Vec<(&'static str, String)> {
+    let describe = |Share { job, amount, stack }: &Share| {
+        let caller = stack.iter().find(|frame| finding.stack.iter().all(|shown| shown.place != frame.place));
+        let caller = caller.map_or(String::new(), |frame| format!(", from {}", frame.place));
+        ("job", format!("{job}: {}{caller}", amount.count))
+    };
+    let mut lines: Vec<_> = finding.jobs.iter().take(MOST_JOBS).map(describe).collect();
+    if finding.jobs.len() > MOST_JOBS {
+        lines.push(("job", format!("and {} more", finding.jobs.len() - MOST_JOBS)));
+    }
+    lines.extend(finding.rerun.clone().map(|command| ("rerun", command)));
+    lines
 }
 
 fn write_stack(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {

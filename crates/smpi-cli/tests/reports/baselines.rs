@@ -59,8 +59,8 @@ fn each_old_finding_vouches_for_one() {
 fn a_larger_finding_fails_and_says_by_how_much() {
     let old = report([leak(41)]);
     assert!(against(&old, &report([counted(45, 8)])).text.contains("baseline  larger: 8, up from 4\n"));
-    let heavier = against(&old, &report([with(leak(41), "/bytes", 16)]));
-    assert!(heavier.text.contains("baseline  larger: 16 bytes, up from 0\n"));
+    let heavier = against(&report([with(leak(41), "/bytes", 8)]), &report([with(leak(41), "/bytes", 16)]));
+    assert!(heavier.text.contains("baseline  larger: 16 bytes, up from 8\n"));
     assert_eq!((heavier.status, heavier.lines("fixed")), (1, vec![]));
 }
 
@@ -132,7 +132,7 @@ fn a_full_report_of_format_1_opens_whole() {
     let opened = serde_json::to_value(serde_json::from_str::<Report>(FORMAT_1).unwrap()).unwrap();
     assert_eq!(opened, serde_json::from_str::<Value>(FORMAT_1).unwrap());
     let delivered = deliver(&report([]), Some(("--baseline", FORMAT_1)), &[]).unwrap();
-    assert_eq!(delivered.lines("fixed"), [60, 41, 20, 80, 90]);
+    assert_eq!(delivered.lines("fixed"), [41, 60, 80, 90, 20]);
 }
 
 #[test]

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 const LEAKING: &str = "0 init\n1 init\n0 isend 1 7 64\n1 recv 0 7 64\n0 finalize\n1 finalize\n";
 
 /// The exit status, standard output and standard error. Words with `=` in front are environment variables.
-fn smpi(folder: impl AsRef<Path>, words: &str) -> (i32, String, String) {
+pub fn smpi(folder: impl AsRef<Path>, words: &str) -> (i32, String, String) {
     let (variables, words): (Vec<_>, Vec<_>) = words.split(' ').partition(|word| word.starts_with('='));
     let mut command = Command::new(env!("CARGO_BIN_EXE_smpi"));
     command.current_dir(folder).args(words).env_clear().envs(variables.iter().map(|name| (&name[1..], "1")));

@@ -20,8 +20,9 @@ fn written(flag: &str, report: &Value) -> String {
     fs::read_to_string(out).unwrap()
 }
 
+/// With nothing excused yet, as a run gives it.
 fn full() -> Value {
-    serde_json::from_str(FORMAT_1).unwrap()
+    with(serde_json::from_str(FORMAT_1).unwrap(), "/excused", json!([]))
 }
 
 #[test]

@@ -3,7 +3,9 @@
 mod baselines;
 mod command;
 mod formats;
+mod released;
 mod samples;
+mod suites;
 mod suppressions;
 
 use std::fs;

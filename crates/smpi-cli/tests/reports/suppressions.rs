@@ -76,6 +76,7 @@ fn a_bad_suppression_is_refused_with_its_line() {
         ("[[suppression]]\nreason = 'r'", "input:1: unknown field `suppression`, expected `suppress`"),
         ("[suppress]\nreason = 'r'", "expected entries headed [[suppress]]"),
         ("[[suppress]]\nkind = comm", "input:2: "),
+        ("[[suppress]]\nreason = 'r'\nkind = 'op'\nat_most = 0", "input:4: `at_most` must be 1 or more"),
     ] {
         let error = deliver(&report([]), Some(("--suppressions", text)), &[]).err().unwrap();
         assert!(error.contains(message), "{error}");

@@ -1,103 +1,96 @@
-//! A baseline: an earlier report, whose findings are paired with today's.
+//! A baseline: an earlier report, whose findings are paired with today's, job by job.
 //!
 //! Each old finding vouches for one new finding at most. Line numbers only break ties.
 
+mod allowance;
+mod causeless;
+mod jobs;
+mod likeness;
+mod write;
+
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::Label;
-use crate::{Check, Finding, Frame, InputError};
-use serde::Deserialize;
-
-use super::lookup::source_line;
+pub(super) use self::allowance::Excess;
+use self::allowance::excess;
+use self::jobs::Classes;
+pub(super) use self::write::render;
 use super::{input, topic};
 use crate::excuse::{Excuse, Listed};
-use crate::report::FORMAT;
-use crate::{CaseReport, Report};
-
-const MOST_MEBIBYTES: u64 = 512;
+use crate::{Amount, CaseReport, Check, Finding, InputError, Report};
 
 pub(super) struct Baseline {
     pub(super) file: String,
+    /// Split by job.
     report: Box<Report>,
 }
 
 /// How a finding stands against the baseline.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Standing {
     Known,
-    Larger { old_count: u64, old_bytes: u64 },
+    Larger(Excess),
     New,
 }
 
-/// A finding of either report, with what tells it from others of the same call in a file of the same name.
+/// A finding of either report.
+#[derive(Clone, Copy)]
 struct Member<'a> {
-    /// Its position in today's report. The baseline's findings have none.
-    position: Option<usize>,
+    /// Its position among those of its report.
+    position: usize,
+    case: Option<&'a str>,
     finding: &'a Finding,
-    /// The path in the checkout, the stack's functions and the source line, where the report has them.
-    details: [Option<String>; 3],
+    amount: Amount,
+}
+
+/// What the comparison has settled so far.
+struct Pairing {
+    /// For each of today's findings.
+    standings: Vec<Standing>,
+    /// For each old finding, the standing of the one that it was paired with.
+    partners: Vec<Option<Standing>>,
 }
 
 impl Baseline {
     pub(super) fn read(path: &Path) -> Result<Baseline, InputError> {
-        #[derive(Deserialize)]
-        #[serde(expecting = "an object with a `format`")]
-        struct Version {
-            format: u64,
-        }
-        let text = input::read(path, MOST_MEBIBYTES)?;
-        let refuse = |error: serde_json::Error| {
-            let cause = error.to_string().replace(&format!(" at line {} column", error.line()), " at column");
-            input::error(path, Some(error.line()), &format!("not a report as --json writes it: {cause}"))
-        };
-        let Version { format } = serde_json::from_str(&text).map_err(refuse)?;
-        if !(1..=u64::from(FORMAT)).contains(&format) {
-            let advice =
-                if format == 0 { "" } else { "; a newer smpi wrote it, so upgrade or make a new baseline" };
-            let cause =
-                format!("the report has format {format}, but this smpi reads format {FORMAT}{advice}");
-            return Err(input::error(path, None, &cause));
-        }
-        let report = serde_json::from_str(&text).map_err(refuse)?;
+        let mut report = Box::new(input::read_report(path)?);
+        report.split_by_job();
         Ok(Baseline { file: path.display().to_string(), report })
     }
 
-    /// The standing of each of `report.listed()`, and the old findings that are gone.
+    /// The standing of each of `report.listed()`, and the old findings that are gone. `report` is split by job.
     pub(super) fn compare(&self, report: &Report) -> (Vec<Standing>, Vec<Listed>) {
-        let old = self.known().map(|listed| (None, listed, &*self.report));
-        let new = report.listed().enumerate().map(|(position, listed)| (Some(position), listed, report));
-        let mut families = BTreeMap::<_, Vec<_>>::new();
-        for (position, (case, finding), report) in old.chain(new) {
-            let family = (case, finding.check, finding.kind, &finding.call, file_name(&finding.place.file));
-            families.entry(family).or_default().push(Member::new(position, finding, report));
+        let (old, new) = (members(known(&self.report)), members(report.listed()));
+        let classes = Classes::new(&self.report.jobs, &report.jobs);
+        let mut pairing =
+            Pairing { standings: vec![Standing::New; new.len()], partners: vec![None; old.len()] };
+        for [old, new] in likeness::groups([(&old, &self.report), (&new, report)]) {
+            pairing.pair_by_job(old, new, &classes);
         }
+        causeless::vouch([(&old, &self.report), (&new, report)], &mut pairing);
 
-        let (mut standings, mut fixed) = (vec![Standing::New; report.listed().count()], Vec::new());
-        for ((case, ..), family) in families {
-            let gone: Vec<_> =
-                split_by_details(family).flat_map(|alike| pair(alike, &mut standings)).collect();
-            if !gone.is_empty() && self.would_have_shown(case, report) {
-                let listed =
-                    |finding: &Finding| Listed { case: case.map(str::to_owned), finding: finding.clone() };
-                fixed.extend(gone.into_iter().map(listed));
-            }
-        }
-        (standings, fixed)
+        // What one job no longer shows is not fixed while another does.
+        let is_paired = |member: &&Member<'_>| pairing.partners[member.position].is_some();
+        let of_jobs = old.iter().filter(is_paired).filter(|it| it.finding.job().is_some());
+        let still_shown: BTreeSet<_> = of_jobs.map(|it| it.finding.identity()).collect();
+        let gone = old.iter().filter(|it| !is_paired(it) && !still_shown.contains(&it.finding.identity()));
+        let fixed = gone.filter(|it| classes.missing() == 0 && self.would_have_shown(it.case, report));
+        let fixed = fixed.map(|it| Listed { case: it.case.map(str::to_owned), finding: it.finding.clone() });
+        let fixed = fixed.collect();
+        (pairing.standings, fixed)
+    }
+
+    /// How many of its jobs `report` did not run to their end.
+    pub(super) fn missing_jobs(&self, report: &Report) -> usize {
+        Classes::new(&self.report.jobs, &report.jobs).missing()
     }
 
     /// Whether `report` may take this one's place, which needs a run that got as far.
     pub(super) fn is_covered_by(&self, report: &Report) -> bool {
         let program = report.cases.is_empty().then_some(None);
-        self.known().map(|(case, _)| case).chain(program).all(|case| self.would_have_shown(case, report))
-    }
-
-    /// The findings that it vouches for, each with its case.
-    fn known(&self) -> impl Iterator<Item = (Option<&str>, &Finding)> {
-        let carried = self.report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
-        let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
-        self.report.listed().chain(carried).filter(|(_, finding)| topic::is_excusable(finding))
+        let mut cases = known(&self.report).map(|(case, _)| case).chain(program);
+        self.missing_jobs(report) == 0 && cases.all(|case| self.would_have_shown(case, report))
     }
 
     /// A run that stopped early, or a case that was left out, says nothing of what is fixed.
@@ -115,75 +108,82 @@ impl Baseline {
     }
 }
 
-impl<'a> Member<'a> {
-    fn new(position: Option<usize>, finding: &'a Finding, report: &Report) -> Member<'a> {
-        // Without symbols a function is an offset, which moves with every build.
-        let function = |frame: &'a Frame| {
-            if frame.function.starts_with("0x") { file_name(&frame.module) } else { frame.function.as_str() }
-        };
-        let inside = finding.notes.iter().filter(|note| note.label == Label::Inside);
-        let inside = inside.filter_map(|note| Some(file_name(&note.place.as_ref()?.file)));
-        let functions: Vec<_> = inside.chain(finding.stack.iter().map(function)).collect();
-        let read_later = || report.source_lines.get(&finding.place.to_string()).map(String::as_str);
-        let details = [
-            report.checkout_paths.get(&finding.place.file).cloned(),
-            (!functions.is_empty()).then(|| functions.join("\n")),
-            source_line(finding).or_else(read_later).map(|line| line.split_whitespace().collect()),
-        ];
-        Member { position, finding, details }
-    }
+/// The findings that `report` vouches for as a baseline, each with its case.
+fn known(report: &Report) -> impl Iterator<Item = (Option<&str>, &Finding)> {
+    let carried = report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
+    let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
+    report.listed().chain(carried).filter(|(_, finding)| topic::is_excusable(finding))
+}
 
-    fn size(&self) -> (u64, u64) {
-        (self.finding.count, self.finding.bytes)
+fn members<'a>(listed: impl Iterator<Item = (Option<&'a str>, &'a Finding)>) -> Vec<Member<'a>> {
+    let member = |(position, (case, finding)): (usize, (_, &'a Finding))| Member {
+        position,
+        case,
+        finding,
+        amount: finding.amount(),
+    };
+    listed.enumerate().map(member).collect()
+}
+
+impl Member<'_> {
+    fn against(&self, old: Amount) -> Standing {
+        excess(self.finding, self.amount, old).map_or(Standing::Known, Standing::Larger)
     }
 }
 
-/// A detail counts only if all have it, since either report may lack sources, stacks or a checkout.
-fn split_by_details(family: Vec<Member<'_>>) -> impl Iterator<Item = Vec<Member<'_>>> {
-    let is_shared = [0, 1, 2].map(|detail| family.iter().all(|member| member.details[detail].is_some()));
-    let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for mut member in family {
-        let details = [0, 1, 2].map(|detail| member.details[detail].take().filter(|_| is_shared[detail]));
-        groups.entry(details).or_default().push(member);
-    }
-    groups.into_values()
-}
-
-/// Pairs the old and new among findings that are alike, and returns the old ones left over.
-fn pair<'a>(alike: Vec<Member<'a>>, standings: &mut [Standing]) -> Vec<&'a Finding> {
-    let (mut new, mut old): (Vec<_>, Vec<_>) =
-        alike.into_iter().partition(|member| member.position.is_some());
-    let mut set =
-        |member: &Member<'_>, standing| member.position.into_iter().for_each(|at| standings[at] = standing);
-
-    // First those that have not changed at all, then those that have only moved.
-    for with_line in [true, false] {
-        let key = |member: &Member<'_>| (member.size(), with_line.then_some(member.finding.place.line));
-        let mut waiting = BTreeMap::<_, Vec<_>>::new();
-        old.drain(..).rev().for_each(|member| waiting.entry(key(&member)).or_default().push(member));
-        new.extract_if(.., |member| waiting.get_mut(&key(member)).and_then(Vec::pop).is_some())
-            .for_each(|member| set(&member, Standing::Known));
-        old.extend(waiting.into_values().flatten());
+impl Pairing {
+    /// Settles findings that are alike. Each job is held to its own old figures, and a new job to the largest.
+    fn pair_by_job(&mut self, old: Vec<Member<'_>>, new: Vec<Member<'_>>, classes: &Classes<'_>) {
+        let mut by_class = BTreeMap::<_, [Vec<_>; 2]>::new();
+        for (side, members) in [&old, &new].into_iter().enumerate() {
+            for &member in members {
+                by_class.entry(classes.of(side, member.finding.job())).or_default()[side].push(member);
+            }
+        }
+        for (class, [old_of_class, new]) in by_class {
+            if classes.can_pair(class) {
+                self.pair(old_of_class, new);
+            } else {
+                self.hold_to_largest(if old_of_class.is_empty() { &old } else { &old_of_class }, &new);
+            }
+        }
     }
 
-    // Then those that shrank. Whatever fits under no old finding has grown, or is new.
-    old.sort_by_key(Member::size);
-    new.sort_by_key(|member| Reverse(member.size()));
-    let fits =
-        |new: &Member<'_>, old: &Member<'_>| new.size().0 <= old.size().0 && new.size().1 <= old.size().1;
-    new.extract_if(.., |member| old.pop_if(|largest| fits(member, largest)).is_some())
-        .for_each(|member| set(&member, Standing::Known));
-    for member in &new {
-        let Some(largest) = old.pop() else { break };
-        let (old_count, old_bytes) = largest.size();
-        set(
-            member,
-            if fits(member, &largest) { Standing::Known } else { Standing::Larger { old_count, old_bytes } },
-        );
-    }
-    old.into_iter().map(|member| member.finding).collect()
-}
+    fn pair(&mut self, mut old: Vec<Member<'_>>, mut new: Vec<Member<'_>>) {
+        // First those that have not changed at all, then those that have only moved.
+        for with_line in [true, false] {
+            let key = |member: &Member<'_>| (member.amount, with_line.then_some(member.finding.place.line));
+            let mut waiting = BTreeMap::<_, Vec<_>>::new();
+            old.drain(..).rev().for_each(|member| waiting.entry(key(&member)).or_default().push(member));
+            new.retain(|member| self.settle(member, waiting.get_mut(&key(member)).and_then(Vec::pop)));
+            old.extend(waiting.into_values().flatten());
+        }
 
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
+        // Then those that shrank or wavered. Whatever fits under no old finding has grown, or is new.
+        old.sort_by_key(|member| member.amount);
+        new.sort_by_key(|member| Reverse(member.amount));
+        new.retain(|member| {
+            self.settle(member, old.pop_if(|largest| member.against(largest.amount) == Standing::Known))
+        });
+        new.retain(|member| self.settle(member, old.pop()));
+    }
+
+    /// Pairs `new` with `old`, if there is one. Returns whether `new` is left over.
+    fn settle(&mut self, new: &Member<'_>, old: Option<Member<'_>>) -> bool {
+        let Some(old) = old else { return true };
+        self.standings[new.position] = new.against(old.amount);
+        self.partners[old.position] = Some(self.standings[new.position]);
+        false
+    }
+
+    fn hold_to_largest(&mut self, old: &[Member<'_>], new: &[Member<'_>]) {
+        let Some(largest) = old.iter().map(|it| it.amount).reduce(allowance::larger) else { return };
+        for member in new {
+            let standing = member.against(allowance::for_more_ranks(largest, member.amount));
+            self.standings[member.position] = standing;
+        }
+        if !new.is_empty() {
+            old.iter().for_each(|old| self.partners[old.position] = Some(Standing::Known));
+        }
+    }
 }

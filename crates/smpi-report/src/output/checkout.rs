@@ -10,7 +10,8 @@ pub(super) fn paths<'a>(findings: impl Iterator<Item = &'a Finding>) -> BTreeMap
     let mut files = BTreeSet::new();
     for finding in findings {
         files.insert(&finding.place.file);
-        files.extend(finding.stack.iter().map(|frame| &frame.place.file));
+        let of_jobs = finding.jobs.iter().flat_map(|share| &share.stack);
+        files.extend(finding.stack.iter().chain(of_jobs).map(|frame| &frame.place.file));
         files.extend(finding.notes.iter().filter_map(|note| Some(&note.place.as_ref()?.file)));
     }
     files.into_iter().filter_map(|file| Some((file.clone(), within_checkout(Path::new(file))?))).collect()

@@ -36,9 +36,15 @@ struct Flags {
     /// Fail only on findings that are new or larger than in this earlier JSON report
     #[arg(long, value_name = "REPORT", help_heading = "Known findings")]
     baseline: Option<PathBuf>,
+    /// Write the findings as a small, sorted baseline, to commit
+    #[arg(long, value_name = "FILE", help_heading = "Known findings")]
+    write_baseline: Option<PathBuf>,
     /// Excuse the findings that this TOML file describes; may be repeated
     #[arg(long, value_name = "TOML", help_heading = "Known findings")]
     suppressions: Vec<PathBuf>,
+    /// Write a suppression for each finding that is not excused, with its `at_most`
+    #[arg(long, value_name = "FILE", help_heading = "Known findings")]
+    write_suppressions: Option<PathBuf>,
     /// Switch off leaks and growth of these kinds, such as `memory,group`, or whole checks, such as `growth`
     #[arg(long, value_name = "KIND", value_delimiter = ',', help_heading = "Known findings")]
     ignore: Vec<Topic>,
@@ -46,7 +52,7 @@ struct Flags {
 
 impl Flags {
     fn open(self) -> Result<Output> {
-        let Flags { json, html, junit, sarif, markdown, strict, baseline, suppressions, ignore } = self;
+        let Flags { json, html, junit, sarif, markdown, strict, baseline, suppressions, ignore, .. } = self;
         let mut triage = Triage { is_strict: strict, ignored: ignore, ..Triage::default() };
         triage.baseline = baseline.as_deref().map(Baseline::read).transpose()?;
         for path in &suppressions {
@@ -60,14 +66,17 @@ impl Flags {
             (Format::Junit, junit),
             (Format::Sarif, sarif),
             (Format::Markdown, markdown),
+            (Format::Baseline, self.write_baseline),
+            (Format::Suppressions, self.write_suppressions),
         ] {
             let Some(path) = path else { continue };
             let (destination, name) = (Destination::check(&path)?, path.display());
             let is_taken = files.iter().any(|(_, other)| destination.collides_with(other));
             ensure!(!is_taken, "two formats cannot both be written to {name}");
             // A new report in place of the baseline is how a baseline is renewed.
-            let mut inputs =
-                suppressions.iter().chain(baseline.iter().filter(|_| !matches!(format, Format::Json)));
+            let mut inputs = suppressions
+                .iter()
+                .chain(baseline.iter().filter(|_| !matches!(format, Format::Json | Format::Baseline)));
             ensure!(
                 !inputs.any(|input| destination.replaces(input)),
                 "the report would overwrite its input {name}"

@@ -1,12 +1,37 @@
-//! Reads the text of a baseline or a suppressions file.
+//! Reads a report, a baseline or the text of a suppressions file.
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use crate::InputError;
+use serde::Deserialize;
 
+use crate::report::FORMAT;
 use crate::text::Plain;
+use crate::{InputError, Report};
+
+const MOST_MEBIBYTES_OF_REPORT: u64 = 512;
+
+/// Opens a file that `--json` or `--write-baseline` wrote.
+pub fn read_report(path: &Path) -> Result<Report, InputError> {
+    #[derive(Deserialize)]
+    #[serde(expecting = "an object with a `format`")]
+    struct Version {
+        format: u64,
+    }
+    let text = read(path, MOST_MEBIBYTES_OF_REPORT)?;
+    let refuse = |cause: serde_json::Error| {
+        let text = cause.to_string().replace(&format!(" at line {} column", cause.line()), " at column");
+        error(path, Some(cause.line()), &format!("not a report as --json writes it: {text}"))
+    };
+    let Version { format } = serde_json::from_str(&text).map_err(refuse)?;
+    if !(1..=u64::from(FORMAT)).contains(&format) {
+        let advice = if format == 0 { "" } else { "; a newer smpi wrote it, so upgrade or make it again" };
+        let cause = format!("the report has format {format}, but this smpi reads format {FORMAT}{advice}");
+        return Err(error(path, None, &cause));
+    }
+    serde_json::from_str(&text).map_err(refuse)
+}
 
 pub(super) fn read(path: &Path, most_mebibytes: u64) -> Result<String, InputError> {
     let limit = most_mebibytes << 20;

@@ -7,7 +7,7 @@ use maud::{Markup, html};
 use super::source::excerpt;
 use crate::advice::help;
 use crate::output::lookup::source_line;
-use crate::text::{Plain, headline};
+use crate::text::{Plain, headline, job_lines};
 
 /// One with an `excuse` starts folded.
 pub(super) fn card(finding: &Finding, excuse: Option<&str>) -> Markup {
@@ -41,6 +41,7 @@ pub(super) fn card(finding: &Finding, excuse: Option<&str>) -> Markup {
                         @if let Some(at) = note.place.as_ref().filter(|_| note.label == Label::Inside) { (excerpt(at, None)) }
                     }
                 }
+                @for (label, text) in job_lines(finding) { dt { (label) } dd { code { (Plain(&text)) } } }
                 @if let Some(help) = help(finding) { dt { "help" } dd { (help) } }
             }
         }
