@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use indicatif::ProgressBar;
 use rayon::prelude::*;
 use smpi_core::collective::Collective;
-use smpi_report::output::{Comparison, Destination, Ranking};
+use smpi_report::output::{Comparison, Destination, Paths, Ranking};
 
 use crate::output::print_to;
 use crate::run::machine::MachineOptions;
@@ -48,12 +48,11 @@ type View = fn(&Comparison) -> Result<String>;
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
     let Options { collective, mut sizes, machine: options, csv, json, html } = spelling::parse(words)?;
     let views: [(_, View); 3] = [(csv, Comparison::csv), (json, Comparison::json), (html, Comparison::html)];
-    let mut files: Vec<(Destination, View)> = Vec::new();
+    let mut paths = Paths::default();
+    paths.add_inputs(options.files())?;
+    let mut files = Vec::new();
     for (path, view) in views.into_iter().filter_map(|(path, view)| Some((path?, view))) {
-        let destination = Destination::check(&path)?;
-        let is_taken = files.iter().any(|(other, _)| other.collides_with(&destination));
-        ensure!(!is_taken, "two formats cannot be written to the same place, {}", path.display());
-        files.push((destination, view));
+        files.push((paths.add_output(&path)?, view));
     }
     let machine = options.load()?;
     ensure!(

@@ -1,9 +1,9 @@
 //! `smpi report`: one report from the folders of `smpi watch --out` and from JSON reports.
 
 use std::collections::BTreeSet;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::{fs, io};
 
 use anyhow::Result;
 use smpi_report::output::read_report;
@@ -21,7 +21,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { paths, output }: &Arguments) -> Result<ExitCode> {
-    output.spare(paths.iter().map(PathBuf::as_path))?;
+    output.paths().add_inputs(paths.iter().cloned().chain(paths.iter().flat_map(|path| records_in(path))))?;
     let mut seen = BTreeSet::new();
     let paths =
         paths.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
@@ -33,6 +33,12 @@ pub fn run(Arguments { paths, output }: &Arguments) -> Result<ExitCode> {
     };
     let reports: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
     output.deliver(&Report::merge(reports), io::stdout())
+}
+
+/// The ranks' files, if `path` is a folder. It may also hold an earlier report, which a new one may replace.
+fn records_in(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let files = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
+    files.filter(|file| file.extension().is_some_and(|extension| extension == "rank"))
 }
 
 /// A report that does not say what ran goes by its path, and has as many ranks as it shows.

@@ -9,14 +9,14 @@ mod replay;
 pub mod spelling;
 mod trace_files;
 
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use smpi_core::{Outcome, Sim};
 use smpi_leakcheck::Report;
+use smpi_report::output::{Destination, Paths};
 
-use crate::output::Stream;
+use crate::output::{Stream, command_inputs};
 use log::Log;
 use machine::Machine;
 pub use options::Options;
@@ -31,11 +31,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
-    let options: Options = spelling::parse(words)?;
-    let (trace, program) =
-        (options.replay.iter().map(Path::new), options.program.iter().take(1).map(Path::new));
-    options.output.spare(options.machine.files().chain(trace).chain(program))?;
-    let session = Session { log: Log::new(&options.log)?, machine: options.load_machine()?, options };
+    let session = Session::open(spelling::parse(words)?)?;
     match (&session.options.replay, session.options.program.first()) {
         (Some(_), None) if session.options.timeout.is_some() => {
             bail!("--timeout is for a program, not for -replay")
@@ -52,17 +48,31 @@ struct Session {
     options: Options,
     machine: Machine,
     log: Log,
+    paths: Paths,
+    trace_to: Option<Destination>,
 }
 
 impl Session {
+    fn open(options: Options) -> Result<Session> {
+        let (log, machine) = (Log::new(&options.log)?, options.load_machine()?);
+        let settings = &machine.settings;
+        let mut paths = options.output.paths();
+        paths.add_inputs(options.machine.files())?;
+        paths.add_inputs(settings.comp_adjustment_file())?;
+        paths.add_inputs(settings.tracing().comment_file())?;
+        paths.add_inputs(command_inputs(&options.program))?;
+        let trace_to = trace_files::destination(settings.tracing(), &mut paths)?;
+        Ok(Session { options, machine, log, paths, trace_to })
+    }
+
     /// Calls `simulate` for each schedule that the options ask for, and merges what the runs find.
     fn simulate(&self, ranks: usize, simulate: impl FnMut(Sim<'_>) -> Result<Outcome>) -> Result<Outcome> {
         if self.options.map {
             (0..ranks).for_each(|rank| self.log.placement(rank, &self.machine.host_name(rank)));
         }
         let sim = self.machine.sim().ranks(ranks);
-        let writer =
-            TraceWriter::create(self.machine.settings.tracing(), ranks, self.options.replay.as_deref())?;
+        let tracing = self.machine.settings.tracing();
+        let writer = self.trace_to.as_ref().map(|to| TraceWriter::new(tracing, to, ranks)).transpose()?;
         let first = writer.iter().fold(sim.clone(), |sim, writer| sim.trace_to(writer));
         let outcome = explore::explore(first, &sim, self.options.schedules, simulate)?;
         writer.map_or(Ok(()), TraceWriter::finish)?;

@@ -2,13 +2,13 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use smpi_program::watch::Watch;
 
-use crate::output::Output;
+use crate::output::{Output, command_inputs};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -26,7 +26,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { out, mpicc, output, command }: Arguments) -> Result<ExitCode> {
-    output.spare(command.iter().map(Path::new))?;
+    output.paths().add_inputs(command_inputs(&command).chain(mpicc.clone()))?;
     let mut watch = Watch::new(command, mpicc.as_deref())?;
     watch.diverts_output = output.takes_standard_output();
     match &out {

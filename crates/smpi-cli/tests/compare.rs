@@ -88,7 +88,7 @@ fn bad_arguments_are_refused_with_their_cause() {
         ("bcast --sizes 2G", "must be at most 2147483647"),
         ("bcast -np 100000", "at most 2048"),
         ("bcast -size 8", "did you mean `-sizes`"),
-        ("bcast --csv - --json -", "the same place"),
+        ("bcast --csv - --json -", "two outputs cannot both"),
         ("bcast --cfg=smpi/reduce:none", "no algorithm `none`"),
         ("bcast --cfg=tracing:yes", "`tracing` is not supported"),
         ("bcast -platform missing.xml", "missing.xml"),

@@ -90,6 +90,11 @@ impl Trace {
         self.merged.as_ref().map_or(self.storage.file_count(), Survey::ranks)
     }
 
+    /// The paths that it reads: the one that it was opened by, and the entries of an index.
+    pub fn paths(&self) -> impl Iterator<Item = &str> {
+        [&*self.path].into_iter().chain((0..self.storage.file_count()).map(|file| self.file_name(file)))
+    }
+
     /// Applies the text of a `smpi/comp-adjustment-file` to `compute` and `sleep` amounts.
     pub fn adjust_computation(&mut self, file: &str, text: &str) -> Result<(), InputError> {
         self.adjustments = Adjustments::parse(file, text)?;

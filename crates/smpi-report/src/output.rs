@@ -11,6 +11,7 @@ mod junit;
 mod lookup;
 mod markdown;
 mod nearby;
+mod paths;
 mod sarif;
 mod sources;
 mod suppressions;
@@ -28,6 +29,7 @@ use anyhow::{Result, bail};
 pub use self::comparison::{Comparison, Ranking};
 pub use self::destination::Destination;
 pub use self::input::read_report;
+pub use self::paths::Paths;
 use self::triage::Triage;
 use crate::Report;
 
@@ -37,6 +39,7 @@ use crate::Report;
 #[derive(Default)]
 pub struct Output {
     files: Vec<(Format, Destination)>,
+    paths: Paths,
     triage: Triage,
 }
 
@@ -72,12 +75,9 @@ impl Output {
         self.files.iter().any(|(_, to)| *to == Destination::StandardOutput)
     }
 
-    /// Fails if a report would take the place of one of the run's `inputs`.
-    pub fn spare<'a>(&self, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-        match inputs.into_iter().find(|input| self.files.iter().any(|(_, to)| to.replaces(input))) {
-            Some(input) => bail!("the report would overwrite its input {}", input.display()),
-            None => Ok(()),
-        }
+    /// The files that the flags read and write. A command adds its own, before it starts.
+    pub fn paths(&self) -> Paths {
+        self.paths.clone()
     }
 
     /// Writes the files, and the text to `stream`: standard error where a user's program owns standard output.
@@ -101,7 +101,7 @@ impl Output {
 
         // One file that cannot be written must not cost the others, or the text.
         let files = self.files.iter().filter(|(_, to)| kept.is_none_or(|file| !to.replaces(Path::new(file))));
-        let write = |(format, to): &(Format, Destination)| to.write(&format.render(&report)).err();
+        let write = |(format, to): &(Format, Destination)| format.write(&report, to).err();
         let errors: Vec<_> = files.filter_map(write).map(|error| format!("{error:#}")).collect();
         let text = format!("{:#}", nearby::with_short_paths(&report));
         if self.takes_standard_output() {
@@ -124,23 +124,24 @@ impl Output {
 }
 
 impl Format {
-    fn render(self, report: &Report) -> String {
+    fn write(self, report: &Report, to: &Destination) -> Result<()> {
         match self {
-            Format::Json => report.to_json(),
-            Format::Html => html::render(report),
-            Format::Junit => junit::render(&nearby::with_short_paths(report)),
-            Format::Baseline => baseline::render(report),
-            Format::Suppressions => suppressions::render(report),
-            Format::Sarif => sarif::render(report),
-            Format::Markdown => markdown::render(&nearby::with_short_paths(report)),
+            Format::Baseline => to.write(&baseline::render(report)),
+            Format::Suppressions => to.write(&suppressions::render(report)),
+            Format::Json => to.write(&report.to_json()),
+            Format::Html => to.write(&html::render(report)),
+            Format::Junit => to.write(&junit::render(&nearby::with_short_paths(report))),
+            Format::Sarif => to.write_with(|out| sarif::write(report, out)),
+            Format::Markdown => to.write(&markdown::render(&nearby::with_short_paths(report))),
         }
     }
 }
 
 /// Writes `text`. A reader that has had enough, such as `head`, is no error.
 pub fn print_to(mut stream: impl Write, text: &str) -> io::Result<()> {
-    stream
-        .write_all(text.as_bytes())
-        .and_then(|()| stream.flush())
-        .or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
+    forgive_closed_pipe(stream.write_all(text.as_bytes()).and_then(|()| stream.flush()))
+}
+
+fn forgive_closed_pipe(written: io::Result<()>) -> io::Result<()> {
+    written.or_else(|error| if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) })
 }

@@ -19,8 +19,9 @@ const PATIENCE: Duration = Duration::from_millis(500);
 const PROGRESS_STEPS: u64 = 1000;
 
 pub(super) fn run(session: &Session, path: &str) -> Result<ExitCode> {
-    let Session { options, machine, log } = session;
+    let Session { options, machine, log, .. } = session;
     let mut trace = Trace::open(Disk::default(), path, options.dialect())?;
+    session.paths.clone().add_inputs(trace.paths())?;
     if let Some(file) = machine.settings.comp_adjustment_file() {
         trace.adjust_computation(file, &read_text(file)?)?;
     }

@@ -1,5 +1,6 @@
 //! `-trace` and `-trace-ti`.
 
+use std::fs;
 use std::process::Command;
 
 use libtest_mimic::{Completion, Trial};
@@ -14,7 +15,9 @@ const STUCK: &str = "0 send 1 0 70000\n1 barrier\n2 sleep 1\n";
 pub fn trials() -> Vec<Trial> {
     let mut trials = crate::trials![
         a_recorded_replay_gives_the_same_time_and_faults,
-        the_replayed_trace_is_never_overwritten
+        the_replayed_trace_is_never_overwritten,
+        a_run_that_is_refused_leaves_the_last_trace_as_it_was,
+        a_paje_trace_may_go_to_a_stream,
     ];
     trials.push(Trial::ignorable_test("pj_dump_accepts_every_kind_of_trace", || {
         if Command::new("pj_dump").arg("--help").output().is_err() {
@@ -38,9 +41,40 @@ fn a_recorded_replay_gives_the_same_time_and_faults() {
 
 fn the_replayed_trace_is_never_overwritten() {
     let folder = Folder::with(&[("smpi_simgrid.txt", BUSY)]);
-    folder.run("-replay ./smpi_simgrid.txt -trace-ti").assert_refused("this is the trace being replayed");
+    folder.run("-replay ./smpi_simgrid.txt -trace-ti").assert_refused("would overwrite its input");
     folder.run("-replay smpi_simgrid.txt -trace -trace-file lost/t").assert_refused("cannot write lost/t");
     assert_eq!(folder.read("smpi_simgrid.txt"), BUSY);
+}
+
+fn a_run_that_is_refused_leaves_the_last_trace_as_it_was() {
+    let folder = Folder::with(&[("good", BUSY), ("bad", "0 sleep 1\n1 sleep 1\n0 slep 1\n")]);
+    let count = |name| fs::read_dir(folder.path(name)).unwrap().count();
+    for flag in ["-trace", "-trace-ti"] {
+        let refuse_runs = || {
+            folder.run(&format!("-np 2 {flag} -trace-file out ./typo")).assert_refused("typo");
+            folder.run(&format!("{flag} -trace-file out -replay bad")).assert_refused("bad:3");
+            folder.run(&format!("{flag} -trace-file out -replay good -np 1")).assert_refused("out of range");
+        };
+        refuse_runs();
+        // The two traces, the platform and the report.
+        assert_eq!(count(""), 4);
+        folder.run(&format!("{flag} -trace-file out -replay good"));
+        let (recorded, files) = (folder.read("out"), count(""));
+        refuse_runs();
+        assert!(!recorded.is_empty());
+        assert_eq!((folder.read("out"), count("")), (recorded, files));
+        if flag == "-trace" {
+            fs::remove_file(folder.path("out")).unwrap();
+        }
+    }
+    assert_eq!(count("out_files"), 2);
+    assert_eq!(folder.run("-replay out").seconds(), folder.run("-replay good").seconds());
+}
+
+fn a_paje_trace_may_go_to_a_stream() {
+    let folder = Folder::with(&[("t", BUSY)]);
+    assert!(folder.run("-replay t -trace -trace-file /dev/stderr").stderr.contains("PMPI_Allreduce"));
+    folder.run("-replay t -trace-ti -trace-file /dev/stderr").assert_refused("needs a file's name");
 }
 
 fn pj_dump_accepts_every_kind_of_trace() {

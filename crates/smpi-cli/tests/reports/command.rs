@@ -1,9 +1,10 @@
 //! The flags as the `smpi` command takes them.
 
 use std::fs;
+use std::io::Read;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -106,8 +107,8 @@ fn a_mistake_in_the_flags_shows_before_the_run() {
         ("--json missing/out.json", "cannot write missing/out.json: cannot open the folder"),
         ("--html .", "cannot write .: it is a folder"),
         ("--html out/", "cannot write out/: it is a folder"),
-        ("--json a --sarif ./a", "two formats cannot both be written to ./a"),
-        ("--json - --junit /dev/stdout", "two formats cannot both"),
+        ("--json a --sarif ./a", "two outputs cannot both be written to ./a"),
+        ("--json - --junit /dev/stdout", "two outputs cannot both"),
         ("--suppressions s.toml --json s.toml", "would overwrite its input s.toml"),
         ("--baseline missing.json", "missing.json: cannot read it"),
     ] {
@@ -178,4 +179,77 @@ fn completions_know_the_flags_of_run() {
         let (status, script, _) = smpi(".", &format!("completions {shell}"));
         assert!(status == 0 && script.contains("hostfile") && script.contains("baseline"), "{shell}");
     }
+}
+
+#[test]
+fn no_output_of_any_command_takes_the_place_of_an_input() {
+    let folder = folder_with_trace();
+    let platform =
+        "<platform version='4'><cluster id='c' radical='0-1' speed='1f' bw='1Bps' lat='0'/></platform>";
+    let inputs = [
+        ("trace.txt", LEAKING),
+        ("index", "trace.txt"),
+        ("platform", platform),
+        ("hosts", "0\n1"),
+        ("baseline", r#"{"format": 1, "verdict": "clean"}"#),
+        ("toml", ""),
+        ("csv", "location,speedup"),
+        ("comments", "hello"),
+        ("app", ""),
+        ("data", ""),
+        ("0.rank", ""),
+    ];
+    inputs.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
+    symlink("trace.txt", folder.path().join("link")).unwrap();
+    let names = names_in(&folder);
+    let replay = "run -replay index -platform platform -hostfile hosts --baseline baseline --suppressions toml \
+                  --cfg=smpi/comp-adjustment-file:csv -trace-comment-file comments OUTPUT";
+    let of_run = &["--html", "-trace -trace-file", "-trace-ti -trace-file"][..];
+    for (command, flags, victims) in [
+        (replay, of_run, "trace.txt link index platform hosts baseline toml csv comments"),
+        ("run OUTPUT ./app data", of_run, "app data"),
+        (
+            "compare bcast -platform platform -hostfile hosts OUTPUT",
+            &["--csv", "--json", "--html"],
+            "platform hosts",
+        ),
+        ("watch OUTPUT -- mpiexec ./app data", &["--sarif"], "app data"),
+        ("report . OUTPUT", &["--json"], "0.rank"),
+        ("leakcheck --baseline baseline OUTPUT", &["--junit"], "baseline"),
+    ] {
+        for (flag, victim) in flags.iter().flat_map(|flag| victims.split(' ').map(move |it| (flag, it))) {
+            let command = command.replace("OUTPUT", &format!("{flag} ./{victim}"));
+            let (status, _, error) = smpi(&folder, &command);
+            assert!(status == 2 && error.contains("would overwrite its input"), "{command}: {error}");
+        }
+    }
+    for flags in ["-trace -trace-file a --json a", "-trace-ti -trace-file a --html a_files"] {
+        let (status, _, error) = smpi(&folder, &format!("run -replay index {flags}"));
+        assert!(status == 2 && error.contains("two outputs cannot both"), "{error}");
+    }
+    assert_eq!(names_in(&folder), names);
+    for (name, text) in inputs {
+        assert_eq!(fs::read_to_string(folder.path().join(name)).unwrap(), text);
+    }
+}
+
+#[test]
+fn sarif_takes_at_most_twice_the_memory_of_json() {
+    let folder = tempfile::tempdir().unwrap();
+    let leaks: String = (0..10_000).map(|tag| format!("0 isend 1 {tag} 8\n1 recv 0 {tag} 8\n")).collect();
+    fs::write(folder.path().join("trace"), leaks).unwrap();
+    let peak_kilobytes = |flag| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_smpi"));
+        command.current_dir(&folder).args(["run", "-replay", "trace", flag, "out"]);
+        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        // The text comes after the file, and is too long for a pipe, so the process waits here.
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        let status = fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+        assert_eq!(child.wait_with_output().unwrap().status.code(), Some(1));
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+        peak.trim_end_matches("kB").trim().parse::<u64>().unwrap()
+    };
+    let [json, sarif] = ["--json", "--sarif"].map(peak_kilobytes);
+    assert!(sarif <= 2 * json, "{sarif} kB for SARIF, {json} kB for JSON");
+    assert_eq!(fs::read_to_string(folder.path().join("out")).unwrap().matches("ruleId").count(), 10_000);
 }

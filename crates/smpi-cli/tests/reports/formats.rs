@@ -1,3 +1,4 @@
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -92,23 +93,63 @@ fn sarif_places_each_finding_and_says_how_it_stands() {
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let brief = |result: &Value| {
         let at = &result["locations"][0]["physicalLocation"];
-        let standing = result.get("baselineState").unwrap_or(&result["suppressions"][0]["justification"]);
         json!([
             result["ruleId"],
             result["level"],
             at["artifactLocation"]["uri"],
             at["region"]["startLine"],
-            standing
+            result["baselineState"]
         ])
     };
     let expected = json!([
         ["leak/comm", "error", "file:///old/src/halo.c", 41, "updated"],
         ["leak/comm", "error", "my%20src/a%23b.c", 9, "new"],
         ["leak/op", "note", "file:///old/src/halo.c", 5, "unchanged"],
-        ["leak/request", "note", "file:///old/src/halo.c", 7, "<b>@all ```"],
     ]);
     assert_eq!(results.iter().map(brief).collect::<Value>(), expected);
     assert!(results[1]["message"]["text"].as_str().unwrap().contains(r"see \[a\](b) {{0}}"));
+}
+
+#[test]
+fn sarif_has_what_github_asks_of_rules_and_shows_the_callers() {
+    let report = report([leak(41), with(leak(7), "/kind", "request"), with(leak(9), "/check", "misuse")]);
+    let sarif: Value = serde_json::from_str(&written("--sarif", &report)).unwrap();
+    let run = &sarif["runs"][0];
+    let rules = run["tool"]["driver"]["rules"].as_array().unwrap();
+    let texts = |rule: &Value| json!([rule["id"], rule["fullDescription"]["text"], rule["help"]["text"]]);
+    let expected = json!([
+        [
+            "misuse/comm",
+            "misuse: communicator. A call breaks a rule of MPI, as a second free does.",
+            "Correct the call that is named."
+        ],
+        ["leak/comm", "leak: communicator. An object is still live when it is due.", "call MPI_Comm_free"],
+    ]);
+    assert_eq!(rules.iter().map(texts).collect::<Value>(), expected);
+    let steps = run["results"][0]["codeFlows"][0]["threadFlows"][0]["locations"].as_array().unwrap();
+    let brief = |step: &Value| {
+        json!([
+            step["location"]["message"]["text"],
+            step["location"]["physicalLocation"]["region"]["startLine"]
+        ])
+    };
+    assert_eq!(steps.iter().map(brief).collect::<Value>(), json!([["in main", 7], ["in setup(int)", 41]]));
+}
+
+#[test]
+fn a_sarif_fingerprint_tells_findings_apart_and_outlasts_moved_lines_and_counts() {
+    let fingerprints = |findings: [Value; 3]| {
+        let sarif: Value = serde_json::from_str(&written("--sarif", &report(findings))).unwrap();
+        let results = sarif["runs"][0]["results"].as_array().unwrap();
+        BTreeSet::from_iter(
+            results.iter().map(|it| it["partialFingerprints"]["primaryLocationLineHash"].to_string()),
+        )
+    };
+    let from_solve = |line| with(leak(line), "/stack/1/function", "solve");
+    let before = fingerprints([leak(5), leak(9), from_solve(5)]);
+    assert_eq!(before.len(), 3);
+    assert_eq!(fingerprints([from_solve(25), with(leak(25), "/count", 9), leak(29)]), before);
+    assert_ne!(fingerprints([leak(5), leak(9), leak(12)]), before);
 }
 
 #[test]

@@ -15,6 +15,7 @@ use std::path::Path;
 pub(super) use self::allowance::Excess;
 use self::allowance::excess;
 use self::jobs::Classes;
+pub(super) use self::likeness::details;
 pub(super) use self::write::render;
 use super::{input, topic};
 use crate::excuse::{Excuse, Listed};

@@ -1,16 +1,16 @@
-//! A path that takes a report: tried before the run, and written whole or not at all.
+//! A path that takes an output: tried before the run, and written whole or not at all.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
-use super::print_to;
+use super::forgive_closed_pipe;
 
-/// Where a report is written.
-#[derive(PartialEq)]
+/// Where a report or a trace is written.
+#[derive(Clone, PartialEq)]
 pub enum Destination {
     /// Named as `-`.
     StandardOutput,
@@ -49,8 +49,8 @@ impl Destination {
         Ok(Destination::File(path))
     }
 
-    /// Whether writing to both would lose or garble one report.
-    pub fn collides_with(&self, other: &Destination) -> bool {
+    /// Whether writing to both would lose or garble one of them.
+    pub(super) fn collides_with(&self, other: &Destination) -> bool {
         self == other && !matches!(self, Destination::Stream(_))
     }
 
@@ -60,20 +60,31 @@ impl Destination {
 
     /// Writes `text`.
     pub fn write(&self, text: &str) -> Result<()> {
+        self.write_with(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Writes what `fill` does, without holding it in memory.
+    pub fn write_with(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let (written, path) = match self {
-            Destination::StandardOutput => (print_to(io::stdout(), text), Path::new("standard output")),
+            Destination::StandardOutput => (buffered(io::stdout(), fill), Path::new("standard output")),
             Destination::Stream(path) => {
-                (File::options().append(true).open(path).and_then(|stream| print_to(stream, text)), &**path)
+                (File::options().append(true).open(path).and_then(|stream| buffered(stream, fill)), &**path)
             }
-            Destination::File(path) => (replace(path, text), &**path),
+            Destination::File(path) => (replace(path, fill), &**path),
         };
-        written.with_context(|| format!("cannot write {}", path.display()))
+        forgive_closed_pipe(written).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
-fn replace(path: &Path, text: &str) -> io::Result<()> {
-    let mut draft = draft_beside(path)?;
-    draft.write_all(text.as_bytes())?;
+fn buffered(out: impl Write, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, out);
+    fill(&mut out)?;
+    out.flush()
+}
+
+fn replace(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let draft = draft_beside(path)?;
+    buffered(draft.as_file(), fill)?;
     if let Ok(old) = fs::metadata(path) {
         draft.as_file().set_permissions(old.permissions())?;
     }

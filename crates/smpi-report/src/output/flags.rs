@@ -2,15 +2,14 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::error::ErrorKind;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 
 use super::baseline::Baseline;
-use super::destination::Destination;
 use super::topic::Topic;
 use super::triage::Triage;
-use super::{Format, Output, suppressions};
+use super::{Format, Output, Paths, suppressions};
 
 #[derive(Args)]
 #[command(next_help_heading = "Report")]
@@ -59,31 +58,26 @@ impl Flags {
             triage.suppressions.extend(suppressions::read(path)?);
         }
 
-        let mut files: Vec<(Format, Destination)> = Vec::new();
+        let mut paths = Paths::default();
+        let mut files = Vec::new();
+        paths.add_inputs(&suppressions)?;
+        // A new report in place of the baseline is how a baseline is renewed.
+        for (format, path) in [(Format::Json, json), (Format::Baseline, self.write_baseline)] {
+            let Some(path) = path else { continue };
+            files.push((format, paths.add_output(&path)?));
+        }
+        baseline.iter().for_each(|path| paths.add_renewable_input(path));
         for (format, path) in [
-            (Format::Json, json),
             (Format::Html, html),
             (Format::Junit, junit),
             (Format::Sarif, sarif),
             (Format::Markdown, markdown),
-            (Format::Baseline, self.write_baseline),
             (Format::Suppressions, self.write_suppressions),
         ] {
             let Some(path) = path else { continue };
-            let (destination, name) = (Destination::check(&path)?, path.display());
-            let is_taken = files.iter().any(|(_, other)| destination.collides_with(other));
-            ensure!(!is_taken, "two formats cannot both be written to {name}");
-            // A new report in place of the baseline is how a baseline is renewed.
-            let mut inputs = suppressions
-                .iter()
-                .chain(baseline.iter().filter(|_| !matches!(format, Format::Json | Format::Baseline)));
-            ensure!(
-                !inputs.any(|input| destination.replaces(input)),
-                "the report would overwrite its input {name}"
-            );
-            files.push((format, destination));
+            files.push((format, paths.add_output(&path)?));
         }
-        Ok(Output { files, triage })
+        Ok(Output { files, paths, triage })
     }
 }
 

@@ -1,59 +1,126 @@
 //! A report as SARIF 2.1.0, which code hosts show beside the source.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::env;
+use std::hash::Hasher;
+use std::io::{self, Write};
 use std::path::Path;
 
-use crate::Label;
-use crate::{Check, Failure, Finding, Frame, Kind, Place};
+use fnv::FnvHasher;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
+use super::baseline::details;
 use super::triage::NEW;
 use crate::advice::help;
-use crate::excuse::{Excuse, Excused, Listed};
+use crate::excuse::{Excuse, Listed};
 use crate::text::{Plain, headline, noun};
-use crate::{Report, Verdict};
+use crate::{Check, Failure, Finding, Frame, Kind, Label, Place, Report, Verdict};
 
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
 const ESCAPED_IN_PATHS: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub(super) fn render(report: &Report) -> String {
-    let mut results = Vec::new();
-    let mut rules = BTreeSet::new();
-    for (case, finding) in report.listed() {
-        let mut result = result(report, case, finding, "error");
-        if let Some(note) = finding.notes.iter().find(|note| note.label == Label::Baseline) {
-            result["baselineState"] = json!(if note.text == NEW { "new" } else { "updated" });
-        }
-        results.push(result);
-        rules.insert((finding.check, finding.kind));
-    }
-    for Excused { by, reason, listed: Listed { case, finding } } in &report.excused {
-        let mut result = result(report, case.as_deref(), finding, "note");
-        match by {
-            Excuse::Baseline => result["baselineState"] = json!("unchanged"),
-            Excuse::Suppression => {
-                result["suppressions"] = json!([{"kind": "external", "justification": reason}])
-            }
-            Excuse::Ignore => continue,
-        }
-        results.push(result);
-        rules.insert((finding.check, finding.kind));
-    }
+#[derive(Serialize)]
+struct Log<'a> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<'a>; 1],
+}
 
+#[derive(Serialize)]
+struct Run<'a> {
+    tool: Value,
+    invocations: [Value; 1],
+    #[serde(serialize_with = "stream_results")]
+    results: &'a Report,
+}
+
+/// A finding that becomes a result.
+struct Shown<'a> {
+    case: Option<&'a str>,
+    finding: &'a Finding,
+    is_in_baseline: bool,
+}
+
+pub(super) fn write(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let rules: BTreeSet<_> =
+        shown(report).map(|Shown { finding, .. }| (finding.check, finding.kind)).collect();
     let rules: Vec<_> = rules.into_iter().map(rule).collect();
-    let driver = json!({"name": "smpi", "version": env!("CARGO_PKG_VERSION"), "rules": rules});
-    let run = json!({"tool": {"driver": driver}, "invocations": [invocation(report)], "results": results});
-    let schema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
-    format!("{:#}\n", json!({"$schema": schema, "version": "2.1.0", "runs": [run]}))
+    let tool = json!({"driver": {"name": "smpi", "version": env!("CARGO_PKG_VERSION"), "rules": rules}});
+    let run = Run { tool, invocations: [invocation(report)], results: report };
+    serde_json::to_writer_pretty(&mut *out, &Log { schema: SCHEMA, version: "2.1.0", runs: [run] })?;
+    writeln!(out)
+}
+
+/// Suppressed findings are left out, since GitHub ignores `suppressions` and would raise an alert for each.
+fn shown(report: &Report) -> impl Iterator<Item = Shown<'_>> {
+    let known = report.excused.iter().filter(|excused| excused.by == Excuse::Baseline).map(|excused| {
+        let Listed { case, finding } = &excused.listed;
+        Shown { case: case.as_deref(), finding, is_in_baseline: true }
+    });
+    report.listed().map(|(case, finding)| Shown { case, finding, is_in_baseline: false }).chain(known)
+}
+
+/// Builds one result at a time, since a result takes many times the memory of its finding.
+fn stream_results<S: Serializer>(report: &&Report, serializer: S) -> Result<S::Ok, S::Error> {
+    let mut occurrences = HashMap::<u64, u64>::new();
+    serializer.collect_seq(shown(report).map(|shown| {
+        let hash = fingerprint(report, &shown);
+        let occurrence = occurrences.entry(hash).and_modify(|count| *count += 1).or_insert(1);
+        let mut result = result(report, &shown);
+        // GitHub reads this key alone.
+        result["partialFingerprints"] =
+            json!({"primaryLocationLineHash": format!("{hash:016x}:{occurrence}")});
+        result
+    }))
+}
+
+/// Stays the same when lines move or the checkout does, as a finding's place in a baseline does.
+fn fingerprint(report: &Report, &Shown { case, finding, .. }: &Shown) -> u64 {
+    let mut hasher = FnvHasher::default();
+    let (rule, details) = (rule_id(finding.check, finding.kind), details(finding, report));
+    for part in
+        [Some(&*rule), case, Some(&*finding.call)].into_iter().chain(details.iter().map(Option::as_deref))
+    {
+        hasher.write(part.unwrap_or("").as_bytes());
+        hasher.write_u8(0);
+    }
+    hasher.finish()
+}
+
+fn rule_id(check: Check, kind: Kind) -> String {
+    format!("{check}/{kind}")
 }
 
 fn rule((check, kind): (Check, Kind)) -> Value {
-    json!({"id": format!("{check}/{kind}"), "shortDescription": {"text": format!("{check}: {}", noun(kind))}})
+    let (meaning, remedy) = match check {
+        Check::Misuse => {
+            ("A call breaks a rule of MPI, as a second free does.", "Correct the call that is named.")
+        }
+        Check::Deadlock => ("No rank can go on.", "Match each call that is waiting with a call on its peer."),
+        Check::Leak => ("An object is still live when it is due.", "Release it after its last use."),
+        Check::Heap => {
+            ("The run does not give back all of its heap.", "Free the blocks from the line that is named.")
+        }
+        Check::Growth => ("More is live with every step.", "Release in each step what the step creates."),
+        Check::Result => {
+            ("A result is not the expected one.", "Repeat the failing run, and compare the values.")
+        }
+    };
+    let name = format!("{check}: {}", noun(kind));
+    json!({
+        "id": rule_id(check, kind),
+        "shortDescription": {"text": name},
+        "fullDescription": {"text": format!("{name}. {meaning}")},
+        "help": {"text": help(&Finding::new(check, kind, Place::default(), "")).unwrap_or(remedy)},
+    })
 }
 
-fn result(report: &Report, case: Option<&str>, finding: &Finding, level: &str) -> Value {
+fn result(report: &Report, &Shown { case, finding, is_in_baseline }: &Shown) -> Value {
     let mut parts = vec![format!("{}: {}", finding.check, headline(finding))];
     parts.extend((!finding.call.is_empty()).then(|| format!("call: {}", finding.call)));
     parts.extend(case.map(|case| format!("case: {case}")));
@@ -61,11 +128,16 @@ fn result(report: &Report, case: Option<&str>, finding: &Finding, level: &str) -
     parts.extend(unplaced.map(|note| format!("{}: {}", note.label, note.text)));
     parts.extend(help(finding).map(|help| format!("help: {help}")));
     let mut result = json!({
-        "ruleId": format!("{}/{}", finding.check, finding.kind),
-        "level": level,
+        "ruleId": rule_id(finding.check, finding.kind),
+        "level": if is_in_baseline { "note" } else { "error" },
         "message": message(&parts.join("; ")),
         "properties": {"count": finding.count, "bytes": finding.bytes},
     });
+    if is_in_baseline {
+        result["baselineState"] = json!("unchanged");
+    } else if let Some(note) = finding.note(&Label::Baseline) {
+        result["baselineState"] = json!(if note.text == NEW { "new" } else { "updated" });
+    }
 
     // Code hosts refuse a result with no file, so code without lines is placed at its module.
     let module = || finding.stack.first().and_then(|frame| location(report, &Place::new(&frame.module, 0)));
@@ -85,7 +157,21 @@ fn result(report: &Report, case: Option<&str>, finding: &Finding, level: &str) -
         };
         result["stacks"] = json!([{"frames": finding.stack.iter().map(frame).collect::<Value>()}]);
     }
+    if let Some(flow) = code_flow(report, finding) {
+        result["codeFlows"] = json!([flow]);
+    }
     result
+}
+
+/// The calls that lead to the finding's line, outermost first. GitHub shows these, and not a stack.
+fn code_flow(report: &Report, finding: &Finding) -> Option<Value> {
+    let step = |frame: &Frame| {
+        let mut location = location(report, &frame.place)?;
+        location["message"] = message(&format!("in {}", frame.function));
+        Some(json!({"location": location}))
+    };
+    let steps: Vec<_> = finding.identifying_frames().iter().rev().filter_map(step).collect();
+    (steps.len() > 1).then(|| json!({"threadFlows": [{"locations": steps}]}))
 }
 
 /// What is no finding: crashes, changed snapshots and notes.

@@ -34,7 +34,7 @@ fn split_by_details(family: Vec<(usize, Member<'_>, Details)>) -> impl Iterator<
     groups.into_values()
 }
 
-fn details(finding: &Finding, report: &Report) -> Details {
+pub(in crate::output) fn details(finding: &Finding, report: &Report) -> Details {
     let inside = finding.notes.iter().filter(|note| note.label == Label::Inside);
     let inside = inside.filter_map(|note| Some(file_name(&note.place.as_ref()?.file)));
     let functions: Vec<_> = inside.chain(functions(finding.own_frames())).collect();
