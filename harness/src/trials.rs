@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use libtest_mimic::Trial;
-use smpi_leakcheck::{Case, CaseReport, Options, Verdict};
+use smpi_leakcheck::{Case, CaseReport, Options, Verdict, snapshot_changes};
 use walkdir::WalkDir;
 
 /// The command that reruns a case in a checkout.
@@ -66,17 +66,22 @@ fn check(case: &Case, options: &Options) -> CaseReport {
     // insta writes the new snapshot for review, and panics.
     if catch_unwind(|| assert_snapshot(&report.name, &text)).is_err() {
         (report.verdict, report.snapshot_changed) = (Verdict::Findings, true);
-        report.snapshot_diff = Some(difference(&report.name, &text));
+        let reviewed = reviewed(&report.name);
+        report.snapshot_diff = Some(difference(&report.name, &reviewed, &text));
+        report.snapshot_changes = snapshot_changes(&report.name, &reviewed, &text);
     }
     report
 }
 
-fn difference(case: &str, text: &str) -> String {
-    let reviewed = insta::Snapshot::from_file(&folder().join(format!("{case}.snap"))).ok();
-    let reviewed =
-        reviewed.and_then(|snapshot| Some(format!("{}\n", snapshot.as_text()?))).unwrap_or_default();
+/// Empty if the case has no snapshot yet.
+fn reviewed(case: &str) -> String {
+    let snapshot = insta::Snapshot::from_file(&folder().join(format!("{case}.snap"))).ok();
+    snapshot.and_then(|snapshot| Some(format!("{}\n", snapshot.as_text()?))).unwrap_or_default()
+}
+
+fn difference(case: &str, reviewed: &str, text: &str) -> String {
     let name = format!("snapshots/{case}.snap");
-    similar::udiff::unified_diff(similar::Algorithm::Myers, &reviewed, text, 3, Some((&name, &name)))
+    similar::udiff::unified_diff(similar::Algorithm::Myers, reviewed, text, 3, Some((&name, &name)))
 }
 
 fn assert_snapshot(case: &str, text: &str) {

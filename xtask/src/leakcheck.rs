@@ -8,7 +8,8 @@ use anyhow::{Context, Error, Result};
 use smpi_core::{Check, Finding, Kind, Note, Place};
 use smpi_harness::trials::{COMMAND, check_for_stale_snapshots, trials};
 use smpi_harness::{Selection, progress_bar};
-use smpi_leakcheck::{Report, Verdict};
+use smpi_leakcheck::{Report, Verdict, snapshot_changes};
+use smpi_report::SnapshotChange;
 use smpi_report::output::Output;
 
 #[derive(clap::Args)]
@@ -29,7 +30,7 @@ pub fn run(Arguments { selection, since, output }: &Arguments) -> Result<ExitCod
         return Ok(ExitCode::SUCCESS);
     }
 
-    let snapshot_diff = since.as_deref().map(changes_to_snapshots).transpose()?;
+    let accepted = since.as_deref().map(changes_to_snapshots).transpose()?;
     let (case_count, (sender, reports)) = (cases.len(), mpsc::channel());
     let progress = progress_bar(case_count);
     let bar = progress.clone();
@@ -63,28 +64,43 @@ pub fn run(Arguments { selection, since, output }: &Arguments) -> Result<ExitCod
         report.findings.push(finding);
         report.verdict = report.verdict.max(Verdict::Findings);
     }
-    report.snapshot_diff = snapshot_diff.filter(|diff| !diff.is_empty());
+    if let Some((diff, changes)) = accepted.filter(|(diff, _)| !diff.is_empty()) {
+        (report.snapshot_diff, report.snapshot_changes) = (Some(diff), changes);
+    }
     output.deliver(&report, io::stdout())
 }
 
-fn changes_to_snapshots(revision: &str) -> Result<String> {
-    let git = Command::new("git")
-        .args([
-            "diff",
-            "--no-color",
-            "--no-ext-diff",
-            "--merge-base",
-            "--end-of-options",
-            revision,
-            "--",
-            "snapshots",
-        ])
-        .current_dir(crate::workspace_root())
-        .output()
-        .context("cannot run git, which --since needs")?;
+/// The unified diff of `snapshots/` since the branch left `revision`, and the figures that differ in it.
+fn changes_to_snapshots(revision: &str) -> Result<(String, Vec<SnapshotChange>)> {
+    let base = git(&["merge-base", "--end-of-options", revision, "HEAD"])
+        .with_context(|| format!("--since {revision}"))?;
+    let base = base.trim();
+    let diff =
+        |form| git(&["diff", "--no-color", "--no-ext-diff", "--no-renames", form, base, "--", "snapshots"]);
+    let mut changes = Vec::new();
+    for line in diff("--name-status")?.lines() {
+        let Some((status, path)) = line.split_once('\t') else { continue };
+        let Some(case) = path.strip_prefix("snapshots/").and_then(|it| it.strip_suffix(".snap")) else {
+            continue;
+        };
+        let before = if status == "A" { String::new() } else { git(&["show", &format!("{base}:{path}")])? };
+        let after = if status == "D" {
+            String::new()
+        } else {
+            fs::read_to_string(crate::workspace_root().join(path))?
+        };
+        changes.extend(snapshot_changes(case, &before, &after));
+    }
+    Ok((diff("--patch")?, changes))
+}
+
+fn git(arguments: &[&str]) -> Result<String> {
+    let git = Command::new("git").args(arguments).current_dir(crate::workspace_root()).output();
+    let git = git.context("cannot run git")?;
     anyhow::ensure!(
         git.status.success(),
-        "--since {revision}: {}",
+        "git {} failed: {}",
+        arguments[0],
         String::from_utf8_lossy(&git.stderr).trim()
     );
     Ok(String::from_utf8_lossy(&git.stdout).into_owned())

@@ -47,7 +47,11 @@ pub fn run(Arguments { case, run, full }: Arguments) -> Result<ExitCode> {
             println!("{:>12} {:>8}  {title} at", "bytes", "blocks");
         }
         for site in sites.iter().take(TOP_SITES) {
-            println!("{:>12} {:>8}  {}:{}  {}", site.bytes, site.blocks, site.file, site.line, site.function);
+            let frame = &site.frame;
+            println!(
+                "{:>12} {:>8}  {}:{}  {}",
+                site.bytes, site.blocks, frame.file, frame.line, frame.function
+            );
         }
     }
     println!("\nwrote {}\nopen it in DHAT's viewer, dh_view.html, which comes with valgrind", path.display());

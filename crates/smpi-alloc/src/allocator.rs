@@ -9,9 +9,11 @@ use std::sync::OnceLock;
 
 use stats_alloc::StatsAlloc;
 
+use crate::group::registry::{self, Request};
+
 /// The allocator to name in `#[global_allocator]`.
 ///
-/// On a thread that is not being measured, it adds one thread-local test to the system allocator.
+/// While nothing is being measured, it adds two tests of a flag to the system allocator.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TrackingAllocator;
 
@@ -48,7 +50,8 @@ thread_local! {
             counters: StatsAlloc::new(Backend),
             gauges: Cell::new(0),
             peak_bytes: Cell::new(0),
-            profiling: Cell::new(false),
+            is_unwatched: Cell::new(false),
+            number: Cell::new(0),
             installed: Cell::new(false),
         }
     };
@@ -60,7 +63,9 @@ pub(crate) struct ThreadHeap {
     pub(crate) gauges: Cell<usize>,
     /// The highest `live_bytes` since the innermost measurement began.
     pub(crate) peak_bytes: Cell<i64>,
-    pub(crate) profiling: Cell<bool>,
+    is_unwatched: Cell<bool>,
+    /// What groups know the thread by. Zero until one has asked.
+    pub(crate) number: Cell<u64>,
     /// Whether the allocator was already found to be the global one.
     pub(crate) installed: Cell<bool>,
 }
@@ -77,13 +82,29 @@ impl ThreadHeap {
     }
 }
 
+/// Runs our own bookkeeping, whose blocks must reach neither the counters nor a group.
+pub(crate) fn unwatched<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(usize, bool);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            THREAD.with(|thread| {
+                thread.gauges.set(self.0);
+                thread.is_unwatched.set(self.1);
+            });
+        }
+    }
+
+    let _restore = THREAD.with(|thread| Restore(thread.gauges.replace(0), thread.is_unwatched.replace(true)));
+    work()
+}
+
 /// Sends the call through this thread's counters if a gauge reads them.
 macro_rules! count {
-    ($method:ident($($argument:expr),*)) => {
+    ($method:ident($($argument:expr),*), $request:expr) => {
         THREAD.with(|thread| {
             if thread.gauges.get() == 0 {
                 // SAFETY: the caller's arguments, and so its guarantees, are passed on unchanged.
-                return unsafe { System.$method($($argument),*) };
+                return unsafe { Backend.$method($($argument),*) };
             }
             // SAFETY: as above; the counters pass them on to `Backend`.
             let result = unsafe { thread.counters.$method($($argument),*) };
@@ -93,21 +114,18 @@ macro_rules! count {
     };
 }
 
-/// Sends the call through dhat if this thread is being profiled.
+/// Tells the groups of the call, if there are any, and sends it through dhat if it concerns a profiled one.
 macro_rules! record {
-    ($method:ident($($argument:expr),*)) => {
-        THREAD.with(|thread| {
-            if !thread.profiling.get() {
-                // SAFETY: the caller's arguments, and so its guarantees, are passed on unchanged.
-                return unsafe { System.$method($($argument),*) };
-            }
-            // dhat allocates for its own tables, which must stay out of the counters.
-            let gauges = thread.gauges.replace(0);
-            // SAFETY: as above; dhat passes them on to `System`.
-            let result = unsafe { dhat::Alloc.$method($($argument),*) };
-            thread.gauges.set(gauges);
-            result
-        })
+    ($method:ident($($argument:expr),*), $request:expr) => {
+        if registry::is_empty() || THREAD.with(|thread| thread.is_unwatched.get()) {
+            // SAFETY: the caller's arguments, and so its guarantees, are passed on unchanged.
+            unsafe { System.$method($($argument),*) }
+        } else {
+            registry::serve($request, |is_profiled| {
+                // SAFETY: as above; dhat passes them on to `System`.
+                unsafe { if is_profiled { dhat::Alloc.$method($($argument),*) } else { System.$method($($argument),*) } }
+            })
+        }
     };
 }
 
@@ -117,22 +135,25 @@ macro_rules! implement_global_alloc {
         unsafe impl GlobalAlloc for $allocator {
             #[inline]
             unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-                granted($forward!(alloc(layout)), layout.size())
+                granted($forward!(alloc(layout), Request::allocate(layout)), layout.size())
             }
 
             #[inline]
             unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-                granted($forward!(alloc_zeroed(layout)), layout.size())
+                granted($forward!(alloc_zeroed(layout), Request::allocate(layout)), layout.size())
             }
 
             #[inline]
             unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
-                granted($forward!(realloc(block, layout, new_size)), new_size)
+                granted(
+                    $forward!(realloc(block, layout, new_size), Request::resize(block, layout, new_size)),
+                    new_size,
+                )
             }
 
             #[inline]
             unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-                $forward!(dealloc(block, layout))
+                $forward!(dealloc(block, layout), Request::free(block, layout))
             }
         }
     };
@@ -143,6 +164,3 @@ struct Backend;
 
 implement_global_alloc!(TrackingAllocator, count);
 implement_global_alloc!(Backend, record);
-
-/// Lets sites be told from the allocator's own frames.
-pub(crate) const SOURCE_FILE: &str = file!();

@@ -1,4 +1,4 @@
-//! A tracking global allocator: exact heap figures for one thread, and dhat profiles on demand.
+//! A tracking global allocator: exact heap figures for a thread or a group of threads, and dhat profiles on demand.
 //!
 //! ```
 //! #[global_allocator]
@@ -11,16 +11,18 @@
 //! }
 //! ```
 //!
-//! Each thread has its own counters, so measurements on parallel threads do not disturb each other.
-//! A block handed to another thread counts as allocated on the first and freed on the second.
+//! [`measure`] reads counters that each thread has for itself, so it is fast and sees no other thread.
+//! A [`ThreadGroup`] and a [`profile`] follow each block, and take in the threads that do a part of the work.
 //! The optimiser may delete an allocation that is never used; `std::hint::black_box` keeps it.
 
 mod allocator;
+mod group;
 mod measure;
 mod profile;
-mod site;
+mod stack;
 
 pub use allocator::TrackingAllocator;
+pub use group::{GroupUse, ThreadGroup};
 pub use measure::{Gauge, HeapUse, NotInstalled, measure};
-pub use profile::{Profile, ProfileError, profile, profile_until};
-pub use site::AllocationSite;
+pub use profile::{AllocationSite, Profile, ProfileError, profile, profile_until};
+pub use stack::Frame;

@@ -1,23 +1,24 @@
 //! Profiles under dhat, which records a backtrace for each allocation.
 
-use std::cell::{Cell, RefCell};
+mod file;
+mod silence;
+
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::io;
 use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, PoisonError};
+use std::{fmt, io};
 
-use serde::Deserialize;
+use self::file::{DhatFile, Figures};
+use crate::allocator::unwatched;
+use crate::group::registry;
+use crate::{Frame, NotInstalled, ThreadGroup};
 
-use crate::allocator::THREAD;
-use crate::site::{AllocationSite, Place};
-use crate::{Gauge, NotInstalled};
-
-/// Runs `work` under dhat, recording this thread's allocations only. It is about 20 times slower.
+/// Runs `work` under dhat, recording the allocations of a new [`ThreadGroup`]. It is about 20 times slower.
 ///
-/// Profiles on several threads take turns. A [`measure`](crate::measure) inside `work` stays exact;
-/// one around this call also sees dhat's own tables.
+/// Profiles on several threads take turns. A [`measure`](crate::measure) inside `work` stays exact.
 pub fn profile(work: impl FnOnce()) -> Result<Profile, ProfileError> {
     profile_until(|_| work())
 }
@@ -25,60 +26,93 @@ pub fn profile(work: impl FnOnce()) -> Result<Profile, ProfileError> {
 /// As [`profile`], but the profile ends when `work` calls the function that it is given, if it does.
 /// [`Profile::leaked_sites`] then has what was live at that moment.
 pub fn profile_until(work: impl FnOnce(&dyn Fn())) -> Result<Profile, ProfileError> {
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-
-    if THREAD.with(|thread| thread.profiling.get()) {
-        return Err(ProfileError::Nested);
-    }
-    // Allocations reach dhat only while a gauge is running.
-    let _gauge = Gauge::start()?;
-    let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
-    // Taking the output stops the profiler, and dhat panics if it is then dropped as well.
-    let profiler = RefCell::new(ManuallyDrop::new(dhat::Profiler::builder().trim_backtraces(None).build()));
-    let json = Cell::new(String::new());
-    let stop = || {
-        if THREAD.with(|thread| thread.profiling.replace(false)) {
-            json.set(without_standard_error(|| profiler.borrow_mut().drop_and_get_memory_output()));
-        }
-    };
-    THREAD.with(|thread| thread.profiling.set(true));
-    let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&stop)));
-    stop();
-    if let Err(payload) = outcome {
-        panic::resume_unwind(payload);
-    }
-    Profile::from_json(json.take()).map_err(|error| ProfileError::Unreadable(error.into()))
+    ThreadGroup::start()?.profile_until(work)
 }
 
-/// Where a piece of work allocated.
+impl ThreadGroup {
+    /// As [`profile_until`], in a new round of this group.
+    pub fn profile_until(&self, work: impl FnOnce(&dyn Fn())) -> Result<Profile, ProfileError> {
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+        if registry::any_of_this_thread(|group| group.is_profiled) {
+            return Err(ProfileError::Nested);
+        }
+        let turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
+        // Taking the output stops the profiler, and dhat panics if it is then dropped as well.
+        let start = || ManuallyDrop::new(dhat::Profiler::builder().trim_backtraces(None).build());
+        let profiler = RefCell::new(Some(unwatched(start)));
+        let json = RefCell::new(String::new());
+        let stop = || {
+            let Some(mut profiler) = profiler.take() else { return };
+            registry::stop_profiling(self.id);
+            json.replace(unwatched(|| silence::silently(|| profiler.drop_and_get_memory_output())));
+        };
+        self.begin_round();
+        registry::with(self.id, |group| group.is_profiled = true);
+        let outcome = panic::catch_unwind(AssertUnwindSafe(|| work(&stop)));
+        stop();
+        drop(turn);
+        if let Err(payload) = outcome {
+            panic::resume_unwind(payload);
+        }
+        let file = unwatched(|| DhatFile::parse(&json.take()));
+        Ok(Profile { file: file.map_err(|error| ProfileError::Unreadable(error.into()))? })
+    }
+}
+
+/// Where a piece of work allocated. Its stacks have no frames of the allocator or the standard library.
 #[derive(Clone, Debug)]
 pub struct Profile {
-    json: String,
-    stacks: Vec<(Place, Stack)>,
+    file: DhatFile,
+}
+
+/// A line of source and what it allocated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AllocationSite {
+    /// The innermost call that is not in a fetched dependency.
+    pub frame: Frame,
+    /// The calls that led to it, innermost first, on the path that allocated most.
+    pub callers: Vec<Frame>,
+    /// The size of the blocks together.
+    pub bytes: u64,
+    /// The number of blocks.
+    pub blocks: u64,
 }
 
 impl Profile {
     /// The whole profile, as DHAT's viewer opens it.
-    pub fn json(&self) -> &str {
-        &self.json
+    pub fn json(&self) -> String {
+        self.file.to_json()
+    }
+
+    /// The same profile, in which all that was allocated within an interface belongs to the line that called it.
+    /// What was never freed stays at its own line, where the fault is.
+    #[must_use]
+    pub fn charged_to_callers_of(mut self, is_interface: impl Fn(&Frame) -> bool) -> Profile {
+        for stack in self.file.stacks.iter_mut().filter(|stack| stack.figures.end_blocks == 0) {
+            let Some(first) = stack.frames.iter().position(&is_interface) else { continue };
+            let caller = stack.frames[first..].iter().position(|frame| !is_interface(frame));
+            stack.frames.drain(..caller.map_or(0, |caller| first + caller));
+        }
+        self
     }
 
     /// Every allocating line with all that it allocated, largest first.
     pub fn top_sites(&self) -> Vec<AllocationSite> {
-        self.sites(|stack| (stack.total_bytes, stack.total_blocks))
+        self.sites(|figures| (figures.total_bytes, figures.total_blocks))
     }
 
     /// The lines whose blocks were still live at the end, largest first.
     pub fn leaked_sites(&self) -> Vec<AllocationSite> {
-        self.sites(|stack| (stack.end_bytes, stack.end_blocks))
+        self.sites(|figures| (figures.end_bytes, figures.end_blocks))
     }
 
     /// The lines that hold more at the end than at the end of `earlier`, with the bytes that they gained, largest first.
     pub fn grown_sites(&self, earlier: &Profile) -> Vec<AllocationSite> {
         let (before, mut sites) = (earlier.leaked_sites(), self.leaked_sites());
         for site in &mut sites {
-            let key = site_key(&site.file, site.line, &site.function);
-            let old = before.iter().find(|old| site_key(&old.file, old.line, &old.function) == key);
+            let old = before.iter().find(|old| site_key(&old.frame) == site_key(&site.frame));
             site.bytes = site.bytes.saturating_sub(old.map_or(0, |old| old.bytes));
         }
         sites.retain(|site| site.bytes > 0);
@@ -86,12 +120,20 @@ impl Profile {
         sites
     }
 
-    fn sites(&self, bytes_and_blocks: impl Fn(&Stack) -> (u64, u64)) -> Vec<AllocationSite> {
+    fn sites(&self, bytes_and_blocks: impl Fn(&Figures) -> (u64, u64)) -> Vec<AllocationSite> {
+        let mut stacks = Vec::from_iter(&self.file.stacks);
+        stacks.sort_by_key(|stack| (Reverse(bytes_and_blocks(&stack.figures)), &stack.frames));
         let mut by_line = BTreeMap::new();
-        for (place, stack) in &self.stacks {
-            let (bytes, blocks) = bytes_and_blocks(stack);
-            let key = site_key(&place.file, place.line, &place.function);
-            let site = by_line.entry(key).or_insert_with(|| place.empty_site());
+        for stack in stacks {
+            let own = stack.frames.iter().position(|frame| !frame.is_in_dependency()).unwrap_or(0);
+            let frame = &stack.frames[own];
+            let site = by_line.entry(site_key(frame)).or_insert_with(|| AllocationSite {
+                frame: frame.clone(),
+                callers: stack.frames[own + 1..].to_vec(),
+                bytes: 0,
+                blocks: 0,
+            });
+            let (bytes, blocks) = bytes_and_blocks(&stack.figures);
             site.bytes += bytes;
             site.blocks += blocks;
         }
@@ -99,21 +141,20 @@ impl Profile {
         sites.sort_by_key(|site| Reverse(site.bytes));
         sites
     }
-
-    fn from_json(json: String) -> serde_json::Result<Profile> {
-        let DhatFile { stacks, frames } = serde_json::from_str(&json)?;
-        let places: Vec<_> = frames.iter().map(|frame| Place::of_frame(frame)).collect();
-        let stacks = stacks.into_iter().map(|stack| {
-            let innermost = stack.frames.iter().find_map(|&frame| places.get(frame)?.clone());
-            (innermost.unwrap_or_else(Place::unknown), stack)
-        });
-        Ok(Profile { json, stacks: stacks.collect() })
-    }
 }
 
 /// Without debug information there are no lines, and only the function tells sites apart.
-fn site_key<'a>(file: &'a str, line: u32, function: &'a str) -> (&'a str, u32, Option<&'a str>) {
-    (file, line, (line == 0).then_some(function))
+fn site_key(Frame { function, file, line }: &Frame) -> (&str, u32, Option<&str>) {
+    (file, *line, (*line == 0).then_some(function))
+}
+
+impl fmt::Display for AllocationSite {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let AllocationSite { frame: Frame { function, file, line }, bytes, blocks, .. } = self;
+        let plural = |count: &u64| if *count == 1 { "" } else { "s" };
+        let (s_bytes, s_blocks) = (plural(bytes), plural(blocks));
+        write!(formatter, "{bytes} byte{s_bytes} in {blocks} block{s_blocks} at {file}:{line} ({function})")
+    }
 }
 
 /// Why there is no profile.
@@ -129,56 +170,4 @@ pub enum ProfileError {
     /// dhat's output is not in the expected format.
     #[error("cannot read dhat's profile: {0}")]
     Unreadable(io::Error),
-}
-
-#[derive(Deserialize)]
-struct DhatFile {
-    #[serde(rename = "pps")]
-    stacks: Vec<Stack>,
-    #[serde(rename = "ftbl")]
-    frames: Vec<String>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Stack {
-    #[serde(rename = "tb")]
-    total_bytes: u64,
-    #[serde(rename = "tbk")]
-    total_blocks: u64,
-    #[serde(rename = "eb")]
-    end_bytes: u64,
-    #[serde(rename = "ebk")]
-    end_blocks: u64,
-    /// Indices into the frame table, innermost first.
-    #[serde(rename = "fs")]
-    frames: Vec<usize>,
-}
-
-/// dhat prints a summary when it stops, and has no switch for that. If the stream cannot be
-/// diverted, the summary shows and nothing else is lost.
-#[cfg(unix)]
-fn without_standard_error<T>(work: impl FnOnce() -> T) -> T {
-    use std::os::fd::{AsFd, OwnedFd};
-
-    use nix::unistd::dup2_stderr;
-
-    struct Restore(OwnedFd);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            let _ = dup2_stderr(&self.0);
-        }
-    }
-
-    // The lock makes other threads wait, so that their messages are not lost.
-    let stream = io::stderr().lock();
-    let _restore = stream.as_fd().try_clone_to_owned().and_then(|original| {
-        dup2_stderr(std::fs::File::options().write(true).open("/dev/null")?)?;
-        Ok(Restore(original))
-    });
-    work()
-}
-
-#[cfg(not(unix))]
-fn without_standard_error<T>(work: impl FnOnce() -> T) -> T {
-    work()
 }

@@ -23,7 +23,7 @@ fn figures<T>(work: impl FnOnce() -> T) -> (i64, u64, u64) {
 }
 
 fn lines(sites: &[AllocationSite]) -> Vec<(u32, u64, u64)> {
-    sites.iter().map(|site| (site.line, site.bytes, site.blocks)).collect()
+    sites.iter().map(|site| (site.frame.line, site.bytes, site.blocks)).collect()
 }
 
 #[test]
@@ -122,12 +122,36 @@ fn a_profile_names_the_planted_lines() {
 
     let leaked = profile.leaked_sites();
     assert_eq!(lines(&leaked), [(BLOCK_LINE, 777, 1)]);
-    assert_eq!(leaked[0].file, "tests/installed.rs");
-    assert!(leaked[0].function.ends_with("block"), "{}", leaked[0]);
+    assert_eq!(leaked[0].frame.file, "tests/installed.rs");
+    assert_eq!(leaked[0].frame.function, "installed::block");
+    assert_eq!(Vec::from_iter(leaked[0].callers.iter().map(|frame| frame.line)), [map_line - 3]);
     let top = lines(&profile.top_sites());
     assert_eq!((top.len(), top[0], top[1].0), (2, (BLOCK_LINE, 5777, 2), map_line));
-    let json: serde_json::Value = serde_json::from_str(profile.json()).unwrap();
+    let json: serde_json::Value = serde_json::from_str(&profile.json()).unwrap();
     assert_eq!(json["dhatFileVersion"], 2);
+    let frames = &json["ftbl"].as_array().unwrap()[1..];
+    assert!(
+        frames.iter().all(|frame| frame.as_str().unwrap().contains("(tests/installed.rs:")),
+        "{frames:?}"
+    );
+}
+
+#[test]
+fn what_an_interface_allocates_can_be_charged_to_its_caller() {
+    let profile = profile(|| drop(block(50))).unwrap();
+    let charged = profile.charged_to_callers_of(|frame| frame.line == BLOCK_LINE);
+    assert_eq!(lines(&charged.top_sites()), [(line!() - 2, 50, 1)]);
+}
+
+#[test]
+fn a_profile_follows_blocks_that_change_threads() {
+    let profile = profile(|| {
+        for _ in 0..20 {
+            let ours = block(64);
+            drop(thread::spawn(move || (mem::forget(block(3)), drop(ours), block(64))).join());
+        }
+    });
+    assert_eq!(lines(&profile.unwrap().leaked_sites()), [(BLOCK_LINE, 60, 20)]);
 }
 
 #[test]
@@ -161,8 +185,11 @@ fn profiling_works_again_after_a_panic() {
 #[test]
 #[cfg(unix)]
 fn a_profile_prints_nothing() {
-    let arguments = ["--exact", "a_profile_names_the_planted_lines", "--nocapture"];
-    let output = Command::new(env::current_exe().unwrap()).args(arguments).output().unwrap();
-    assert!(String::from_utf8_lossy(&output.stdout).contains("1 passed"));
-    assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    for capture in ["--nocapture", "--show-output"] {
+        let arguments = ["--exact", "a_profile_names_the_planted_lines", capture];
+        let output = Command::new(env::current_exe().unwrap()).args(arguments).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        assert!(printed.contains("1 passed") && !printed.contains("dhat"), "{printed}");
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "");
+    }
 }

@@ -1,11 +1,15 @@
 //! A named list of runs, and how it is checked.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use smpi_alloc::{Profile, ProfileError};
+use smpi_alloc::{Frame, Profile, ProfileError};
 use smpi_core::{Failure, Place, Sim};
 
 use crate::{CaseReport, Report, Run, Verdict, snapshot};
+
+/// The part of the core that algorithms call.
+const TOOLKIT: &str = "src/collective/toolkit";
 
 /// A named list of runs. The runs are built only when the case is checked, so listing cases is cheap.
 pub struct Case {
@@ -33,13 +37,10 @@ pub struct Options {
     /// The name of the one run to check, in place of all.
     pub only_run: Option<String>,
     /// The command that takes a case's name and `--run`, for [`CaseReport::rerun`].
-    #[doc(hidden)]
     pub command: Option<String>,
     /// Whether to fill [`Checked::release_sites`].
-    #[doc(hidden)]
     pub lists_release_sites: bool,
     /// A release in the core to leave out, which a case must then notice.
-    #[doc(hidden)]
     pub skipped_release: Option<Place>,
 }
 
@@ -52,7 +53,6 @@ pub struct Checked {
     /// The text to compare with the reviewed snapshot. Only a clean case has one, so none can bless a leak.
     pub snapshot: Option<String>,
     /// Each release site that was reached, with the first run to reach it.
-    #[doc(hidden)]
     pub release_sites: BTreeMap<Place, String>,
 }
 
@@ -133,13 +133,17 @@ impl Case {
         Checked { report, snapshot: is_whole.then(|| tables.join("\n")), release_sites }
     }
 
-    /// Runs `options.only_run`, or else the runs of the snapshot, under dhat.
+    /// Runs `options.only_run`, or else the runs of the snapshot, under dhat. What an algorithm asks of its
+    /// [`CollectiveCall`](smpi_core::collective::CollectiveCall) is charged to the algorithm's line.
     pub fn profile(&self, options: &Options) -> Result<Profile, ProfileError> {
         let runs: Vec<_> = self
             .selected_runs(options)
             .filter(|run| run.is_in_snapshot || options.only_run.is_some())
             .collect();
-        smpi_alloc::profile(|| runs.iter().for_each(Run::run_unchecked))
+        let profile = smpi_alloc::profile(|| runs.iter().for_each(Run::run_unchecked))?;
+        let is_in_toolkit =
+            |frame: &Frame| Path::new(&frame.file).ancestors().any(|it| it.ends_with(TOOLKIT));
+        Ok(profile.charged_to_callers_of(is_in_toolkit))
     }
 
     fn selected_runs(&self, options: &Options) -> impl Iterator<Item = Run> {

@@ -4,10 +4,10 @@ use smpi_core::{Check, Finding, Kind, Label, Place};
 use smpi_report::growth::checkpoints;
 pub(crate) use smpi_report::growth::checkpoints::compared;
 
+use crate::heap;
+
 /// Objects are counted exactly, so a few steps tell. The first may fill caches.
 const LEAST_STEPS_FOR_OBJECTS: usize = 4;
-/// Bytes move in jumps, as containers double.
-pub(crate) const LEAST_STEPS_FOR_BYTES: usize = 16;
 
 /// What was live at one checkpoint.
 #[derive(Clone, Copy)]
@@ -16,17 +16,9 @@ pub(crate) struct Sample {
     pub(crate) heap_bytes: i64,
 }
 
-/// The levels that were compared, if they keep rising.
-fn keeps_rising(samples: &[Sample], least_steps: usize, level: fn(&Sample) -> i64) -> Option<[i64; 3]> {
-    if samples.len() < least_steps {
-        return None;
-    }
-    let levels = compared(samples.len()).map(|step| level(&samples[step]));
-    checkpoints::keeps_rising(levels).then_some(levels)
-}
-
 pub(crate) fn objects_grow(samples: &[Sample]) -> bool {
-    keeps_rising(samples, LEAST_STEPS_FOR_OBJECTS, |sample| sample.objects).is_some()
+    samples.len() >= LEAST_STEPS_FOR_OBJECTS
+        && checkpoints::keeps_rising(compared(samples.len()).map(|step| samples[step].objects))
 }
 
 /// The creating places that have more live at the last of `steps` checkpoints than at the middle one.
@@ -44,12 +36,8 @@ pub(crate) fn grown_places(middle: &[Finding], late: Vec<Finding>, steps: usize)
 }
 
 pub(crate) fn of_bytes(samples: &[Sample]) -> Option<Finding> {
-    let [_, middle, late] = keeps_rising(samples, LEAST_STEPS_FOR_BYTES, |sample| sample.heap_bytes)?;
-    let (steps, bytes) = (samples.len(), late - middle);
-    let message = format!("the heap holds {bytes} bytes more after {steps} steps than after {}", steps / 2);
-    let mut finding = Finding::new(Check::Growth, Kind::Memory, Place::default(), message);
-    finding.bytes = bytes.unsigned_abs();
-    Some(finding)
+    let level = |step: usize| samples.get(step).map_or(0, |sample| sample.heap_bytes);
+    heap::growth(compared(samples.len()).map(level), samples.len())
 }
 
 /// For objects that pile up inside another, such as a communicator's attributes, and so under no place of their own.

@@ -1,20 +1,25 @@
 //! The `heap` and `growth` checks for any Rust closure, with no MPI involved.
 
+mod rounds;
+
 use std::hint::black_box;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
-use smpi_alloc::{Gauge, HeapUse, NotInstalled, Profile, ProfileError};
-use smpi_core::{Failure, Finding, Label, Note, Place};
+use smpi_alloc::{GroupUse, NotInstalled, Profile, ProfileError};
+use smpi_report::{Failure, Finding, Label, Note, Place};
 
-use crate::growth::{self, LEAST_STEPS_FOR_BYTES, Sample};
-use crate::scenario::MANY_STEPS;
-use crate::{Report, heap};
+use self::rounds::{Rounds, Work, follows_new_threads};
+use crate::Report;
+use crate::heap::{self, LEAST_STEPS_FOR_BYTES};
+
+const DEFAULT_STEPS: usize = 32;
 
 /// Checks that a closure gives back all that it allocates, and does not hold more with every call.
 ///
-/// All steps run once unmeasured, as a static that is built on first use is no leak. Only the calling thread is
-/// measured. After a finding they run again under dhat, to name the allocating line.
+/// All steps run once unmeasured, as a static that is built on first use is no leak. The check covers the
+/// calling thread and those that [work for it](smpi_alloc::ThreadGroup). After a finding the steps run again under
+/// dhat, to name the allocating line.
 ///
 /// ```
 /// use smpi_leakcheck::{HeapCheck, TrackingAllocator};
@@ -48,7 +53,7 @@ pub struct HeapChecked {
 impl HeapCheck {
     /// A check of 32 steps. `name` goes into the file name of its profile.
     pub fn new(name: impl Into<String>) -> HeapCheck {
-        HeapCheck { name: name.into(), steps: MANY_STEPS }
+        HeapCheck { name: name.into(), steps: DEFAULT_STEPS }
     }
 
     /// How often the closure is called. A bounded cache must be full after half of the steps.
@@ -76,13 +81,12 @@ impl HeapCheck {
         mut build: impl FnMut() -> S,
         mut step: impl FnMut(&mut S, usize) -> T,
     ) -> HeapChecked {
-        let mut work = |steps: usize, after_step: &mut dyn FnMut()| {
+        let mut work = |steps: usize, after_step: &mut dyn FnMut(usize)| {
             let mut state = build();
             for number in 0..steps {
                 drop(black_box(step(black_box(&mut state), number)));
-                after_step();
+                after_step(number);
             }
-            state
         };
         self.judge(&mut work).unwrap_or_else(|error| {
             let report = Report::new(Vec::new(), Some(Failure::new(0, Place::default(), error.to_string())));
@@ -90,43 +94,56 @@ impl HeapCheck {
         })
     }
 
-    fn judge<S>(
-        &self,
-        work: &mut impl FnMut(usize, &mut dyn FnMut()) -> S,
-    ) -> Result<HeapChecked, NotInstalled> {
+    fn judge(&self, work: &mut Work) -> Result<HeapChecked, NotInstalled> {
         let steps = self.steps;
-        drop(work(steps, &mut || {}));
-        let mut samples = Vec::with_capacity(steps);
-        let gauge = Gauge::start()?;
-        let mut sample = || samples.push(Sample { objects: 0, heap_bytes: gauge.net_bytes() });
-        let ((), HeapUse { net_bytes, peak_bytes, allocations, .. }) =
-            smpi_alloc::measure(|| drop(work(steps, &mut sample)))?;
-        let held = samples[steps - 1].heap_bytes;
+        let sees_threads = follows_new_threads();
+        let (reading, fault) = Rounds::run(steps, work, |rounds, reading, work| {
+            if reading.leaked_bytes() > 0 {
+                let profile = rounds.profile_leak(work);
+                let mut finding = heap::leak(reading.leaked_bytes(), &profile, file!());
+                finding.message += &format!(" in {} steps", reading.steps);
+                return Some((finding, profile));
+            }
+            let mut finding = heap::growth(reading.levels, steps)?;
+            let profile = self.profile_growth(&mut finding, rounds, work);
+            Some((finding, profile))
+        })?;
+        let GroupUse { allocations, peak_bytes, .. } = reading.heap;
+        let [_, _, held] = reading.levels;
         let figures = format!(
             "steps        {steps}\nallocations  {allocations}\npeak bytes   {peak_bytes}\nheld bytes   {held}\n"
         );
 
-        let (mut finding, profile) = if net_bytes != 0 {
-            let profile = smpi_alloc::profile(|| drop(work(steps, &mut || {})));
-            let mut finding = heap::finding_from(net_bytes, &profile);
-            finding.message += &format!(" in {steps} steps");
-            (finding, profile)
-        } else if let Some(mut finding) = growth::of_bytes(&samples) {
-            let profile = profile_growth(&mut finding, steps, |steps| work(steps, &mut || {}));
-            (finding, profile)
-        } else {
-            return Ok(HeapChecked { report: Report::new(Vec::new(), None), profile: None, figures });
-        };
-        let written = profile.ok().map(|profile| self.write(&profile));
-        finding.notes.extend(written.as_ref().map(|written| match written {
-            Ok(path) => Note::new(Label::Profile, None, path.display().to_string()),
-            Err(error) => Note::new(Label::Profile, None, format!("cannot write it: {error}")),
-        }));
-        Ok(HeapChecked {
-            report: Report::new(vec![finding], None),
-            profile: written.and_then(Result::ok),
-            figures,
-        })
+        let mut findings = Vec::new();
+        let mut path = None;
+        if let Some((mut finding, profile)) = fault {
+            let written = profile.ok().map(|profile| self.write(&profile));
+            finding.notes.extend(written.as_ref().map(|written| match written {
+                Ok(path) => Note::new(Label::Profile, None, path.display().to_string()),
+                Err(error) => Note::new(Label::Profile, None, format!("cannot write it: {error}")),
+            }));
+            findings.push(finding);
+            path = written.and_then(Result::ok);
+        }
+        let mut report = Report::new(findings, None);
+        if !sees_threads {
+            report
+                .leave_unchecked("new threads, which this release of Rust starts in another way".to_owned());
+        }
+        Ok(HeapChecked { report, profile: path, figures })
+    }
+
+    /// Points `finding` at the lines that hold more after all steps than after half, and returns the longer profile.
+    fn profile_growth(
+        &self,
+        finding: &mut Finding,
+        rounds: &Rounds,
+        work: &mut Work,
+    ) -> Result<Profile, ProfileError> {
+        let middle = rounds.profile_held(self.steps / 2, work)?;
+        let late = rounds.profile_held(self.steps, work)?;
+        heap::name_sites(finding, late.grown_sites(&middle), file!());
+        Ok(late)
     }
 
     /// Beside the test's executable, which is within `target` however the workspace is laid out.
@@ -135,21 +152,6 @@ impl HeapCheck {
         let path = env::current_exe()?.with_file_name(format!("dhat-{name}.json"));
         fs::write(&path, profile.json()).map(|()| path)
     }
-}
-
-/// Points `finding` at the lines that hold more after all steps than after half, and returns the longer profile.
-fn profile_growth<S>(
-    finding: &mut Finding,
-    steps: usize,
-    mut work: impl FnMut(usize) -> S,
-) -> Result<Profile, ProfileError> {
-    let mut while_held = |steps| {
-        let mut state = None;
-        smpi_alloc::profile(|| state = Some(work(steps)))
-    };
-    let (middle, late) = (while_held(steps / 2)?, while_held(steps)?);
-    heap::name_sites(finding, late.grown_sites(&middle));
-    Ok(late)
 }
 
 impl HeapChecked {

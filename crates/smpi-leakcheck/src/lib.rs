@@ -3,41 +3,56 @@
 //! A [`Case`] is a list of [`Run`]s, smallest first. Each run gets every check that applies: `leak`, `misuse` and
 //! `deadlock` from the simulator's ledger, `heap` and `growth` from the tracking allocator, and `result` from what
 //! the run [`Expect`]s. [`HeapCheck`] has the `heap` and `growth` checks for any closure, with no MPI involved.
+//! It is all that is left without the default feature `simulator`.
 //!
 //! ```
-//! use smpi_leakcheck::{Scenario, TrackingAllocator};
+//! # #[cfg(feature = "simulator")]
+//! use smpi_leakcheck::Scenario;
+//! use smpi_leakcheck::TrackingAllocator;
 //!
 //! #[global_allocator]
 //! static ALLOCATOR: TrackingAllocator = TrackingAllocator;
 //!
 //! # fn main() {
+//! # #[cfg(feature = "simulator")] {
 //! let case = Scenario::new("dup").ranks([1, 3]).case(async |rank, expect| {
 //!     let comm = rank.comm_dup(rank.world()).await?;
 //!     expect.equal(rank.comm_size(comm)?, rank.size());
 //!     rank.comm_free(comm)
 //! });
 //! case.report().assert_clean();
-//! # }
+//! # }}
 //! ```
 
+#[cfg(feature = "simulator")]
 mod case;
+#[cfg(feature = "simulator")]
 mod expect;
+#[cfg(feature = "simulator")]
 mod growth;
 mod heap;
 mod heap_check;
+#[cfg(feature = "simulator")]
 mod paje;
+#[cfg(feature = "simulator")]
 mod run;
+#[cfg(feature = "simulator")]
 mod scenario;
+#[cfg(feature = "simulator")]
 mod snapshot;
+#[cfg(feature = "simulator")]
 mod sweep;
 
-pub use case::{Case, Checked, Grid, Options};
-pub use expect::Expect;
 pub use heap_check::{HeapCheck, HeapChecked};
-#[doc(hidden)]
-pub use paje::PajeBalance;
-pub use run::Run;
-pub use scenario::Scenario;
 pub use smpi_alloc::TrackingAllocator;
-pub use smpi_report::{CaseReport, Report, Verdict};
-pub use sweep::check_algorithm;
+pub use smpi_report::{CaseReport, Check, Report, Verdict};
+#[cfg(feature = "simulator")]
+pub use {
+    case::{Case, Checked, Grid, Options},
+    expect::Expect,
+    paje::PajeBalance,
+    run::Run,
+    scenario::Scenario,
+    snapshot::snapshot_changes,
+    sweep::check_algorithm,
+};

@@ -64,7 +64,7 @@ impl Run {
                 samples.push(Sample { objects: census.live_count() as i64, heap_bytes: gauge.net_bytes() });
             }
         };
-        let ((result, expect), net_bytes) = heap::net_bytes(|| {
+        let ((result, expect), net_bytes) = net_bytes(|| {
             let expect = Expect::default();
             (self.simulate(options.prepare(Sim::new()).observe(&sample), &expect), expect)
         })?;
@@ -78,7 +78,7 @@ impl Run {
 
         let (mut findings, mut failure) = (std::mem::take(&mut outcome.findings), outcome.failure.take());
         if net_bytes != 0 {
-            findings.push(heap::finding(net_bytes, || self.run_unchecked()));
+            findings.push(heap::leak(net_bytes, &smpi_alloc::profile(|| self.run_unchecked()), file!()));
         }
         // A leak in every step grows too, which is no second fault.
         if !findings
@@ -120,7 +120,7 @@ impl Run {
                 })
             };
             if let (Ok(middle), Ok(late)) = (profile(middle), profile(late)) {
-                heap::name_sites(&mut finding, late.grown_sites(&middle));
+                heap::name_sites(&mut finding, late.grown_sites(&middle), file!());
             }
             return vec![finding];
         }
@@ -141,4 +141,12 @@ impl Run {
         let count = |census: &Census| observe(step.replace(step.get() + 1), census);
         drop(self.simulate(Sim::new().observe(&count), &Expect::default()));
     }
+}
+
+/// Runs `work`, and returns its result and the bytes that it left on the heap besides those of the result.
+fn net_bytes<T: Clone>(work: impl FnOnce() -> T) -> Result<(T, i64), NotInstalled> {
+    let (result, with_result) = smpi_alloc::measure(work)?;
+    let copy = result.clone();
+    let ((), of_result) = smpi_alloc::measure(|| drop(result))?;
+    Ok((copy, with_result.net_bytes + of_result.net_bytes))
 }

@@ -5,8 +5,7 @@ use std::hint::black_box;
 use std::sync::LazyLock;
 use std::{fs, mem, panic};
 
-use smpi_core::Check;
-use smpi_leakcheck::{HeapCheck, HeapChecked, TrackingAllocator};
+use smpi_leakcheck::{Check, HeapCheck, HeapChecked, TrackingAllocator};
 
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;
@@ -64,4 +63,42 @@ fn a_bounded_cache_is_clean_given_the_steps_to_fill_it() {
     };
     assert_eq!(HeapCheck::new("filling").run_on(VecDeque::new, step).report.findings.len(), 1);
     HeapCheck::new("full").steps(128).run_on(VecDeque::new, step).assert_clean();
+}
+
+#[test]
+fn a_finding_names_the_function_and_its_callers() {
+    struct Cache;
+    impl Cache {
+        fn new() -> Cache {
+            mem::forget(black_box(vec![0_u8; 10]));
+            Cache
+        }
+    }
+    let report = HeapCheck::new("callers").run(|| (Cache::new(), 0)).report;
+    let functions = Vec::from_iter(report.findings[0].stack.iter().map(|frame| &frame.function));
+    assert_eq!(functions, ["Cache::new", "heap_check::a_finding_names_the_function_and_its_callers"]);
+}
+
+#[test]
+fn a_cache_that_was_full_before_the_check_is_clean() {
+    let mut cache = VecDeque::from(vec![vec![0_u8; 10]; 1000]);
+    let step = || {
+        cache.pop_back();
+        cache.push_front(vec![0_u8; 10]);
+    };
+    HeapCheck::new("prefilled").run(step).assert_clean();
+}
+
+#[test]
+fn printing_is_clean_and_hides_no_leak() {
+    let print = || {
+        println!("{:?}", [[1; 8]; 4]);
+        eprintln!("a line");
+        assert!(panic::catch_unwind(|| panic!("an expected panic")).is_err());
+    };
+    HeapCheck::new("prints").run(print).assert_clean();
+
+    let mut log = String::new();
+    let checked = HeapCheck::new("prints-and-logs").run(|| (print(), log.push_str("12345678")));
+    check_finding(&checked, Check::Heap, 256);
 }

@@ -53,6 +53,7 @@ pub(crate) fn help(finding: &Finding) -> Option<&'static str> {
             "cancel it with MPI_Cancel and wait for it, or send what it waits for"
         }
         (Check::Leak, _, Kind::Message) => "post a receive that matches it, or do not send it",
+        (Check::Leak, Owner::Runtime, _) if finding.note(&Label::Inside).is_none() => return None,
         (Check::Leak, Owner::Runtime, Kind::Buffer) => {
             "release what the `inside` line took; in an algorithm, call `free_scratch` or use `temporary`"
         }

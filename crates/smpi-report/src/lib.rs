@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod advice;
+mod cases;
 mod collector;
 mod excuse;
 mod finding;
@@ -18,6 +19,7 @@ mod note;
 #[cfg(feature = "command-line")]
 pub mod output;
 mod report;
+mod snapshot_changes;
 mod summary;
 mod text;
 mod trial;
@@ -29,5 +31,6 @@ pub use input_error::InputError;
 pub use job::{Amount, Job, Share};
 pub use note::{Label, Note};
 pub use report::{CaseReport, Report, Verdict};
+pub use snapshot_changes::SnapshotChange;
 pub use text::{counted, headline, noun};
 pub use trial::Trial;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Failure, Finding, Job, json};
+use crate::{Failure, Finding, Job, SnapshotChange, json};
 use serde::{Deserialize, Serialize};
 
 use crate::excuse::{Excused, Listed, SuppressionUse};
@@ -47,6 +47,9 @@ pub struct Report {
     /// How the reviewed snapshots differ from those of an earlier commit, as a unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_diff: Option<String>,
+    /// The figures that differ in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshot_changes: Vec<SnapshotChange>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) baseline: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -90,6 +93,9 @@ pub struct CaseReport {
     /// That difference, as a unified diff.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub snapshot_diff: Option<String>,
+    /// The figures that differ in it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub snapshot_changes: Vec<SnapshotChange>,
 }
 
 /// How a run ended, from best to worst.
@@ -118,6 +124,7 @@ impl CaseReport {
             rerun: None,
             snapshot_changed: false,
             snapshot_diff: None,
+            snapshot_changes: Vec::new(),
         }
     }
 }
@@ -158,6 +165,7 @@ impl Report {
             jobs: Vec::new(),
             cases: Vec::new(),
             snapshot_diff: None,
+            snapshot_changes: Vec::new(),
             baseline: None,
             excused: Vec::new(),
             fixed: Vec::new(),

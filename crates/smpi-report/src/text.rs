@@ -7,15 +7,14 @@ use crate::{Check, Failure, Finding, Frame, Kind, Note, Owner, Place, Share};
 use anstyle::{AnsiColor, Style};
 
 use crate::advice::help;
+use crate::cases::Cases;
 use crate::summary::{accounts, reservations, summary};
-use crate::{CaseReport, Report, Verdict};
+use crate::{Report, Verdict};
 
-/// How much is shown in full. One fault in the core fails hundreds of cases, and one in a trace every rank's file.
+/// How much is shown in full. One fault in a trace fails every rank's file.
 const MOST_FINDINGS: usize = 50;
-const MOST_FAILING_CASES: usize = 5;
 const MOST_FRAMES: usize = 10;
 const MOST_JOBS: usize = 5;
-const MOST_NAMES: usize = 12;
 const MOST_RANK_RANGES: usize = 8;
 
 const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -25,9 +24,6 @@ const STRONG: Style = Style::new().bold();
 
 /// A finding or a failure, as the text report shows it.
 pub(crate) struct Text<'a, T>(pub(crate) &'a T);
-
-/// The failing ones among some cases.
-pub(crate) struct Cases<'a>(pub(crate) &'a [CaseReport]);
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -44,85 +40,15 @@ impl Display for Report {
 }
 
 /// Only the alternate form, `{:#}`, has colours.
-fn styled(f: &Formatter<'_>, style: Style) -> Style {
+pub(crate) fn styled(f: &Formatter<'_>, style: Style) -> Style {
     if f.alternate() { style } else { Style::new() }
 }
 
-impl Display for CaseReport {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let name = Plain(&self.name);
-        match &self.failing_run {
-            Some(run) => writeln!(f, "{name} fails; its smallest failing run is {}\n", Plain(run))?,
-            None if self.snapshot_changed => {
-                writeln!(f, "{name} passes its checks, but its snapshot changed\n")?;
-                return write_diff(f, self.snapshot_diff.as_deref().unwrap_or_default());
-            }
-            None if self.verdict == Verdict::Clean => {
-                return writeln!(f, "{name} is clean in {} runs", self.runs);
-            }
-            None => writeln!(f, "{name} cannot be checked\n")?,
-        }
-        write_findings(f, &self.findings, self.failure.as_ref())?;
-        self.rerun.iter().try_for_each(|command| writeln!(f, "rerun it with: {}\n", Plain(command)))
-    }
-}
-
-fn write_diff(f: &mut Formatter<'_>, diff: &str) -> fmt::Result {
-    for line in diff.lines() {
-        let color =
-            [('-', AnsiColor::Red), ('+', AnsiColor::Green)].into_iter().find(|it| line.starts_with(it.0));
-        let style = styled(f, color.map_or(Style::new(), |(_, color)| color.on_default()));
-        writeln!(f, "{style}{}{style:#}", Plain(line))?;
-    }
-    writeln!(f)
-}
-
-impl Display for Cases<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut failing: Vec<_> = self.0.iter().filter(|case| case.verdict != Verdict::Clean).collect();
-        // The simplest view of a fault is in a case that meets it at once, with little else.
-        let blames_runtime = |case: &CaseReport| case.findings.iter().any(|it| it.owner == Owner::Runtime);
-        failing.sort_by_key(|case| {
-            (case.snapshot_changed, !blames_runtime(case), case.findings.len(), case.runs)
-        });
-        let (mut shown, mut others) = (Vec::<&CaseReport>::new(), Vec::new());
-        for &case in &failing {
-            // Snapshots that change beside a fault only echo it.
-            let is_echo = case.snapshot_changed && !failing[0].snapshot_changed;
-            if shown.len() < MOST_FAILING_CASES
-                && !is_echo
-                && !shown.iter().any(|earlier| fail_alike(earlier, case))
-            {
-                shown.push(case);
-            } else {
-                others.push(case.name.as_str());
-            }
-        }
-        shown.iter().try_for_each(|case| case.fmt(f))?;
-        if !others.is_empty() {
-            let more = if others.len() > MOST_NAMES { ", ..." } else { "" };
-            let names = others[..others.len().min(MOST_NAMES)].join(", ");
-            writeln!(f, "{} too: {}{more}\n", counted(others.len(), "other failing case"), Plain(&names))?;
-        }
-        Ok(())
-    }
-}
-
-/// Whether two cases point at the same line of the runtime, or at the same allocating line.
-fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
-    let cause = |case: &CaseReport| {
-        let finding = case.findings.first()?;
-        let place = match (finding.check, finding.owner) {
-            (Check::Heap | Check::Growth, _) if finding.kind == Kind::Memory => finding.place.clone(),
-            (_, Owner::Runtime) => finding.notes.first()?.place.clone()?,
-            _ => return None,
-        };
-        Some((finding.check, finding.kind, place))
-    };
-    cause(a).is_some() && cause(a) == cause(b)
-}
-
-fn write_findings(f: &mut Formatter<'_>, findings: &[Finding], failure: Option<&Failure>) -> fmt::Result {
+pub(crate) fn write_findings(
+    f: &mut Formatter<'_>,
+    findings: &[Finding],
+    failure: Option<&Failure>,
+) -> fmt::Result {
     findings.iter().take(MOST_FINDINGS).try_for_each(|finding| Text(finding).fmt(f))?;
     if findings.len() > MOST_FINDINGS {
         writeln!(f, "... and {} more; --json lists them all\n", findings.len() - MOST_FINDINGS)?;
@@ -185,7 +111,9 @@ fn write_stack(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     for (depth, frame) in own.iter().take(MOST_FRAMES).enumerate() {
         // The innermost line is the finding's own, and stands above.
         let (label, place) = if depth == 0 { ("in", None) } else { ("from", Some(&frame.place)) };
-        write_line(f, label, place, &describe(frame))?;
+        if depth > 0 || describe(frame) != finding.call {
+            write_line(f, label, place, &describe(frame))?;
+        }
     }
     write_line(f, "from", None, if own.len() > MOST_FRAMES { "..." } else { "" })?;
     let innermost = finding.stack.first().filter(|_| finding.is_through_library());

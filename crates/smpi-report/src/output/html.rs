@@ -9,9 +9,10 @@ mod source;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use crate::excuse::{Excused, Listed};
+use crate::snapshot_changes::ChangeTable;
 use crate::summary::{accounts, reservations, summary};
 use crate::text::Plain;
-use crate::{CaseReport, Report, Verdict};
+use crate::{CaseReport, Report, SnapshotChange, Verdict};
 
 /// Beyond these, a browser slows down and nobody reads on.
 const MOST_FINDINGS: usize = 500;
@@ -57,7 +58,7 @@ pub(super) fn render(report: &Report) -> String {
             }
         }
         @if !report.cases.is_empty() { (cases(&report.cases)) }
-        @if let Some(text) = &report.snapshot_diff { section #snapshots { h2 { "What changed in snapshots/" } (diff(text)) } }
+        @if let Some(text) = &report.snapshot_diff { section #snapshots { h2 { "What changed in snapshots/" } (change_table(&report.snapshot_changes)) (diff(text)) } }
     };
     page(&summary(report), &body)
 }
@@ -110,6 +111,7 @@ fn cases(cases: &[CaseReport]) -> Markup {
     html! {
         section #cases {
             h2 { "Cases" }
+            (change_table(cases.iter().flat_map(|case| &case.snapshot_changes)))
             p.filters {
                 input #words type="search" placeholder="Filter by name" aria-label="Filter by name";
                 label { input #failing type="checkbox"; " failing only" }
@@ -141,6 +143,22 @@ fn case_row(case: &CaseReport) -> Markup {
             }
             td.number { (case.runs) }
             td { (badge(case.verdict)) }
+        }
+    }
+}
+
+fn change_table<'a>(changes: impl IntoIterator<Item = &'a SnapshotChange>) -> Markup {
+    let Some(table) = ChangeTable::of(changes) else { return Markup::default() };
+    let is_number = |column| column < ChangeTable::NUMBERS;
+    html! {
+        p.aside { (table.caption()) }
+        table.card.changes {
+            thead { tr {
+                @for (column, text) in ChangeTable::HEADINGS.iter().enumerate() { th.number[is_number(column)] { (text) } }
+            } }
+            tbody { @for row in &table.rows {
+                tr { @for (column, text) in row.iter().enumerate() { td.number[is_number(column)] { (text) } } }
+            } }
         }
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! All that a user wrote stands in fenced blocks, where Markdown, HTML and mentions mean nothing.
 
+use crate::cases::Cases;
+use crate::snapshot_changes::ChangeTable;
 use crate::summary::{accounts, one_line, summary};
-use crate::text::{Cases, Plain, Text};
+use crate::text::{Plain, Text};
 use crate::{CaseReport, Report, Verdict};
 
 /// The blocks together stay under the 65,536 characters that GitHub takes in a comment.
@@ -20,9 +22,13 @@ pub(super) fn render(report: &Report) -> String {
     faults += &Cases(&Vec::from_iter(report.cases.iter().map(without_diff))).to_string();
     page += &section("What fails", "text", &faults);
 
-    let pending: String = report.cases.iter().filter_map(|case| case.snapshot_diff.as_deref()).collect();
-    page += &section("Snapshots that no longer match", "diff", &pending);
-    page += &section("What changed in `snapshots/`", "diff", report.snapshot_diff.as_deref().unwrap_or(""));
+    if Cases(&report.cases).table().is_none() {
+        let pending: String = report.cases.iter().filter_map(|case| case.snapshot_diff.as_deref()).collect();
+        let changes = report.cases.iter().flat_map(|case| &case.snapshot_changes);
+        page += &snapshots("Snapshots that no longer match", ChangeTable::of(changes), &pending);
+    }
+    let accepted = report.snapshot_diff.as_deref().unwrap_or("");
+    page += &snapshots("What changed in `snapshots/`", ChangeTable::of(&report.snapshot_changes), accepted);
 
     let notes = report.notes.iter().map(|note| ("note", note.clone())).chain(accounts(report));
     let notes: String = notes.map(|(label, text)| format!("{label}: {}\n", Plain(&text))).collect();
@@ -37,6 +43,10 @@ pub(super) fn render(report: &Report) -> String {
         );
     }
     page
+}
+
+fn snapshots(title: &str, table: Option<ChangeTable>, diff: &str) -> String {
+    table.map_or_else(|| section(title, "diff", diff), |table| section(title, "text", &table.to_string()))
 }
 
 fn section(title: &str, language: &str, text: &str) -> String {
