@@ -20,7 +20,7 @@ pub struct Frame {
 }
 
 const UNKNOWN: &str = "?";
-const STANDARD_CRATES: [&str; 3] = ["alloc", "core", "std"];
+const STANDARD_CRATES: [&str; 4] = ["alloc", "core", "std", "test"];
 const PLUMBING_CRATES: [&str; 6] = ["backtrace", "bytemuck", "dhat", "hashbrown", "smallvec", "stats_alloc"];
 
 static WORKING_FOLDER: LazyLock<PathBuf> = LazyLock::new(|| env::current_dir().unwrap_or_default());
@@ -55,6 +55,11 @@ pub(crate) fn is_capturing_output(stack: &[Frame]) -> bool {
     let is_printing = |frame: &Frame| frame.is_in_std("io::stdio") || frame.function.contains("default_hook");
     allocating.any(|frame| frame.is_in_std("io"))
         && stack.iter().any(|frame| frame.is_plumbing() && is_printing(frame))
+}
+
+/// Whether the block is in the cache that the standard library fills when it prints a backtrace.
+pub(crate) fn is_naming_symbols(stack: &[Frame]) -> bool {
+    stack.iter().any(|frame| frame.is_plumbing() && frame.file.contains("backtrace/src/symbolize"))
 }
 
 /// The frames that tell a reader something: no plumbing, and nothing outside the profiled work or the thread's closure.

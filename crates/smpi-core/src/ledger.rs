@@ -113,6 +113,7 @@ impl<T> Ledger<T> {
         ObjectId(self.objects.reserve())
     }
 
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn create(&mut self, id: ObjectId, kind: Kind, value: T, holder: Holder) -> Ref {
         let predefined = matches!(holder, Holder::Permanent | Holder::Rank);
@@ -120,7 +121,12 @@ impl<T> Ledger<T> {
             self.tally.created(kind);
         }
         self.objects.fill(id.0, Entry { value, origin: self.origin, references: 1, kind, predefined });
-        self.add_reference(id, holder, self.origin)
+        // An algorithm answers for what its call holds. All else is the concern of the line that creates it.
+        let code = match (holder, self.origin.code) {
+            (Holder::Call(_), Some(algorithm)) => algorithm,
+            _ => Location::caller(),
+        };
+        self.add_reference(id, holder, Origin { code: Some(code), ..self.origin })
     }
 
     /// Takes one more reference to the object behind `existing`, unless that is stale.
@@ -135,7 +141,7 @@ impl<T> Ledger<T> {
         let entry = self.objects.get_mut(target.0)?;
         entry.references += 1;
         self.tally.used(entry.kind);
-        Some(self.add_reference(target, holder, Origin { code, ..self.origin }))
+        Some(self.add_reference(target, holder, Origin { code: Some(code), ..self.origin }))
     }
 
     #[inline(always)]
@@ -268,7 +274,7 @@ impl<T> Ledger<T> {
 
     #[cold]
     fn report_release_without_use(&mut self, kind: Kind, code: &'static Location<'static>) {
-        let origin = Origin { code, ..self.origin };
+        let origin = Origin { code: Some(code), ..self.origin };
         let message = "release without use: the reference was released before, or never taken";
         self.faults.add(Fault { owner: Owner::Runtime, ..Fault::new(Check::Misuse, kind, origin, message) });
     }

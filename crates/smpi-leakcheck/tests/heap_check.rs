@@ -93,7 +93,7 @@ fn a_cache_that_was_full_before_the_check_is_clean() {
 fn printing_is_clean_and_hides_no_leak() {
     let print = || {
         println!("{:?}", [[1; 8]; 4]);
-        eprintln!("a line");
+        eprintln!("{}", std::backtrace::Backtrace::force_capture().to_string().len());
         assert!(panic::catch_unwind(|| panic!("an expected panic")).is_err());
     };
     HeapCheck::new("prints").run(print).assert_clean();

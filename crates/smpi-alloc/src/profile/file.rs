@@ -82,7 +82,7 @@ impl DhatFile {
             for address in addresses {
                 all.extend_from_slice(resolved.entry(address).or_insert_with(|| stack::resolve(address)));
             }
-            if stack::is_capturing_output(&all) {
+            if stack::is_capturing_output(&all) || stack::is_naming_symbols(&all) {
                 continue;
             }
             let name =

@@ -2,9 +2,12 @@
 //!
 //! A leak is a reference that nothing live will release. What its object holds is listed under it.
 
+#[cfg(test)]
+mod tests;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Fault, Faults, Holder, Ledger, ObjectId, Ref, Reference};
+use super::{Fault, Faults, Holder, Ledger, ObjectId, Origin, Ref, Reference};
 use crate::{Cause, Check, Kind, Label, Owner};
 
 type Parts<'a> = FxHashMap<ObjectId, Vec<&'a Reference>>;
@@ -12,34 +15,49 @@ type Parts<'a> = FxHashMap<ObjectId, Vec<&'a Reference>>;
 impl<T> Ledger<T> {
     /// Every live reference as a fault of `check`. `explain` adds what only the object's own module knows.
     pub(crate) fn audit(&self, check: Check, explain: impl Fn(&T, Fault) -> Fault, faults: &mut Faults) {
+        let references = || self.references.iter().map(|(_, reference)| reference);
+        let permanent: FxHashSet<_> =
+            references().filter(|it| it.holder == Holder::Permanent).map(|it| it.target).collect();
+        let will_be_destroyed = |id: ObjectId| {
+            !permanent.contains(&id) && self.objects.get(id.0).is_some_and(|entry| entry.references > 0)
+        };
         let mut parts = Parts::default();
+        let mut held_by = FxHashMap::default();
         let mut roots = Vec::new();
-        for (_, reference) in self.references.iter() {
+        for reference in references() {
             match reference.holder {
                 Holder::Permanent => {}
-                Holder::Object(holder, _) if self.object(holder).is_some() => {
+                Holder::Object(holder, _) if will_be_destroyed(holder) => {
                     parts.entry(holder).or_default().push(reference);
+                    held_by.insert(reference.target, (holder, reference));
                 }
                 _ => roots.push(reference),
             }
         }
         let mut seen = FxHashSet::default();
         let mut report = |reference: &Reference, seen: &mut FxHashSet<ObjectId>| {
-            let (Some(fault), Some(object)) = (self.leak_of(reference), self.object(reference.target)) else {
+            let (Some(fault), Some(object)) = (self.leak_of(reference, check), self.object(reference.target))
+            else {
                 return;
             };
-            let fault =
-                self.list_parts(Fault { check, ..explain(object, fault) }, reference.target, &parts, seen);
-            faults.add(fault);
+            faults.add(self.list_parts(explain(object, fault), reference.target, &parts, seen));
         };
         for root in roots {
             report(root, &mut seen);
         }
-        // What no root reaches is kept alive by a cycle.
-        for (_, reference) in self.references.iter() {
-            if matches!(reference.holder, Holder::Object(holder, _) if parts.contains_key(&holder) && !seen.contains(&holder))
-            {
-                report(reference, &mut seen);
+        // What no root reaches lies on a cycle or hangs from one. Going up from it leads onto the cycle.
+        for reference in references() {
+            let Holder::Object(mut object, _) = reference.holder else { continue };
+            if !parts.contains_key(&object) || seen.contains(&object) {
+                continue;
+            }
+            let mut passed = FxHashSet::default();
+            while let Some(&(holder, link)) = held_by.get(&object) {
+                if !passed.insert(object) {
+                    report(link, &mut seen);
+                    break;
+                }
+                object = holder;
             }
         }
     }
@@ -47,35 +65,42 @@ impl<T> Ledger<T> {
     /// Reports one reference now, because it is due although it will be released later.
     #[cold]
     pub(crate) fn report_leak(&mut self, reference: Ref) {
-        if let Some(fault) = self.references.get(reference.0).and_then(|entry| self.leak_of(entry)) {
+        if let Some(fault) = self.references.get(reference.0).and_then(|it| self.leak_of(it, Check::Leak)) {
             self.faults.add(fault);
         }
     }
 
-    fn leak_of(&self, reference: &Reference) -> Option<Fault> {
+    fn leak_of(&self, reference: &Reference, check: Check) -> Option<Fault> {
         let entry = self.objects.get(reference.target.0)?;
-        let leak = |message| Fault::new(Check::Leak, entry.kind, reference.origin, message);
+        let leak = |origin, message| Fault::new(check, entry.kind, origin, message);
         let holder = match reference.holder {
+            // A replay collects all that is open at the end of a trace, and reports what the trace forgot.
+            Holder::Program if check == Check::Leak && reference.origin.site.trace_line().is_some() => {
+                "the replay, which lost it from the rank's open requests".to_owned()
+            }
             Holder::Program => {
-                let fault = Fault { cause: Cause::NeverFreed, ..leak("never freed") };
+                let origin = Origin { code: None, ..reference.origin };
+                let fault = Fault { cause: Cause::NeverFreed, ..leak(origin, "never freed") };
                 return Some(self.note_attempt_to_free(reference, fault));
             }
             Holder::Transfer => {
-                return Some(Fault {
-                    origin: entry.origin,
-                    cause: Cause::NeverMatched,
-                    ..leak("never matched")
-                });
+                return Some(Fault { cause: Cause::NeverMatched, ..leak(entry.origin, "never matched") });
             }
             Holder::Call(_) => "the call itself, which never released it".to_owned(),
             Holder::ReturnedCall => "the collective, which returned without releasing it".to_owned(),
-            Holder::Object(id, kind) if self.object(id).is_some() => {
-                format!("a {kind}, in a reference cycle")
-            }
-            Holder::Object(_, kind) => format!("a {kind}, which was destroyed without releasing it"),
+            Holder::Object(id, kind) => match self.objects.get(id.0) {
+                None => format!("a {kind}, which was destroyed without releasing it"),
+                Some(holder) if holder.references == 0 => {
+                    format!("a {kind}, which was not destroyed when its last reference was released")
+                }
+                Some(holder) if holder.predefined => {
+                    format!("a predefined {kind}, which kept it past MPI_Finalize")
+                }
+                Some(_) => format!("a {kind}, in a reference cycle"),
+            },
             Holder::Rank | Holder::Permanent => "the rank, which finalized without releasing it".to_owned(),
         };
-        let mut fault = Fault { owner: Owner::Runtime, ..leak("never released") };
+        let mut fault = Fault { owner: Owner::Runtime, ..leak(reference.origin, "never released") };
         if !entry.predefined && entry.origin.site != reference.origin.site {
             fault = fault.with_call(Label::Object, entry.origin);
         }

@@ -57,12 +57,9 @@ impl Fault {
 
     /// The line of the runtime or algorithm behind the call, where it adds something to the user's place.
     fn inner_code(&self) -> Option<&'static Location<'static>> {
-        let Origin { site, code, .. } = self.origin;
-        let is_relevant = match site {
-            Site::Rust(location) => location != code,
-            Site::Trace { .. } | Site::Native { .. } => self.owner == Owner::Runtime,
-        };
-        is_relevant.then_some(code).filter(|_| self.owner == Owner::Runtime || self.check != Check::Leak)
+        let is_in_rust = matches!(self.origin.site, Site::Rust(_));
+        let is_relevant = self.owner == Owner::Runtime || (is_in_rust && self.check != Check::Leak);
+        if is_relevant { self.origin.code } else { None }
     }
 }
 

@@ -28,15 +28,14 @@ pub(crate) struct Origin {
     pub(crate) rank: u32,
     pub(crate) call: CallName,
     pub(crate) site: Site,
-    /// The line that acted on behalf of the call: in an algorithm, in the runtime, or `site` itself.
-    pub(crate) code: &'static Location<'static>,
+    /// The line of an algorithm or of the runtime that acted on behalf of the call, if one is known.
+    pub(crate) code: Option<&'static Location<'static>>,
 }
 
 impl Origin {
     #[track_caller]
     pub(crate) fn here(rank: u32, call: CallName) -> Self {
-        let code = Location::caller();
-        Self { rank, call, site: Site::Rust(code), code }
+        Self { rank, call, site: Site::Rust(Location::caller()), code: None }
     }
 }
 

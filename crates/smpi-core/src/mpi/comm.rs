@@ -160,6 +160,7 @@ impl World {
     }
 
     /// The caller's side of a new communicator, with a new group.
+    #[track_caller]
     pub(crate) fn create_comm(&mut self, context: u32, members: Members, holder: Holder) -> Result<Comm> {
         let rank = members.rank_of(self.caller()).ok_or(Error::Group)? as u32;
         let (handle, _) = self.create_holding(holder, |world, comm| {
@@ -179,6 +180,7 @@ impl World {
     }
 
     /// One side of a new communicator, which shares an existing group.
+    #[track_caller]
     pub(crate) fn create_comm_on(
         &mut self,
         context: u32,

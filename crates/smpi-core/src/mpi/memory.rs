@@ -119,6 +119,7 @@ pub(super) fn allocate(length: u64) -> Result<Vec<u8>> {
 
 impl World {
     /// Enters `bytes` in the ledger, as the program's `Kind::Memory` or the runtime's `Kind::Buffer`.
+    #[track_caller]
     pub(super) fn create_block(&mut self, kind: Kind, bytes: Vec<u8>, holder: Holder) -> Ref {
         let block = Block { length: bytes.len() as u64, bytes, ..Block::elsewhere(0) };
         let id = self.ledger.reserve();
@@ -298,7 +299,11 @@ impl World {
         let message = "the buffer overlaps that of a pending request";
         let mut fault = Fault::new(Check::Misuse, Kind::Buffer, self.ledger.origin, message);
         if let Some(origin) = self.ledger.origin_of(loan.request) {
-            fault = fault.with_note(Label::Pending, Some(Site::Rust(origin.code)), *origin.call);
+            fault = fault.with_note(
+                Label::Pending,
+                Some(origin.code.map_or(origin.site, Site::Rust)),
+                *origin.call,
+            );
         }
         self.ledger.faults.add(fault);
         Err(Error::Buffer)

@@ -144,6 +144,7 @@ impl World {
     }
 
     /// Creates an object that holds nothing.
+    #[track_caller]
     pub(crate) fn create<S: State>(&mut self, state: S, holder: Holder) -> Ref {
         let id = self.ledger.reserve();
         self.ledger.create(id, S::KIND, state.wrap(), holder)
@@ -151,6 +152,7 @@ impl World {
 
     /// Creates an object whose parts `build` acquires, in the name that it is given.
     /// Check the arguments first: what `build` acquired before an error stays acquired.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn create_holding<S: State>(
         &mut self,

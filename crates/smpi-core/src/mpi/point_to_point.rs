@@ -232,6 +232,7 @@ impl Rank {
 
 impl World {
     /// Builds and starts a plain request. Its steps are inlined into this one copy.
+    #[track_caller]
     #[inline(never)]
     pub(crate) fn begin(
         &mut self,
@@ -247,6 +248,7 @@ impl World {
     }
 
     /// As `begin`, for a request that the current call collects itself.
+    #[track_caller]
     #[inline]
     pub(crate) fn begin_for_call(
         &mut self,
@@ -280,6 +282,7 @@ impl World {
         Ok([send, receive])
     }
 
+    #[track_caller]
     #[inline(always)]
     fn build(
         &mut self,

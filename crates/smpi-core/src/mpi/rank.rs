@@ -166,7 +166,7 @@ impl Rank {
         let site = if let Site::Rust(_) = origin.site { Site::Rust(code) } else { origin.site };
         // A C function may be made of several calls, and keeps its own name.
         let call = if let Site::Native { .. } = site { origin.call } else { name };
-        let outer = std::mem::replace(origin, Origin { rank: self.index, call, site, code });
+        let outer = std::mem::replace(origin, Origin { rank: self.index, call, site, code: None });
         world.trace(|_| Happening::Enter);
         outer
     }

@@ -173,6 +173,7 @@ impl RequestState {
 
 impl World {
     /// Builds an inactive request. The caller has checked the arguments.
+    #[track_caller]
     #[inline(always)]
     pub(crate) fn create_request(
         &mut self,

@@ -48,7 +48,7 @@ impl Rounds {
         let rounds = Rounds { group: ThreadGroup::start()?, steps };
         let is_outermost = !rounds.group.is_nested();
         let side_by_side = is_outermost.then(|| TURN.read().unwrap_or_else(PoisonError::into_inner));
-        work(steps, &mut |_| {});
+        rounds.run_steps(Duration::ZERO, work);
         let first = rounds.round(ROUNDS[0], work);
         if first.is_balanced() || !rounds.group.has_workers() {
             return Ok((first, explain(&rounds, first, work)));
@@ -68,18 +68,15 @@ impl Rounds {
         Ok((reading, explain(&rounds, reading, work)))
     }
 
+    #[inline(always)]
     fn round(&self, (runs, quiet): (usize, Duration), work: &mut Work) -> Reading {
         self.let_workers_catch_up(quiet);
         self.group.begin_round();
-        let mut checkpoints = [GroupUse::default(); 3];
-        work(self.steps, &mut |step| {
-            if let Some(position) = compared(self.steps).iter().position(|&wanted| wanted == step) {
-                self.let_workers_catch_up(quiet);
-                checkpoints[position] = self.group.heap();
-            }
-        });
+        let checkpoints = self.run_steps(quiet, work);
         let one_run = self.group.heap();
-        (1..runs).for_each(|_| work(self.steps, &mut |_| {}));
+        for _ in 1..runs {
+            self.run_steps(Duration::ZERO, work);
+        }
         self.wait_for_late_frees();
 
         let mut heap = self.group.heap();
@@ -89,6 +86,21 @@ impl Rounds {
         let offsets = heap.net_bytes != 0 && replaces_older_blocks(heap);
         let level = |at: GroupUse| at.net_bytes - if offsets { at.foreign_bytes_freed as i64 } else { 0 };
         Reading { heap, levels: checkpoints.map(level), steps: runs * self.steps }
+    }
+
+    /// Runs all steps, and returns the figures at the compared checkpoints.
+    ///
+    /// The warm-up takes this path too, because printing a backtrace fills a cache for each new function on the stack.
+    #[inline(never)]
+    fn run_steps(&self, quiet: Duration, work: &mut Work) -> [GroupUse; 3] {
+        let mut checkpoints = [GroupUse::default(); 3];
+        work(self.steps, &mut |step| {
+            if let Some(position) = compared(self.steps).iter().position(|&wanted| wanted == step) {
+                self.let_workers_catch_up(quiet);
+                checkpoints[position] = self.group.heap();
+            }
+        });
+        checkpoints
     }
 
     /// The profile of one more run, to its end.

@@ -72,6 +72,7 @@ impl<'a> Scope<'a> {
     /// Frees the temporaries, and returns the first error.
     pub(crate) fn end(&self) -> Result<()> {
         self.free_temporaries_from(0);
+        self.process.state().ledger.origin.code = None;
         self.first_error.take().map_or(Ok(()), Err)
     }
 
@@ -287,7 +288,7 @@ impl<'a> CollectiveCall<'a> {
     #[inline]
     pub(crate) fn world(&self) -> RefMut<'a, World> {
         let mut world = self.scope.process.state();
-        world.ledger.origin.code = Location::caller();
+        world.ledger.origin.code = Some(Location::caller());
         world
     }
 
