@@ -76,11 +76,15 @@ impl Frame {
     }
 
     /// Line tables alone give names such as `new` and `{async_fn#0}`, which the source completes.
+    /// A closure or an async body goes by the name of the function around it.
     pub(crate) fn with_full_name(&self) -> Frame {
         let bare = self.function.split('<').next().unwrap_or_default();
         let is_bare = !bare.is_empty() && !bare.contains("::");
         let found = is_bare.then(|| function_name::at(&WORKING_FOLDER.join(&self.file), self.line)).flatten();
-        Frame { function: found.unwrap_or_else(|| self.function.clone()), ..self.clone() }
+        Frame {
+            function: found.unwrap_or_else(|| self.function.trim_end_matches("::{{closure}}").to_owned()),
+            ..self.clone()
+        }
     }
 
     /// Whether Cargo fetched its source.
