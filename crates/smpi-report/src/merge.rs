@@ -59,7 +59,10 @@ impl Report {
         self.verdict = self.verdict.max(other.verdict);
         self.simulated_seconds = None;
         self.failure = self.failure.take().or(other.failure);
-        self.snapshot_diff = self.snapshot_diff.take().or(other.snapshot_diff);
+        if self.snapshot_diff.is_none() {
+            self.snapshot_diff = other.snapshot_diff;
+            self.snapshot_changes = other.snapshot_changes;
+        }
         self.baseline = self.baseline.take().or(other.baseline);
         self.findings.extend(other.findings);
         self.remarks.extend(other.remarks);

@@ -68,3 +68,35 @@ fn block(language: &str, text: &str) -> String {
     };
     format!("{fence}{language}\n{shown}{fence}\n{rest}")
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::{CaseReport, Report, SnapshotChange, Verdict};
+
+    #[test]
+    fn many_changed_snapshots_are_one_table_with_nothing_left_out() {
+        let case = |number: u64| {
+            let name = format!("coll/alltoall/number_{number}");
+            let change = SnapshotChange::new(
+                &name,
+                "ranks=8,in-place",
+                "temporary bytes",
+                [Some(10), Some(11 + number)],
+            );
+            CaseReport {
+                verdict: Verdict::Findings,
+                snapshot_changed: true,
+                snapshot_diff: Some("-old line\n+new line\n".repeat(100)),
+                snapshot_changes: vec![change],
+                ..CaseReport::new(name)
+            }
+        };
+        let report = Report::of_cases((0..35).map(case).collect());
+        for text in [super::render(&report), report.to_string()] {
+            let rows = Vec::from_iter(text.lines().filter(|line| line.contains("temporary bytes")));
+            assert_eq!(rows.len(), 35, "{text}");
+            assert!(rows[0].contains("+350.0%") && rows[0].contains("number_34"), "{text}");
+            assert!(!text.contains("left out") && !text.contains("old line"), "{text}");
+        }
+    }
+}
