@@ -13,7 +13,7 @@ use crate::samples::{FORMAT_1, leak, marked_up, report, with};
 fn written(flag: &str, report: &Value) -> String {
     let folder = tempfile::tempdir().unwrap();
     let [out, toml] = ["out", "toml"].map(|name| folder.path().join(name).display().to_string());
-    fs::write(&toml, "[[suppress]]\nkind = 'request'\nreason = '<b>@all ```'").unwrap();
+    fs::write(&toml, "[[suppress]]\nkind = 'request'\nat_most = 100000\nreason = '<b>@all ```'").unwrap();
     let old = crate::samples::report(
         [with(leak(1), "/count", 1), report["findings"][1].clone()].into_iter().filter(Value::is_object),
     );
