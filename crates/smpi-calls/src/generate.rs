@@ -26,7 +26,7 @@ pub fn header() -> String {
             declarations += &format!("#define {prefix}_{handle}_{way}(handle) ((int)(handle))\n");
         }
     }
-    for function in functions().iter().filter(|function| function.since == 3 && !function.is_extension) {
+    for function in functions().iter().filter(|function| function.since == 3) {
         declarations += &format!("{};\n{};\n", function.prototype(""), function.prototype("P"));
     }
     include_str!("mpi.h.in").replace("@CONSTANTS@", &constants).replace("@FUNCTIONS@", &declarations)
@@ -100,8 +100,9 @@ fn queueing(number: usize, function: &Function, condition: &str, arguments: &str
             _ => {}
         }
     }
+    let result = if function.has(Role::Creates) { "int created = " } else { "" };
     format!(
-        "if ({condition} && smpi_may_queue({total})) {{\nint created = smpi_queue({number}, {created}, {arguments});\n\
+        "if ({condition} && smpi_may_queue({total})) {{\n{result}smpi_queue({number}, {created}, {arguments});\n\
          {attach}{finish}smpi_commit();\nreturn MPI_SUCCESS;\n}}\n"
     )
 }

@@ -45,8 +45,6 @@ pub struct Function {
     pub is_allowed_anytime: bool,
     /// Whether its errors go to a file's error handler.
     pub is_io: bool,
-    /// Whether it is our own, and not the standard's.
-    pub is_extension: bool,
     /// The C condition under which a rank need not wait for an answer.
     pub queued_if: Option<&'static str>,
 }
@@ -139,8 +137,6 @@ pub enum Effect {
     Attach,
     /// Takes it away.
     Detach,
-    /// Keeps a pointer to the program's memory for good.
-    Keep,
     /// Stores a value with a handle.
     SetAttribute,
     /// Removes it.
@@ -160,14 +156,13 @@ const STEPS: [(&str, Step); 4] = [
     ("completes", Step::Completes),
 ];
 
-const EFFECTS: [(&str, Effect); 12] = [
+const EFFECTS: [(&str, Effect); 11] = [
     ("init", Effect::Init),
     ("finalize", Effect::Finalize),
     ("abort", Effect::Abort),
     ("cancel", Effect::Cancel),
     ("attach", Effect::Attach),
     ("detach", Effect::Detach),
-    ("keep", Effect::Keep),
     ("set_attribute", Effect::SetAttribute),
     ("delete_attribute", Effect::DeleteAttribute),
     ("decode", Effect::Decode),
@@ -254,7 +249,6 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
         is_local: has("local"),
         is_forwarded: is_simulated && (!has("local") || has("forwards")),
         is_allowed_anytime: has("anytime"),
-        is_extension: has("extension"),
         queued_if: has("queued")
             .then(|| flags.split_once("queued if ").map_or("1", |(_, condition)| condition)),
     };

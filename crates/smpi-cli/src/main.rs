@@ -6,6 +6,7 @@ mod completions;
 mod examples;
 mod leakcheck;
 mod output;
+mod own;
 mod report;
 mod run;
 mod watch;

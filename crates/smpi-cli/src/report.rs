@@ -10,6 +10,7 @@ use smpi_report::output::read_report;
 use smpi_report::{Job, Report};
 
 use crate::output::Output;
+use crate::own::Own;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,17 +18,20 @@ pub struct Arguments {
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
     #[command(flatten)]
+    own: Own,
+    #[command(flatten)]
     output: Output,
 }
 
-pub fn run(Arguments { paths, output }: &Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { paths, own, output }: &Arguments) -> Result<ExitCode> {
     output.paths().add_inputs(paths.iter().cloned().chain(paths.iter().flat_map(|path| records_in(path))))?;
     let mut seen = BTreeSet::new();
     let paths =
         paths.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     let paths: Vec<_> = paths.collect();
     let open = |path: &&PathBuf| {
-        let report = if path.is_dir() { smpi_program::watch::report(path)? } else { read_report(path)? };
+        let report =
+            if path.is_dir() { smpi_watch::report(path, &own.patterns)? } else { read_report(path)? };
         let is_unnamed = paths.len() > 1 && report.jobs.is_empty() && report.cases.is_empty();
         Ok(if is_unnamed { named_after(path, report) } else { report })
     };

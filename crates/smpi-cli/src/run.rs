@@ -36,6 +36,9 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
         (Some(_), None) if session.options.timeout.is_some() => {
             bail!("--timeout is for a program, not for -replay")
         }
+        (Some(_), None) if !session.options.own.patterns.is_empty() => {
+            bail!("--own is for a program, not for -replay")
+        }
         (Some(trace), None) => replay::run(&session, trace),
         (Some(_), Some(word)) => bail!("unexpected `{}`: -replay needs no program", word.display()),
         (None, Some(_)) => program::run(&session),

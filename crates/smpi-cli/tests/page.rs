@@ -76,16 +76,14 @@ fn a_finding_shows_its_source_stack_and_history(browser: &Path) {
     let mut rising = with(leak(2), "/file", file.to_str());
     rising["history"] = json!({"steps_per_point": 10, "live": [0, 2, 4]});
     let edited_since = with(leak(3), "/file", file.to_str());
-    let probe =
-        "return [texts('pre span'), texts('.stack li').slice(0, 2), texts('.legend li'), texts('#history p'),
+    let probe = "return [texts('pre span'), texts('.stack li').slice(0, 2), texts('.legend li'), 
         all('polyline').map((line) => [...line.points].map((point) => point.y))];";
     let seen = look(browser, &page(report([rising, edited_since])), probe);
     let line = "MPI_Comm_dup(world, &comm);";
     assert_eq!(seen[0], json!(["if (a < b)", line, "return;", line]));
     assert_eq!(seen[1], json!(["setup(int) /old/src/halo.c:2", "main /old/src/main.c:7"]));
     assert_eq!(seen[2], json!(["MPI_Comm_dup at halo.c:2, from main"]));
-    assert!(seen[3][0].as_str().unwrap().starts_with("No history was recorded for 1 finding."));
-    assert_eq!(seen[4], json!([[218, 115, 12]]));
+    assert_eq!(seen[3], json!([[218, 115, 12]]));
 }
 
 fn users_text_stays_text_and_nothing_is_fetched(browser: &Path) {

@@ -27,7 +27,7 @@ pub struct Settings {
     pub(crate) probe_cpu_usage: f64,
     pub(crate) grow_poll_times: bool,
     /// After this many failed polls with no progress anywhere, a loop is taken to be endless. Above zero.
-    pub(crate) poll_limit: u32,
+    pub(crate) poll_limit: Option<u32>,
     pub(crate) init_seconds: f64,
     pub(crate) finalization_barrier: bool,
     pub(crate) simulate_computation: bool,
@@ -62,7 +62,7 @@ impl Default for Settings {
             probe_seconds: 1e-4,
             probe_cpu_usage: 1.0,
             grow_poll_times: true,
-            poll_limit: 100_000,
+            poll_limit: None,
             init_seconds: 0.0,
             finalization_barrier: false,
             simulate_computation: true,
@@ -81,6 +81,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub(crate) fn poll_limit(&self) -> u32 {
+        self.poll_limit.unwrap_or(100_000)
+    }
+
     /// The defaults, then the platform's `<config>`. Apply the command line afterwards, so that it wins.
     pub fn for_platform(platform: &Platform) -> Result<Settings, InputError> {
         let mut settings = Settings::default();

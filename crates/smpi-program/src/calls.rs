@@ -1,7 +1,6 @@
 //! MPI's C functions in terms of the core, a module per chapter of the table, and what every call goes through.
 
 mod attributes;
-mod checks;
 mod collectives;
 mod communicators;
 mod datatypes;
@@ -21,10 +20,9 @@ mod windows;
 
 use rustc_hash::FxHashMap;
 use smpi_calls::chapter::Environment;
-use smpi_calls::{Call, Effect, Kind, Role, Shape, Step, constants as c};
+use smpi_calls::{Call, Effect, Kind, Role, Shape, constants as c};
 use smpi_core::front_end::FrontEnd;
 
-pub(crate) use self::checks::STILL_LIVE;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::process::Stage;
 use crate::wire::Packet;
@@ -42,7 +40,6 @@ pub(crate) struct State {
     pub(crate) unweighted: u64,
     /// The words of the [`Reply::HandleError`](super::wire::Reply::HandleError) that goes with the next answer.
     pub(crate) error_to_handle: Option<[i64; 3]>,
-    is_communicating: bool,
     /// The calls of `MPI_Wtime` since any other.
     pub(crate) clock_readings: u64,
     attached_buffer: u64,
@@ -50,7 +47,6 @@ pub(crate) struct State {
     reduced_types: ops::ReducedTypes,
     windows: FxHashMap<i32, windows::WindowMemory>,
     files: FxHashMap<i32, files::OpenFile>,
-    checks: Vec<checks::Mark>,
 }
 
 impl State {
@@ -70,7 +66,6 @@ pub(crate) async fn carry_out(caller: &Caller<'_>, packet: &Packet<'_>) -> Optio
     if result.is_ok() && !rank.is_aborted() {
         // A send reads its buffer once its overhead has been paid.
         front_end.settle().await;
-        note_communication(caller);
     }
     process.memory.attach(&[]);
     let returned = match result {
@@ -119,7 +114,6 @@ async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
         Call::Windows(call) => Box::pin(windows::carry_out(caller, call)).await,
         Call::OneSided(call) => Box::pin(one_sided::carry_out(caller, call)).await,
         Call::Files(call) => Box::pin(files::carry_out(caller, call)).await,
-        Call::Checks(call) => checks::carry_out(caller, call),
     }
 }
 
@@ -149,18 +143,4 @@ fn write_null_handles(caller: &Caller) -> Result {
         }
     }
     Ok(())
-}
-
-/// Counts the steps that growth is measured against. The calls on requests say themselves when one has completed.
-fn note_communication(caller: &Caller) {
-    let Some(step) = caller.function.step else { return };
-    caller.process.state.borrow_mut().is_communicating |= step != Step::Completes;
-    if step != Step::Posts && !caller.function.has(Role::Completes) {
-        note_completion(caller);
-    }
-}
-
-fn note_completion(caller: &Caller) {
-    let was_communicating = std::mem::take(&mut caller.process.state.borrow_mut().is_communicating);
-    caller.process.handles.borrow_mut().steps += u64::from(was_communicating);
 }

@@ -19,6 +19,7 @@ use std::{env, fs, thread};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, kill};
+use nix::time::ClockId;
 use nix::unistd::Pid;
 use smpi_core::front_end::AddressSpace;
 
@@ -188,6 +189,10 @@ impl Link for Child {
         (Instant::now() > (*deadline)?).then(|| format!("the run timed out after {seconds} seconds"))
     }
 
+    fn cpu_time(&self) -> Option<Duration> {
+        ClockId::pid_cpu_clock_id(self.memory.pid.get()?).and_then(ClockId::now).ok().map(Duration::from)
+    }
+
     fn working_folder(&self) -> io::Result<PathBuf> {
         fs::read_link(format!("/proc/{}/cwd", self.memory.pid.get().ok_or(ErrorKind::NotFound)?))
     }
@@ -244,8 +249,8 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
         )
     };
     command.args(arguments).envs([
-        // The library stands in for MPICH's, whatever the program's run path says.
-        in_front("LD_PRELOAD", PRELOADED.into()),
+        // Our library stands in for MPICH's, whatever the program's run path says, and the probe in front of it.
+        in_front("LD_PRELOAD", format!("{}:{PRELOADED}", smpi_probe::LIBRARY_NAME).into()),
         in_front("LD_LIBRARY_PATH", launched.toolchain.prefix().join("lib").into()),
         in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ]);

@@ -14,7 +14,7 @@ pub mod in_memory;
 mod link;
 mod memory;
 mod objects;
-mod old;
+mod patience;
 mod process;
 mod serve;
 mod toolchain;
@@ -32,7 +32,6 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use smpi_core::{Outcome, Sim};
 
 use self::child::{Child, Launch};
-pub use self::old::watch;
 use self::process::{Job, Process};
 pub use self::toolchain::{Language, Toolchain};
 
@@ -55,6 +54,8 @@ pub struct Program {
     pub diverts_output: bool,
     /// Whether it may end without ever calling MPI. Otherwise that is an error, since nothing was checked.
     pub may_skip_mpi: bool,
+    /// Patterns for more modules and source folders that are the user's code.
+    pub own: Vec<String>,
     toolchain: Toolchain,
 }
 
@@ -69,6 +70,7 @@ impl Program {
             is_quiet: false,
             diverts_output: false,
             may_skip_mpi: false,
+            own: Vec::new(),
             toolchain,
         }
     }

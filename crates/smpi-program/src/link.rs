@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use smpi_core::front_end::AddressSpace;
 
@@ -23,6 +24,11 @@ pub(crate) trait Link: AddressSpace {
 
     /// Why the run must stop now, if it must.
     fn reason_to_stop(&self) -> Option<String>;
+
+    /// The CPU time that the rank has taken, if it has a clock of its own.
+    fn cpu_time(&self) -> Option<Duration> {
+        None
+    }
 
     /// The folder that the rank's relative paths start from.
     fn working_folder(&self) -> io::Result<PathBuf>;

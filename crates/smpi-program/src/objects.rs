@@ -45,12 +45,6 @@ macro_rules! objects {
         #[derive(Clone, Copy, PartialEq)]
         pub(crate) enum Object { $($variant($type),)* Memory(Buf) }
 
-        impl Object {
-            pub(crate) fn kind(self) -> Kind {
-                match self { $(Object::$variant(_) => Kind::$variant,)* Object::Memory(_) => Kind::Memory }
-            }
-        }
-
         $(impl CHandle for handle::$variant {
             type Object = $type;
         })*

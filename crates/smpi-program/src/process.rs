@@ -7,15 +7,16 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smpi_core::front_end::{FrontEnd, place_of};
-use smpi_core::{Buf, Datatype, Failure, Finding, Rank};
+use smpi_core::front_end::FrontEnd;
+use smpi_core::{Buf, Datatype, Failure, Rank};
+use smpi_report::StackId;
 use tempfile::TempDir;
 
 use crate::calls::State;
 use crate::handles::Handles;
 use crate::link::Link;
 use crate::memory::Memory;
-use crate::old::stacks::Resolver;
+use crate::patience::Stall;
 use crate::wire::Reply;
 
 pub(crate) struct Process {
@@ -46,9 +47,7 @@ pub(crate) struct Job {
     pub(crate) folder: TempDir,
     /// The predefined datatypes that have been used, by handle.
     pub(crate) datatypes: RefCell<FxHashMap<i32, Datatype>>,
-    pub(crate) resolver: RefCell<Resolver>,
-    /// What `smpi_check_end` has found.
-    pub(crate) checked: RefCell<Vec<Finding>>,
+    pub(crate) stall: Stall,
     /// The first rank to fail.
     pub(crate) failure: RefCell<Option<Failure>>,
     /// Whether the run was stopped before its ranks had ended.
@@ -73,10 +72,6 @@ impl Process {
         })
     }
 
-    pub(crate) fn record_path(&self) -> PathBuf {
-        self.job.record_path(self.index)
-    }
-
     /// Sends the deferred writes, and then `reply`.
     pub(crate) fn send(&self, reply: Reply, words: &[i64], payload: &[&[u8]]) {
         let writes = &mut self.memory.deferred.borrow_mut().writes;
@@ -87,7 +82,9 @@ impl Process {
     /// Notes that the rank has failed at `stack`, unless another has before it.
     pub(crate) fn fail(&self, stack: u32, message: impl Into<String>) {
         let mut failure = self.job.failure.borrow_mut();
-        failure.get_or_insert_with(|| Failure::new(self.index, place_of(self.index, stack), message));
+        failure.get_or_insert_with(|| {
+            Failure::new(self.index, StackId { rank: self.index, number: stack }.into(), message)
+        });
     }
 }
 
@@ -97,8 +94,7 @@ impl Job {
         Ok(Rc::new(Job {
             folder: tempfile::Builder::new().prefix("smpi-").permissions(private).tempdir()?,
             datatypes: RefCell::default(),
-            resolver: RefCell::default(),
-            checked: RefCell::default(),
+            stall: Stall::default(),
             failure: RefCell::default(),
             was_halted: Cell::new(false),
             error: RefCell::default(),

@@ -15,6 +15,7 @@ use smpi_core::front_end::FrontEnd;
 use crate::caller::{Caller, Stop};
 use crate::calls;
 use crate::link::Disconnected;
+use crate::patience::Patience;
 use crate::process::{Job, Process, Stage};
 use crate::wire::{self, Hello, Packet, Reply};
 
@@ -96,6 +97,7 @@ pub(crate) fn callback_now(
 async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
     let speed = FrontEnd(rank).measured_speed();
     let mut exit_stack = None;
+    let mut patience = Patience::default();
     // The process spends the rest of a sleep on the host, which is not computation.
     let mut awake = Instant::now();
     loop {
@@ -143,6 +145,7 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                 }
             };
             if rest.is_empty() {
+                patience.check(&FrontEnd(rank), &*process.link, &process.job.stall);
                 answer(process, result, packet.handle != 0);
             }
         }
@@ -157,11 +160,7 @@ fn answer(process: &Process, result: i64, needs_numbers: bool) {
     let may_queue = process.stage.get() == Stage::Initialized && !state.may_return_errors;
     let flags = i64::from(may_queue) * wire::MAY_QUEUE + i64::from(state.has_callbacks) * wire::HAS_CALLBACKS;
     let numbers = if needs_numbers { handles.numbers_for_queued_calls() } else { 0..0 };
-    process.send(
-        Reply::Answer,
-        &[result, flags, handles.steps as i64, numbers.start.into(), numbers.len() as i64],
-        &[],
-    );
+    process.send(Reply::Answer, &[result, flags, numbers.start.into(), numbers.len() as i64], &[]);
 }
 
 fn greet(process: &Process, hello: &Hello) -> io::Result<()> {

@@ -6,15 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
-use smpi_calls::generate;
-
-use crate::old::cache::{self, Library};
-use crate::old::record;
+use smpi_probe::cache;
 
 /// The forwarding library's own name, which no other MPI's folder can have.
 pub(crate) const PRELOADED: &str = "libsmpi_forward.so";
 /// The names under which it is linked and loaded. Debian's MPICH has the second, and other builds the third.
-const LIBRARY_NAMES: [&str; 5] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so", PRELOADED];
+const LIBRARY_NAMES: [&str; 4] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so"];
 const WRAPPERS: [(&str, &str); 6] = [
     ("mpicc", "cc"),
     ("mpicxx", "c++"),
@@ -23,12 +20,11 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("mpiexec", "run"),
     ("mpirun", "run"),
 ];
-const C_SOURCES: [(&str, &str); 5] = [
-    ("forward.h", include_str!("../c/forward/forward.h")),
-    ("channel.c", include_str!("../c/forward/channel.c")),
-    ("local.c", include_str!("../c/forward/local.c")),
-    ("process.c", include_str!("../c/forward/process.c")),
-    ("sleep.c", include_str!("../c/forward/sleep.c")),
+const FILES: [(&str, &[u8]); 4] = [
+    ("include/mpi.h", include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"))),
+    ("include/smpi_check.h", include_bytes!("../c/smpi_check.h")),
+    ("lib/libsmpi_forward.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_forward.so"))),
+    ("lib/libsmpi_probe.so", smpi_probe::LIBRARY),
 ];
 
 /// `mpi.h`, the library that forwards a program's calls to the simulator, and wrappers such as `mpicc`.
@@ -48,23 +44,12 @@ pub enum Language {
 }
 
 impl Toolchain {
-    /// The toolchain whose wrappers start the executable `smpi`. It is built now unless it is in the cache.
+    /// The toolchain whose wrappers start the executable `smpi`. It is written now unless it is in the cache.
     pub fn prepare(smpi: &Path) -> io::Result<Toolchain> {
-        let (header, generated) = (generate::header(), generate::library_sources());
-        let generated = generated.iter().map(|(name, text)| (*name, text.as_str()));
-        let sources: Vec<_> = (record::C_SOURCES.into_iter().chain(C_SOURCES).chain(generated))
-            .chain([("mpi.h", &*header)])
-            .collect();
-        let arguments = &["-Wl,-soname,libmpich.so.12", "-Wl,-Bsymbolic-functions", "-O1"];
-        let compiler = &Language::C.compiler();
-        let library =
-            Library { name: PRELOADED, sources: &sources, compiler, arguments, inputs: &[] }.build()?;
-        let check = include_str!("../c/forward/smpi_check.h");
-        let prefix = cache::folder("mpi", (&library, smpi, check, WRAPPERS), |prefix| {
+        let prefix = cache::folder("mpi", (FILES, smpi, WRAPPERS), |prefix| {
             ["bin", "include", "lib"].iter().try_for_each(|name| fs::create_dir(prefix.join(name)))?;
-            fs::write(prefix.join("include/mpi.h"), &header)?;
-            fs::write(prefix.join("include/smpi_check.h"), check)?;
-            LIBRARY_NAMES.iter().try_for_each(|name| symlink(&library, prefix.join("lib").join(name)))?;
+            FILES.iter().try_for_each(|(path, bytes)| fs::write(prefix.join(path), bytes))?;
+            LIBRARY_NAMES.iter().try_for_each(|name| symlink(PRELOADED, prefix.join("lib").join(name)))?;
             WRAPPERS
                 .iter()
                 .try_for_each(|(name, command)| write_wrapper(&prefix.join("bin").join(name), smpi, command))

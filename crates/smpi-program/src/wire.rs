@@ -44,7 +44,7 @@ pub(crate) struct Hello {
 /// What the simulator can have a process do. The words of each are in the order given.
 #[derive(Clone, Copy)]
 pub(crate) enum Reply {
-    /// Result, flags, communication steps, first new number for handles, how many.
+    /// Result, flags, first new number for handles, how many.
     Answer,
     /// A function and up to four arguments.
     Call,

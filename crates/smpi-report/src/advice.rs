@@ -20,8 +20,8 @@ pub enum Advice {
     Delete,
     /// For Fortran's `allocate`.
     Deallocate,
-    /// For a stream of the C library.
-    CloseStream,
+    /// For what this function of the C library made.
+    Release(String),
     /// For what this function of a library made.
     Destroy(String),
 }
@@ -35,7 +35,7 @@ impl fmt::Display for Advice {
             Advice::Detach => "call MPI_Win_detach once no rank needs the region",
             Advice::Delete => "delete it, or give it to a smart pointer or a container",
             Advice::Deallocate => "deallocate it",
-            Advice::CloseStream => "close it",
+            Advice::Release(function) => return write!(f, "free or close what {function} returned"),
             Advice::Destroy(function) => {
                 return write!(f, "give what {function} made back to its library, with the matching call");
             }

@@ -108,7 +108,7 @@ impl Finding {
     /// Whether its objects pile up as the program goes on.
     pub fn is_rising(&self) -> bool {
         let rises = |history: &History| {
-            let History { steps_per_point, live } = history;
+            let History { steps_per_point, live, .. } = history;
             let steps = steps_per_point.saturating_mul(live.len() as u64);
             let series =
                 Series::from_parts(steps, steps_per_point.trailing_zeros().into(), live.iter().copied());
@@ -129,12 +129,30 @@ pub struct Place {
     pub file: String,
     /// The line, from 1. Zero if unknown.
     pub line: u32,
+    /// In a simulation of a compiled program, the stack that has yet to be resolved to a line. No report has one.
+    #[serde(skip)]
+    pub stack: Option<StackId>,
+}
+
+/// A call stack of a rank that is another process, by the number that its record has for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StackId {
+    /// The world rank.
+    pub rank: u32,
+    /// 0 if the stack is not known.
+    pub number: u32,
 }
 
 impl Place {
     /// Line `line` of `file`.
     pub fn new(file: impl Into<String>, line: u32) -> Self {
-        Self { file: file.into(), line }
+        Self { file: file.into(), line, stack: None }
+    }
+}
+
+impl From<StackId> for Place {
+    fn from(stack: StackId) -> Self {
+        Self { stack: Some(stack), ..Self::default() }
     }
 }
 
@@ -196,12 +214,24 @@ pub struct History {
     pub steps_per_point: u64,
     /// The lowest live count within each point's steps.
     pub live: Vec<u64>,
+    /// Whether it counts bytes, and not objects.
+    #[serde(default, rename = "bytes", skip_serializing_if = "is_default")]
+    pub is_in_bytes: bool,
 }
 
 impl History {
     /// The counts `live`, `steps_per_point` steps apart.
     pub fn new(steps_per_point: u64, live: Vec<u64>) -> Self {
-        Self { steps_per_point, live }
+        Self { steps_per_point, live, is_in_bytes: false }
+    }
+
+    /// The same, where each of its objects stands for `unit` bytes.
+    pub fn in_bytes(self, unit: u64) -> Self {
+        Self {
+            live: self.live.iter().map(|live| live.saturating_mul(unit)).collect(),
+            is_in_bytes: true,
+            ..self
+        }
     }
 }
 

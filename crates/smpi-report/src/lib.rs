@@ -26,7 +26,7 @@ mod trial;
 
 pub use advice::Advice;
 pub use collector::{Collector, Identity, Sum};
-pub use finding::{Cause, Check, Failure, Finding, Frame, History, Kind, Owner, Place};
+pub use finding::{Cause, Check, Failure, Finding, Frame, History, Kind, Owner, Place, StackId};
 pub use input_error::InputError;
 pub use job::{Amount, Job, Share};
 pub use note::{Label, Note};

@@ -42,6 +42,8 @@ pub struct Options {
     #[arg(long)]
     analyze: bool,
     #[command(flatten)]
+    pub own: crate::own::Own,
+    #[command(flatten)]
     pub output: Output,
     #[command(flatten)]
     pub schedules: Schedules,

@@ -26,6 +26,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     ensure!(!machine.settings.tracing().call_location(), cause);
     let ranks = options.machine.ranks.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
     let mut program = Program::new(crate::compile::toolchain()?, options.program.clone());
+    program.own.clone_from(&options.own.patterns);
     program.timeout = options.timeout;
     program.diverts_output = options.output.takes_standard_output();
     // The library sets it when a program is started by hand, as a configure script starts its tests.
@@ -55,7 +56,11 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
         interrupted = program.interrupt.load(Ordering::Relaxed).then(|| outcome.clone());
         Ok(outcome)
     })?;
-    if outcome.is_clean() && outcome.notes.is_empty() {
+    if outcome.is_clean()
+        && outcome.notes.is_empty()
+        && outcome.remarks.is_empty()
+        && outcome.unchecked.is_empty()
+    {
         session.deliver(outcome, Vec::new())
     } else {
         session.deliver(outcome, io::stderr())

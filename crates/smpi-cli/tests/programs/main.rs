@@ -20,7 +20,7 @@ const FAULTS: [(&str, &str); 11] = [
     ("send", "MPI_Send failed with MPI_ERR_BUFFER"),
     ("isend", "MPI_Isend was given a wild pointer: 0x7000"),
     ("result", "MPI_Comm_test_inter was given a wild pointer: 0x7000"),
-    ("wait", "MPI_Wait was given a wild pointer: 0x7000"),
+    ("wait", "crashed with SIGSEGV at address 0x7000"),
     ("unmapped", "MPI_Comm_test_inter was given a wild pointer"),
     ("twice", "MPI_Type_free failed with MPI_ERR_TYPE"),
     ("stale", "MPI_Send failed with MPI_ERR_TYPE"),
@@ -135,7 +135,8 @@ fn marked(file: &str, word: &str) -> u32 {
 }
 
 fn assert_all_leaks(report: &Report, ranks: u64) {
-    let found = Vec::from_iter(report.findings.iter().map(|it| (it.place.line, it.kind.to_string())));
+    let mut found = Vec::from_iter(report.findings.iter().map(|it| (it.place.line, it.kind.to_string())));
+    found.sort();
     assert_eq!(found, marks("leaks.c"), "{report}");
     assert!(report.findings.iter().all(|it| (it.check, it.count) == (Check::Leak, ranks)), "{report}");
 }

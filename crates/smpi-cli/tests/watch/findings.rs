@@ -48,7 +48,15 @@ fn equal_handles_are_told_apart(job: &Job) {
 fn only_piles_that_keep_rising_are_growth(job: &Job) {
     let ended = job.build("growth.c").watch("./app");
     assert_exact(job, "growth.c", &ended);
-    let history = ended.report(1).findings[0].history.as_ref().unwrap();
+    let history = ended
+        .report(1)
+        .findings
+        .iter()
+        .find(|it| it.kind == Kind::Request)
+        .unwrap()
+        .history
+        .as_ref()
+        .unwrap();
     assert_eq!((history.steps_per_point, &history.live), (1, &Vec::from_iter(1..=60)));
 }
 
@@ -57,7 +65,7 @@ fn the_heap_of_runtimes_and_forked_children_is_left_out(job: &Job) {
     let ended = job.watch("./app");
     assert_exact(job, "heap.cpp", &ended);
     let blocks: Vec<_> = ended.report(1).findings.iter().map(|it| (&*it.call, it.bytes)).collect();
-    assert_eq!(blocks, [("new", 48), ("new", 80), ("realloc", 2000)]);
+    assert_eq!(blocks, [("realloc", 2000), ("new", 48)]);
     assert_eq!(ended.stdout, "0\n0\n");
 }
 

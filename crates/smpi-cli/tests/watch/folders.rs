@@ -56,7 +56,7 @@ fn a_missing_cut_or_damaged_rank_file_is_an_error(job: &Job) {
     job.run(REPORT).assert_refused(".rank: not a rank's record");
     // Damage may only change a count, but must never crash the reader.
     let mut random = fastrand::Rng::with_seed(1);
-    let used_words = u64::from_le_bytes(whole[8..16].try_into().unwrap()) as usize;
+    let used_words = u64::from_le_bytes(whole[16..24].try_into().unwrap()) as usize;
     for _ in 0..40 {
         let mut damaged = whole.clone();
         for _ in 0..8 {
@@ -80,7 +80,7 @@ fn a_crash_is_reported_even_if_it_stopped_a_rank_from_starting(job: &Job) {
 }
 
 fn a_folder_with_two_jobs_or_none_is_an_error(job: &Job) {
-    job.run(REPORT).assert_refused("cannot read out");
+    job.run(REPORT).assert_refused("out: cannot read it");
     job.run("smpi report .").assert_refused("there is no rank file");
     job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
     job.run("smpi watch --out out -- mpiexec.MPI -n 2 ./app 0").assert_refused("out is taken");

@@ -12,7 +12,8 @@ pub const TESTS: &[Test] = tests![
     a_missing_static_or_serial_program_is_refused,
 ];
 /// These run under MPICH.
-pub const ACROSS_MPIS: &[Test] = tests![the_wrong_mpi_is_refused needs "mpicc.openmpi"];
+pub const ACROSS_MPIS: &[Test] =
+    tests![the_program_decides_on_its_mpi_and_a_wrong_launcher_is_refused needs "mpicc.openmpi"];
 
 /// Written by the shell, because a file that another thread's child still holds open cannot be run.
 fn write_script(job: &Job, name: &str, line: &str) {
@@ -55,11 +56,12 @@ fn a_missing_static_or_serial_program_is_refused(job: &Job) {
     job.watch("./app").assert_refused("no process got through MPI_Init");
 }
 
-fn the_wrong_mpi_is_refused(job: &Job) {
-    write_script(job.build("endings.c"), "named.sh", "./app 0");
-    let with_open_mpi = "smpi watch --mpicc mpicc.openmpi -- mpiexec.mpich -n 2";
-    job.run(&format!("{with_open_mpi} ./app 0")).assert_refused("mpicc.openmpi links libmpi.so");
-    job.run(&format!("{with_open_mpi} ./named.sh")).assert_refused("error: the shim was built for libmpi.so");
+fn the_program_decides_on_its_mpi_and_a_wrong_launcher_is_refused(job: &Job) {
+    job.build("endings.c");
+    job.run("smpi watch --mpicc absent -- mpiexec.mpich -n 2 ./app 0")
+        .assert_refused("cannot find the C compiler");
+    let named = "smpi watch --json report.json --mpicc mpicc.openmpi -- mpiexec.mpich -n 2 ./app 0";
+    assert_has_the_leak(job, job.run(named).report(1));
     job.run("smpi watch -- mpiexec.openmpi -n 2 ./app 0")
         .assert_refused("the launcher belongs to another MPI");
 }

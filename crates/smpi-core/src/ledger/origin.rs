@@ -2,6 +2,8 @@
 
 use std::panic::Location;
 
+use smpi_report::StackId;
+
 use crate::Place;
 
 /// The name of an MPI call, behind a thin pointer because every ledger entry carries one.
@@ -40,9 +42,6 @@ impl Origin {
 }
 
 impl Site {
-    /// How the file of a native site starts, until the front end has resolved it.
-    pub(crate) const NATIVE_PREFIX: &str = "a stack of rank ";
-
     /// The line, if the place is in a trace.
     #[inline]
     pub(crate) fn trace_line(self) -> Option<u32> {
@@ -54,7 +53,7 @@ impl Site {
         match self {
             Site::Rust(location) => location.into(),
             Site::Trace { file, line } => Place::new(trace_file(file), line),
-            Site::Native { rank, stack } => Place::new(format!("{}{rank}", Site::NATIVE_PREFIX), stack),
+            Site::Native { rank, stack } => StackId { rank, number: stack }.into(),
         }
     }
 }

@@ -39,7 +39,7 @@ impl World {
                 && requests.is_empty()
                 && origin.site.trace_line().is_none()
             {
-                let limit = self.settings.poll_limit;
+                let limit = self.settings.poll_limit();
                 let help =
                     format!("if the loop ends by itself, raise --cfg=smpi/poll-limit, which is {limit}");
                 fault = fault.with_note(Label::Help, None, help);

@@ -26,7 +26,7 @@ mod memory;
 mod ops;
 mod settings;
 
-pub use self::calls::{OuterCall, place_of, stack_of};
+pub use self::calls::OuterCall;
 pub use self::datatypes::TypeIdentity;
 pub use self::memory::AddressSpace;
 pub use self::ops::Operands;

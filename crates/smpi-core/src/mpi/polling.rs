@@ -1,6 +1,7 @@
 //! What a test or a probe costs, and how polling that will never succeed is noticed.
 
 use super::{Halt, World};
+use crate::ledger::Site;
 
 /// After this many times the limit of failed polls, pauses grow with the clock, so that waiting out a very long computation still ends.
 const IMPATIENCE: u32 = 100;
@@ -15,6 +16,10 @@ pub(crate) struct Polling {
     progress: u64,
     /// Tasks whose polling has been endless since the last progress.
     stuck_tasks: usize,
+    /// Whether one of them is a compiled program's own loop, which may yet end by itself.
+    may_end: bool,
+    /// Whether nothing else can happen.
+    is_stalled: bool,
 }
 
 /// Who repeats a failed poll.
@@ -34,6 +39,16 @@ impl Polling {
     pub(super) fn note_progress(&mut self) {
         self.progress += 1;
         self.stuck_tasks = 0;
+        self.may_end = false;
+        self.is_stalled = false;
+    }
+
+    pub(super) fn stall(&self) -> Option<u64> {
+        self.is_stalled.then_some(self.progress)
+    }
+
+    pub(super) fn lose_patience(&mut self) {
+        self.may_end = false;
     }
 }
 
@@ -81,7 +96,7 @@ impl World {
         if succeeded || poller == Poller::Trace {
             return;
         }
-        let (progress, limit) = (self.polling.progress, self.settings.poll_limit);
+        let (progress, limit) = (self.polling.progress, self.settings.poll_limit());
         let failed_polls = &mut self.tasks.running().failed_polls;
         let earlier = if failed_polls.1 == progress { failed_polls.0 } else { 0 };
         let failures = match poller {
@@ -91,9 +106,14 @@ impl World {
         *failed_polls = (failures, progress);
         if failures >= limit {
             self.polling.stuck_tasks += usize::from(earlier < limit);
+            let is_compiled =
+                poller == Poller::Program && matches!(self.ledger.origin.site, Site::Native { .. });
+            self.polling.may_end |= earlier < limit && is_compiled && self.settings.poll_limit.is_none();
             // Each of the other stuck tasks is either pausing or ready; anything beyond them could still help.
-            if self.engine.pending() + self.tasks.ready.len() < self.polling.stuck_tasks && !self.lift_holds()
-            {
+            self.polling.is_stalled = self.engine.pending() + self.tasks.ready.len()
+                < self.polling.stuck_tasks
+                && !self.lift_holds();
+            if self.polling.is_stalled && !self.polling.may_end {
                 self.halt = Some(Halt::Stalled);
                 self.block();
                 return;

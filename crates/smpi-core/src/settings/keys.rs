@@ -37,7 +37,7 @@ pub(super) const KEYS: &[Key] = &[
     key(&["smpi/iprobe-cpu-usage"], |to, text| store(&mut to.probe_cpu_usage, positive(text))),
     key(&["smpi/grow-injected-times"], |to, text| store(&mut to.grow_poll_times, boolean(text))),
     key(&["smpi/poll-limit"], |to, text| {
-        store(&mut to.poll_limit, positive(text).map(|polls| polls.ceil() as u32))
+        store(&mut to.poll_limit, positive(text).map(|polls| Some(polls.ceil() as u32)))
     }),
     // The run
     key(&["smpi/init"], |to, text| store(&mut to.init_seconds, duration(text))),

@@ -19,6 +19,10 @@ pub struct Outcome {
     pub final_clock: f64,
     /// Leaks, misuses and deadlocks. A run that cannot end is not checked for leaks.
     pub findings: Vec<Finding>,
+    /// For a compiled program, what one run cannot show to be a fault.
+    pub remarks: Vec<Finding>,
+    /// For a compiled program, what could not be checked.
+    pub unchecked: Vec<String>,
     /// The first rank that gave up with an error, if one did.
     pub failure: Option<Failure>,
     /// What a user should know that is no fault, such as an algorithm that had to fall back to another.
@@ -73,6 +77,8 @@ impl Outcome {
             last_to_end: (!is_stuck).then_some((world.last_rank, end)),
             final_clock: world.engine.now(),
             findings: faults.into_findings(trace_file),
+            remarks: Vec::new(),
+            unchecked: Vec::new(),
             failure: world.failure.map(|(origin, error)| {
                 Failure::new(
                     origin.rank,
@@ -98,6 +104,8 @@ impl From<Outcome> for Report {
         let mut report = Report::new(outcome.findings, outcome.failure);
         report.simulated_seconds = Some(outcome.simulated_seconds);
         report.notes = outcome.notes;
+        report.remarks = outcome.remarks;
+        outcome.unchecked.into_iter().for_each(|what| report.leave_unchecked(what));
         report
     }
 }

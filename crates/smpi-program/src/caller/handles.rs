@@ -1,11 +1,9 @@
 //! Looks up the handles that a call is given, and gives out and takes back those that it creates and frees.
 
-use smpi_calls::{Pointer, Role};
-use smpi_core::front_end::FrontEnd;
+use smpi_calls::Pointer;
 use smpi_core::{Kind, Rank};
 
 use super::{Caller, Result, Stop};
-use crate::handles::Freed;
 use crate::objects::{CHandle, Handle};
 use crate::process::Process;
 
@@ -25,18 +23,13 @@ impl Caller<'_> {
     /// As `get`, for the calls that MPI lets use a handle after its free.
     pub(crate) fn get_even_if_freed<C: CHandle>(&self, handle: C) -> Result<C::Object> {
         let number: i32 = handle.into();
-        let freed = || Handle::of(self.process.handles.borrow().freed(number.into())?.entry.object);
+        let freed = || Handle::of(self.process.handles.borrow().freed(number.into())?);
         self.peek(number).or_else(freed).map_or_else(|| self.get(handle), Ok)
     }
 
     /// As `get`, for a handle that was read from memory.
     pub(crate) fn look_up<H: Handle>(&self, handle: i32) -> Result<H> {
-        self.peek(handle).ok_or_else(|| {
-            if self.process.handles.borrow().was_given_out(handle, H::NULL) {
-                self.report_stale(handle.into(), H::KIND);
-            }
-            Stop::Invalid(H::INVALID)
-        })
+        self.peek(handle).ok_or(Stop::Invalid(H::INVALID))
     }
 
     /// What `handle` stands for, if it is live or predefined.
@@ -80,7 +73,7 @@ impl Caller<'_> {
     }
 
     pub(crate) fn register_as<H: Handle>(&self, handle: i32, object: H) {
-        self.process.handles.borrow_mut().insert(handle.into(), object.wrap(), self.name, self.stack);
+        self.process.handles.borrow_mut().insert(handle.into(), object.wrap());
     }
 
     pub(crate) fn put_handle<C: CHandle>(&self, to: Pointer<C>, handle: i32) -> Result {
@@ -110,19 +103,7 @@ impl Caller<'_> {
     }
 
     pub(crate) fn forget(&self, handle: i64) {
-        self.process.handles.borrow_mut().remove(handle, self.name, self.stack);
-    }
-
-    pub(crate) fn report_stale(&self, handle: i64, kind: Kind) {
-        let freed = self.function.parameters.iter().find(|it| it.role == Role::Frees).and_then(|it| it.kind);
-        let frees = freed.is_some_and(|freed| freed.to_string() == kind.to_string());
-        let handles = self.process.handles.borrow();
-        let notes = handles.freed(handle).map(|Freed { entry, call, stack, .. }| {
-            let source = &handles.sources[entry.source];
-            [("created", source.stack, source.call), ("freed", stack, call)]
-        });
-        let message = if frees { "double free" } else { "use after free" };
-        FrontEnd(self.rank).report_misuse(kind, message, notes.as_ref().map_or(&[], |notes| notes));
+        self.process.handles.borrow_mut().remove(handle);
     }
 }
 

@@ -2,8 +2,8 @@
 
 use smpi_calls::chapter::Environment as Call;
 use smpi_calls::constants as c;
+use smpi_core::Errhandler;
 use smpi_core::front_end::FrontEnd;
-use smpi_core::{Errhandler, Kind};
 
 use crate::caller::{Caller, Result, Stop, natural};
 use crate::objects::Object;
@@ -64,12 +64,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             let info = caller.get(args.info)?;
             let address = allocate(caller, bytes)?;
             let noted = front_end.note_allocation(bytes as u64, info)?;
-            process.handles.borrow_mut().insert(
-                address as i64,
-                Object::Memory(noted),
-                caller.name,
-                caller.stack,
-            );
+            process.handles.borrow_mut().insert(address as i64, Object::Memory(noted));
             caller.write(args.baseptr, &[address])
         }
         Call::FreeMem(args) => free_mem(caller, args.base as i64),
@@ -97,11 +92,6 @@ fn free_mem(caller: &Caller, address: i64) -> Result {
             release(caller, address as u64)
         }
         _ if address == 0 => Ok(()),
-        _ => {
-            if caller.process.handles.borrow().freed(address).is_some() {
-                caller.report_stale(address, Kind::Memory);
-            }
-            Err(Stop::Invalid(c::ERR_BASE))
-        }
+        _ => Err(Stop::Invalid(c::ERR_BASE)),
     }
 }

@@ -171,9 +171,6 @@ async fn complete(
         Ok(found) => Completed { is_done: found.is_some(), statuses: found.unwrap_or_default(), error: None },
         Err(failed) => Completed { is_done: true, statuses: failed.statuses, error: Some(failed.error) },
     };
-    if completed.is_done {
-        super::note_completion(caller);
-    }
     list.write_back(caller)?;
     match completed.error {
         // The call itself was wrong, so it has no results.

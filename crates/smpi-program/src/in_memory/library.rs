@@ -22,6 +22,9 @@ pub struct Mpi(Rc<Library>);
 /// A function of the program. It takes C's arguments as words, of which those past its last are 0.
 type Callback = dyn Fn(Mpi, [i64; 6]) -> Pin<Box<dyn Future<Output = i32>>>;
 
+/// A reply, its words and its payload.
+type Answer = (Reply, [i64; 6], Vec<u8>);
+
 #[derive(Default)]
 struct Library {
     rank: i32,
@@ -30,7 +33,7 @@ struct Library {
     /// Each has its position plus one as its address.
     callbacks: RefCell<Vec<Rc<Callback>>>,
     batch: RefCell<Vec<u8>>,
-    replies: RefCell<VecDeque<(Reply, [i64; 6], Vec<u8>)>>,
+    replies: RefCell<VecDeque<Answer>>,
     may_queue: Cell<bool>,
     /// For the handles that queued calls create.
     numbers: RefCell<Range<i32>>,

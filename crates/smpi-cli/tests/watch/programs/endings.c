@@ -12,16 +12,17 @@ static int give_up(MPI_Comm comm, int key, void *value, void *state)
     abort(); /* finalize */
 }
 
-/* Each depth is a stack of its own, and so takes room in the record. */
-static void allocate_at(int depth, int turns)
-{
-    if (!depth)
-        free(malloc(1));
-    else if (turns & 1)
-        allocate_at(depth - 1, turns / 2);
-    else
-        allocate_at(depth - 1, turns / 2);
-}
+/* Each way through the levels is a stack of its own, and so takes room in the record. */
+#define LEVEL(name, next) \
+    static void name(int turns) \
+    { \
+        if (turns % 4 == 0) next(turns / 4); \
+        if (turns % 4 == 1) next(turns / 4); \
+        if (turns % 4 == 2) next(turns / 4); \
+        if (turns % 4 == 3) next(turns / 4); \
+    }
+#define ALLOCATE(turns) free(malloc(1))
+LEVEL(sixth, ALLOCATE) LEVEL(fifth, sixth) LEVEL(fourth, fifth) LEVEL(third, fourth) LEVEL(second, third) LEVEL(first, second)
 
 int main(int argc, char **argv)
 {
@@ -67,7 +68,7 @@ int main(int argc, char **argv)
         signal(SIGXFSZ, SIG_IGN);
         setrlimit(RLIMIT_FSIZE, &(struct rlimit){1, 1});
         for (int turns = 0; turns < 4096; turns++)
-            allocate_at(12, turns);
+            first(turns);
     }
     for (int round = atoi(way); round > 0; round--) {
         MPI_Type_contiguous(2, MPI_INT, &type);

@@ -15,7 +15,7 @@ int main(int argc, char **argv)
     for (int index = 0; index < SET_UP; index++)
         MPI_Info_create(&set_up[index]);
     for (int step = 0; step < STEPS; step++) {
-        log[step] = malloc(16); /* GROWTH memory */
+        log[step] = malloc(32 << 10); /* GROWTH memory */
         if (step < CACHE)
             MPI_Info_create(&cache[step]);
         MPI_Info_create(&teeth[step % TOOTH]);

@@ -31,7 +31,7 @@ int main(int argc, char **argv)
     } catch (const std::exception &) {
     }
     auto *numbers = new std::vector<int>; // LEAK memory x2
-    numbers->resize(10); // LEAK memory x2
+    numbers->resize(10);
     sink = numbers;
     sink = std::malloc(1);
     sink = std::realloc(sink, 1000); // LEAK memory x2
@@ -41,5 +41,6 @@ int main(int argc, char **argv)
         _exit(0);
     }
     wait(nullptr);
+    sink = nullptr;
     MPI_Finalize();
 }

@@ -1,4 +1,4 @@
-/* A dependency that is built without debug information, and leaks by two inner paths. */
+/* A library that is built without debug information, and leaks by two inner paths. */
 #include <mpi.h>
 
 void solver_duplicate(MPI_Comm *comm)

@@ -1,22 +1,11 @@
 //! Tells the core which call a rank is in, and from which of its stacks.
 
 use super::FrontEnd;
-use crate::ledger::{Fault, Origin, Site};
+use crate::ledger::{Origin, Site};
 use crate::mpi::Halt;
-use crate::{Check, Kind, Place};
 
 /// A call that another is nested in.
 pub struct OuterCall(Origin);
-
-/// The rank and the stack number that a finding's place stands for, if it stands for one.
-pub fn stack_of(place: &Place) -> Option<(u32, u32)> {
-    Some((place.file.strip_prefix(Site::NATIVE_PREFIX)?.parse().ok()?, place.line))
-}
-
-/// The place that stands for a rank's stack.
-pub fn place_of(rank: u32, stack: u32) -> Place {
-    Site::Native { rank, stack }.place(&|_| String::new())
-}
 
 impl FrontEnd<'_> {
     /// Puts what the rank does from now on down to the call `name` from `stack`.
@@ -42,13 +31,14 @@ impl FrontEnd<'_> {
         self.0.state().halt.get_or_insert(Halt::Aborted);
     }
 
-    /// Reports a misuse by the current call, with labelled stacks of this rank and the calls made there.
-    pub fn report_misuse(&self, kind: Kind, message: &str, notes: &[(&'static str, u32, &str)]) {
-        let mut world = self.0.state();
-        let mut fault = Fault::new(Check::Misuse, kind, world.ledger.origin, message);
-        for &(label, stack, call) in notes {
-            fault = fault.with_note(label.into(), Some(Site::Native { rank: world.caller(), stack }), call);
-        }
-        world.ledger.faults.add(fault);
+    /// If nothing can happen until a rank stops polling, a number that stays the same for as long as that is so. Only
+    /// the front end knows how long a program's loop may take, so the run goes on until it calls [`FrontEnd::give_up`].
+    pub fn stall(&self) -> Option<u64> {
+        self.0.state().polling.stall()
+    }
+
+    /// Makes that stall a deadlock.
+    pub fn give_up(&self) {
+        self.0.state().polling.lose_patience();
     }
 }

@@ -37,7 +37,7 @@ fn sorted(parts: Vec<Finding>) -> Vec<Finding> {
 
 /// The finding of one job or run, without what differs between machines.
 fn cut_down(mut finding: Finding, report: &Report) -> Finding {
-    let portable = |Place { file, line }: &Place| {
+    let portable = |Place { file, line, .. }: &Place| {
         Place::new(report.checkout_paths.get(file).map_or(file_name(file), String::as_str), *line)
     };
     let frame = |frame: &Frame| Frame {

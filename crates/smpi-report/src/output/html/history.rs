@@ -23,7 +23,10 @@ pub(super) fn section(report: &Report) -> Markup {
         @if !charted.is_empty() {
             section #history {
                 h2 { "Live objects over time" }
-                div.charts { @for &kind in Kind::ALL { (of_kind(kind, &charted)) } }
+                div.charts {
+                    @for &kind in Kind::ALL { (of_kind(kind, false, &charted)) }
+                    (of_kind(Kind::Memory, true, &charted))
+                }
             }
         }
     }
@@ -35,8 +38,11 @@ fn changes(history: &History) -> bool {
     levels.next().is_some_and(|first| levels.any(|live| live != first))
 }
 
-fn of_kind(kind: Kind, charted: &[(&Finding, &History)]) -> Markup {
-    let all: Vec<_> = charted.iter().filter(|(finding, _)| finding.kind == kind).collect();
+fn of_kind(kind: Kind, is_in_bytes: bool, charted: &[(&Finding, &History)]) -> Markup {
+    let all: Vec<_> = charted
+        .iter()
+        .filter(|(finding, history)| (finding.kind, history.is_in_bytes) == (kind, is_in_bytes))
+        .collect();
     let lines: Vec<_> =
         all.iter().take(MOST_LINES).map(|(finding, history)| line(finding, history)).collect();
     let steps =
@@ -46,7 +52,7 @@ fn of_kind(kind: Kind, charted: &[(&Finding, &History)]) -> Markup {
         @if !lines.is_empty() {
             figure.card {
                 figcaption {
-                    strong { (noun(kind)) "s" }
+                    strong { (if is_in_bytes { "byte" } else { noun(kind) }) "s" }
                     @if all.len() > lines.len() { span.aside { " the highest " (lines.len()) " of " (all.len()) " lines" } }
                 }
                 (chart::draw(&steps, &live, &lines))

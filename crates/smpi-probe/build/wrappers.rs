@@ -1,0 +1,152 @@
+//! Writes the table of calls as C data, and for each function the two symbols that stand in front of the MPI's.
+
+use std::collections::BTreeSet;
+
+use smpi_calls::{Effect, Function, Parameter, Role, Shape, functions};
+
+use crate::headers::{constant, enumeration};
+
+/// Finds the parameter that has some meaning for the probe.
+type Finder = fn(&Function) -> Option<usize>;
+
+const MEANINGS: &[(&str, Finder)] = &[
+    ("Comm", |it| it.position("comm")),
+    ("Dest", |it| it.position("dest").filter(|_| has_envelope(it))),
+    ("Source", |it| it.position("source").filter(|_| has_envelope(it))),
+    ("SendTag", |it| it.position("sendtag").or(it.position("tag"))),
+    ("ReceiveTag", |it| it.position("recvtag").or(it.position("tag"))),
+    ("Count", |it| first_count(it).filter(|&at| !is_large(&it.parameters[at]))),
+    ("LargeCount", |it| first_count(it).filter(|&at| is_large(&it.parameters[at]))),
+    ("Datatype", |it| it.position(it.parameters.iter().find_map(|parameter| parameter.data)?.datatype)),
+    ("Root", |it| it.position("root").or(it.position("target"))),
+    ("Status", |it| it.position("status")),
+    ("Statuses", |it| it.position("statuses")),
+    ("Flag", |it| it.position("flag").filter(|&at| it.parameters[at].role == Role::Out)),
+    ("Index", |it| it.position("index")),
+    ("Outcount", |it| it.position("outcount").filter(|&at| it.parameters[at].role == Role::Out)),
+    ("Indices", |it| it.position("indices")),
+    ("Keyval", |it| it.position("keyval")),
+    ("Kept", kept_pointer),
+    ("Size", |it| it.position("size")),
+    ("ErrorCode", |it| it.position("errorcode")),
+];
+
+/// `table.h`.
+pub fn header() -> String {
+    let variants = |name: &str, first: &[&str], all: &dyn Fn(&Function) -> Vec<String>| {
+        let all = BTreeSet::from_iter(functions().iter().flat_map(all));
+        enumeration(name, &Vec::from_iter(first.iter().copied().chain(all.iter().map(String::as_str))))
+    };
+    let named = |variant: &dyn std::fmt::Debug| format!("{variant:?}");
+    [
+        variants("Step", &["None"], &|it| it.step.iter().map(|step| named(step)).collect()),
+        variants("Effect", &["None"], &|it| it.effect.iter().map(|effect| named(effect)).collect()),
+        variants("Role", &[], &|it| it.parameters.iter().map(|parameter| named(&parameter.role)).collect()),
+        enumeration("Shape", &["Value", "Pointer", "Array"]),
+        enumeration("Meaning", &Vec::from_iter(MEANINGS.iter().map(|meaning| meaning.0))),
+        format!("#define SMPI_MEANINGS {}\n#define SMPI_FUNCTIONS {}\n", MEANINGS.len(), wrapped().count()),
+    ]
+    .concat()
+}
+
+/// `functions.c`.
+pub fn source() -> String {
+    let descriptions = String::from_iter(wrapped().map(description));
+    let symbols = String::from_iter(wrapped().enumerate().map(symbols));
+    format!(
+        "#include \"calls.h\"\nconst struct smpi_function smpi_functions[] = {{\n{descriptions}}};\n{symbols}"
+    )
+}
+
+fn wrapped() -> impl Iterator<Item = &'static Function> {
+    functions().iter().filter(|function| {
+        let has_handle = function.parameters.iter().any(|parameter| parameter.kind.is_some());
+        // Conversions return a handle, and the tool interface works before MPI_Init and with null pointers.
+        let is_plain = function.returns == "int" && !function.name.starts_with("MPI_T_");
+        is_plain && (has_handle || matches!(function.effect, Some(Effect::Init | Effect::Finalize)))
+    })
+}
+
+fn description(function: &Function) -> String {
+    let numbered = || function.parameters.iter().enumerate();
+    let handles = Vec::from_iter(numbered().filter_map(|(at, parameter)| handle(function, at, parameter)));
+    let is_callback = |(_, parameter): &(usize, &Parameter)| parameter.c_type.contains("_function");
+    let callbacks: u16 = numbered().filter(is_callback).map(|(at, _)| 1 << at).sum();
+    let positions =
+        Vec::from_iter(MEANINGS.iter().map(|(_, find)| find(function).map_or(0, |at| at + 1).to_string()));
+    let creates_request =
+        function.parameters.iter().any(|it| it.role == Role::Creates && it.c_type == "MPI_Request *");
+    format!(
+        "    {{\"P{}\", {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}}},\n",
+        function.name,
+        function.step.map_or("0".to_owned(), |step| constant("Step", step)),
+        function.effect.map_or("0".to_owned(), |effect| constant("Effect", effect)),
+        u8::from(function.is_persistent),
+        u8::from(creates_request),
+        handles.len(),
+        if handles.is_empty() { "{0}".to_owned() } else { handles.join(", ") },
+        positions.join(", "),
+    )
+}
+
+fn handle(function: &Function, position: usize, parameter: &Parameter) -> Option<String> {
+    let kind = constant("Kind", parameter.kind?);
+    // A collective ignores one of its two datatypes on some ranks or in place, and only the root reads a spawn's hints.
+    let mut datatypes = function.parameters.iter().filter_map(|it| Some(it.data?.datatype));
+    let has_two = datatypes.next().is_some_and(|first| datatypes.any(|other| other != first));
+    let may_be_ignored = function.is_collective && has_two && parameter.c_type.contains("MPI_Datatype")
+        || function.position("root").is_some()
+            && parameter.shape != Shape::Value
+            && parameter.role == Role::In;
+    let (shape, length) = match parameter.shape {
+        _ if may_be_ignored => return None,
+        Shape::Value => ("VALUE", 0),
+        Shape::Pointer => ("POINTER", 0),
+        Shape::Array(length) => {
+            ("ARRAY", length.and_then(|name| function.position(name)).map_or(0, |at| at + 1))
+        }
+    };
+    Some(format!(
+        "{{{position}, {}, {kind}, SMPI_SHAPE_{shape}, {length}}}",
+        constant("Role", parameter.role)
+    ))
+}
+
+/// Open MPI's Fortran library and profiling tools call the `PMPI_` names, so both names are taken.
+fn symbols((number, function): (usize, &Function)) -> String {
+    let names = Vec::from_iter((0..function.parameters.len()).map(|at| format!("a{at}")));
+    let (parameters, words) = match names.join(", smpi_word ") {
+        none if none.is_empty() => ("void".to_owned(), "0".to_owned()),
+        list => (format!("smpi_word {list}"), names.join(", ")),
+    };
+    let symbol = |(prefix, is_tools_turn)| {
+        format!(
+            "SMPI_EXPORT int {prefix}{}({parameters}) {{ return smpi_wrap({number}, \
+             (smpi_word[SMPI_MOST_ARGUMENTS]){{{words}}}, {is_tools_turn}, SMPI_CALLER); }}\n",
+            function.name
+        )
+    };
+    [("", 1), ("P", 0)].map(symbol).concat()
+}
+
+/// Whether it sends or takes a message that another call may match.
+fn has_envelope(function: &Function) -> bool {
+    let has_tag = function.position("tag").or(function.position("sendtag")).is_some();
+    has_tag && !matches!(function.effect, Some(Effect::Peek | Effect::Partition))
+}
+
+fn first_count(function: &Function) -> Option<usize> {
+    function.position(function.parameters.iter().find_map(|parameter| parameter.data)?.count?)
+}
+
+fn is_large(parameter: &Parameter) -> bool {
+    parameter.c_type.contains("MPI_Count")
+}
+
+/// An attribute's value, or the memory of a window.
+fn kept_pointer(function: &Function) -> Option<usize> {
+    match function.effect {
+        Some(Effect::SetAttribute) => function.position("value"),
+        _ => function.position("base").filter(|&at| function.parameters[at].kind.is_none()),
+    }
+}

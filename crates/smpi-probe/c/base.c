@@ -1,0 +1,60 @@
+/* The lock, pages and pools of `base.h`. */
+#include "record.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { POOL_BYTES = 16 << 10, SPINS = 200 };
+
+int smpi_is_locked;
+SMPI_THREAD_LOCAL int smpi_busy;
+
+void smpi_wait_for_lock(void)
+{
+    do {
+        for (int spins = 0; __atomic_load_n(&smpi_is_locked, __ATOMIC_RELAXED); spins++)
+            if (spins > SPINS)
+                sched_yield();
+    } while (__atomic_exchange_n(&smpi_is_locked, 1, __ATOMIC_ACQUIRE));
+}
+
+/* By system call, since the probe and some MPIs stand in front of `mmap`. */
+void *smpi_pages(size_t bytes)
+{
+    int saved = errno;
+    void *pages = (void *)syscall(SYS_mmap, NULL, bytes + !bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    errno = saved;
+    if (pages != MAP_FAILED)
+        return pages;
+    smpi_header->error = ENOMEM;
+    return NULL;
+}
+
+void smpi_release_pages(void *pages, size_t bytes)
+{
+    if (pages)
+        syscall(SYS_munmap, pages, bytes + !bytes);
+}
+
+void *smpi_pool_take(struct smpi_pool *pool)
+{
+    if (!pool->spare) {
+        char *items = smpi_pages(POOL_BYTES);
+        if (!items)
+            return NULL;
+        for (size_t offset = 0; offset + pool->item_bytes <= POOL_BYTES; offset += pool->item_bytes)
+            smpi_pool_give(pool, items + offset);
+    }
+    void **item = pool->spare;
+    pool->spare = *item;
+    return item;
+}
+
+void smpi_pool_give(struct smpi_pool *pool, void *item)
+{
+    *(void **)item = pool->spare;
+    pool->spare = item;
+}

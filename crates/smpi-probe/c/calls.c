@@ -1,0 +1,281 @@
+/* What happens around every MPI call. The table says which parts apply to each. */
+#include "handles.h"
+#include "heap.h"
+#include "process.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* What a call has to keep from before the MPI's function to after it. */
+struct around {
+    struct smpi_completing completing;
+    int is_completing;
+    struct smpi_holder freed;
+    struct smpi_attachment *attachments;
+    smpi_word freed_variable;
+    struct smpi_status status;
+    uint64_t subject; /* the key of its first handle, or of the one that it creates */
+};
+
+static struct behind {
+    void *real, *tool;
+    int has_looked_for_tool;
+} behind[SMPI_FUNCTIONS];
+
+struct smpi_site smpi_site_of(struct smpi_call *call)
+{
+    if (!call->has_site) {
+        call->site = smpi_lock_at_site(call->caller);
+        smpi_unlock();
+        /* Inside the MPI, waiting for an interpreter's lock while holding the MPI's could deadlock. */
+        call->site.stack = smpi_with_script(call->site.stack, !call->site.is_in_callback && !smpi_current_call);
+        call->has_site = 1;
+    }
+    return call->site;
+}
+
+static size_t length_of(const struct smpi_call *call, const struct smpi_parameter *parameter)
+{
+    int length = parameter->length ? (int)call->arguments[parameter->length - 1] : parameter->shape != SMPI_SHAPE_ARRAY;
+    return length > 0 && call->arguments[parameter->position] ? length : 0;
+}
+
+static smpi_word handle_of(const struct smpi_call *call, const struct smpi_parameter *parameter, size_t index)
+{
+    smpi_word argument = call->arguments[parameter->position];
+    return parameter->shape == SMPI_SHAPE_VALUE ? smpi_handle_in(parameter->kind, argument) : smpi_handle_at(parameter->kind, argument, index);
+}
+
+/* A free is noted before the call, since another thread may get the same handle right after it. */
+static void before_free(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around)
+{
+    smpi_word handle = handle_of(call, parameter, 0);
+    around->freed_variable = parameter->shape == SMPI_SHAPE_VALUE ? 0 : call->arguments[parameter->position];
+    smpi_site_of(call);
+    smpi_lock();
+    around->freed = smpi_let_go(call, parameter->kind, handle, around->freed_variable, UINT64_MAX);
+    if (around->freed.tally && !smpi_holder_of(around->freed.key))
+        around->attachments = smpi_take_attachments(around->freed.key);
+    smpi_unlock();
+}
+
+static void after_free(struct around *around, int has_failed)
+{
+    smpi_lock();
+    if (has_failed)
+        smpi_take_back(&around->freed, around->freed_variable);
+    else
+        smpi_transfer_abandoned(&around->freed.transfer);
+    smpi_settle_attachments(around->freed.key, around->attachments, !has_failed);
+    smpi_unlock();
+}
+
+static void before_handle(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around)
+{
+    enum smpi_role role = parameter->role;
+    if (role == SMPI_ROLE_CREATES || role == SMPI_ROLE_OUT)
+        return;
+    size_t length = length_of(call, parameter);
+    /* A real MPI reuses requests at once and predefines some, so a stale one cannot be told. */
+    int is_checked = parameter->kind != SMPI_KIND_REQUEST || smpi_abi.is_simulator;
+    for (size_t index = 0; is_checked && index < length; index++)
+        smpi_using(call, parameter->kind, handle_of(call, parameter, index),
+                   role == SMPI_ROLE_FREES ? SMPI_COUNTED_DOUBLE_FREES : SMPI_COUNTED_USES_AFTER_FREE);
+    if (length && parameter == call->function->handles)
+        around->subject = smpi_key_of(parameter->kind, handle_of(call, parameter, 0));
+    if (length && role == SMPI_ROLE_FREES)
+        before_free(call, parameter, around);
+    if (length && call->function->effect == SMPI_EFFECT_CANCEL)
+        smpi_cancelling(handle_of(call, parameter, 0));
+    if (role == SMPI_ROLE_COMPLETES) {
+        smpi_before_completing(call, &around->completing, call->arguments[parameter->position], length);
+        around->is_completing = 1;
+    }
+}
+
+static void before(struct smpi_call *call, struct around *around)
+{
+    const struct smpi_function *function = call->function;
+    for (unsigned positions = function->callbacks; positions; positions &= positions - 1)
+        if (call->arguments[__builtin_ctz(positions)])
+            smpi_note_callback((void *)call->arguments[__builtin_ctz(positions)]);
+    for (size_t index = 0; index < function->handle_count; index++)
+        before_handle(call, &function->handles[index], around);
+    /* Only the status tells what a wildcard has matched. */
+    if (smpi_has(call, SMPI_MEANING_SOURCE) && smpi_has(call, SMPI_MEANING_STATUS) &&
+        *smpi_argument(call, SMPI_MEANING_STATUS) == smpi_abi.status_ignore &&
+        (smpi_int(call, SMPI_MEANING_SOURCE) == smpi_abi.any_source || smpi_int(call, SMPI_MEANING_RECEIVE_TAG) == smpi_abi.any_tag))
+        *smpi_argument(call, SMPI_MEANING_STATUS) = (smpi_word)&around->status;
+    if (function->effect == SMPI_EFFECT_ABORT)
+        smpi_ending(SMPI_ENDING_ABORT, smpi_int(call, SMPI_MEANING_ERROR_CODE));
+    if (function->effect == SMPI_EFFECT_FINALIZE && smpi_header->phase == SMPI_PHASE_RUNNING) {
+        smpi_note_locals(call->caller);
+        smpi_header->phase = SMPI_PHASE_FINALIZING;
+    }
+}
+
+/* Counts the messages of a call. Returns the half that its request stands for, and sets the peer of its step. */
+static struct smpi_transfer note_messages(struct smpi_call *call, uint64_t *peer)
+{
+    struct smpi_transfer send = smpi_transfer_of(call, SMPI_SENDS), receive = smpi_transfer_of(call, SMPI_RECEIVES);
+    if (!send.way && !receive.way)
+        return send;
+    if (!call->function->is_persistent) {
+        smpi_lock();
+        smpi_transfer_started(&send);
+        smpi_transfer_started(&receive);
+        smpi_unlock();
+    }
+    int has_status = smpi_has(call, SMPI_MEANING_STATUS) && *smpi_argument(call, SMPI_MEANING_STATUS) != smpi_abi.status_ignore;
+    int source = smpi_transfer_completed(&receive, has_status ? smpi_ints(call, SMPI_MEANING_STATUS) : NULL);
+    *peer = 2 + (receive.way ? source : send.peer);
+    return receive.way ? receive : send;
+}
+
+static void note_step(struct smpi_call *call, uint64_t peer)
+{
+    enum smpi_step step = call->function->step;
+    if (smpi_site_of(call).is_mpis_work || (smpi_has(call, SMPI_MEANING_OUTCOUNT) && *smpi_ints(call, SMPI_MEANING_OUTCOUNT) <= 0))
+        return;
+    if (step == SMPI_STEP_SYNCHRONIZES)
+        smpi_note_synchronization(call);
+    smpi_lock();
+    if (call->function->creates_request)
+        smpi_step_post(call->site.stack, peer);
+    else if (step != SMPI_STEP_COMPLETES)
+        smpi_step_start();
+    if (step != SMPI_STEP_POSTS)
+        smpi_step_complete(call->site.stack, peer);
+    smpi_unlock();
+}
+
+/* The calls that take a datatype or a file apart give a mix of derived and predefined datatypes. */
+static void after_decoding(struct smpi_call *call, const struct smpi_parameter *parameter)
+{
+    int64_t length = parameter->shape == SMPI_SHAPE_ARRAY ? smpi_parts_of_datatype(handle_of(call, call->function->handles, 0)) : 1;
+    for (int64_t index = 0; index < length; index++)
+        if (smpi_parts_of_datatype(handle_of(call, parameter, index)) >= 0)
+            smpi_created(call, SMPI_KIND_DATATYPE, handle_of(call, parameter, index),
+                         call->arguments[parameter->position] + index * smpi_abi.handle_bytes, 0, NULL);
+}
+
+static void after_handle(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around,
+                         const struct smpi_transfer *transfer)
+{
+    enum smpi_kind kind = parameter->kind;
+    smpi_word variable = call->arguments[parameter->position];
+    if (parameter->role == SMPI_ROLE_STARTS)
+        for (size_t index = 0; index < length_of(call, parameter); index++)
+            smpi_started(handle_of(call, parameter, index));
+    if (parameter->role == SMPI_ROLE_OUT)
+        smpi_lent(kind, handle_of(call, parameter, 0));
+    if (parameter->role != SMPI_ROLE_CREATES)
+        return;
+    if (call->function->effect == SMPI_EFFECT_DECODE) {
+        after_decoding(call, parameter);
+    } else if (kind == SMPI_KIND_REQUEST) {
+        smpi_created_request(call, variable, transfer);
+    } else {
+        smpi_word handle = smpi_handle_at(kind, variable, 0);
+        smpi_created(call, kind, handle, variable, kind == SMPI_KIND_MEMORY ? *smpi_argument(call, SMPI_MEANING_SIZE) : 0, NULL);
+        around->subject = smpi_key_of(kind, handle);
+    }
+}
+
+static void after_init(void)
+{
+    int rank = 0, size = 0;
+    smpi_word parent = 0;
+    SMPI_ASK(Comm_rank, smpi_abi.world, (smpi_word)&rank);
+    SMPI_ASK(Comm_size, smpi_abi.world, (smpi_word)&size);
+    SMPI_ASK(Comm_get_parent, (smpi_word)&parent);
+    smpi_initialized(rank, size, parent != smpi_abi.comm_null);
+}
+
+static void after_success(struct smpi_call *call, struct around *around)
+{
+    const struct smpi_function *function = call->function;
+    uint64_t peer = smpi_has(call, SMPI_MEANING_ROOT) ? 2 + smpi_int(call, SMPI_MEANING_ROOT) : 0;
+    struct smpi_transfer transfer = note_messages(call, &peer);
+    if (function->step)
+        note_step(call, peer);
+    for (size_t index = 0; index < function->handle_count; index++)
+        after_handle(call, &function->handles[index], around, &transfer);
+    if (smpi_has(call, SMPI_MEANING_KEPT) || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
+        smpi_note_attachment(call, around->subject);
+    if (function->effect == SMPI_EFFECT_INIT)
+        after_init();
+    if (function->effect == SMPI_EFFECT_FINALIZE)
+        smpi_header->phase = SMPI_PHASE_FINALIZED;
+}
+
+/* A receive that fails may have taken its message, as when that was too long. It stays open, and excuses one. */
+static void after_failure(struct smpi_call *call)
+{
+    if (!smpi_has(call, SMPI_MEANING_SOURCE) || call->function->step != SMPI_STEP_BLOCKS)
+        return;
+    smpi_lock();
+    smpi_transfer_started(&(struct smpi_transfer){.way = SMPI_RECEIVES, .peer = SMPI_ANY, .tag = SMPI_ANY});
+    smpi_unlock();
+}
+
+/* An error handler may throw. */
+static void leave_mpi(const char **outer)
+{
+    smpi_current_call = *outer;
+    smpi_header->is_in_mpi = *outer != NULL;
+}
+
+static int call_mpi(const struct smpi_call *call, void *real)
+{
+    __attribute__((cleanup(leave_mpi))) const char *outer = smpi_current_call;
+    smpi_current_call = outer ? outer : call->name;
+    smpi_header->is_in_mpi = 1;
+    return smpi_call_mpi(real, call->arguments);
+}
+
+/* The `MPI_` function behind ours, if that is a profiling tool's and not the MPI's own. */
+static void *tool_for(size_t number)
+{
+    struct behind *known = &behind[number];
+    if (!__atomic_load_n(&known->has_looked_for_tool, __ATOMIC_ACQUIRE)) {
+        void *next = smpi_find_symbol(smpi_functions[number].profiling_name + 1);
+        known->tool = next && next != known->real && smpi_layer_at(next) != SMPI_LAYER_MPI ? next : NULL;
+        __atomic_store_n(&known->has_looked_for_tool, 1, __ATOMIC_RELEASE);
+    }
+    return known->tool;
+}
+
+__attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
+{
+    const struct smpi_function *function = &smpi_functions[number];
+    smpi_find_mpi();
+    void *real = smpi_real(&behind[number].real, function->profiling_name), *tool = is_tools_turn ? tool_for(number) : NULL;
+    if (tool)
+        return SMPI_CALL_WITH(tool, arguments);
+    if (!smpi_recording)
+        return smpi_call_mpi(real, arguments);
+
+    struct smpi_call call = {.function = function, .name = function->profiling_name + 1, .arguments = arguments, .caller = caller};
+    struct around around;
+    around.is_completing = 0;
+    around.completing.allocated = NULL;
+    around.freed.tally = NULL;
+    around.attachments = NULL;
+    around.subject = 0;
+    before(&call, &around);
+    int result = call_mpi(&call, real), saved = errno;
+    if (around.freed.tally)
+        after_free(&around, result != SMPI_SUCCESS);
+    if (around.is_completing) {
+        smpi_after_completing(&call, &around.completing, result != SMPI_SUCCESS);
+        free(around.completing.allocated);
+    }
+    if (result != SMPI_SUCCESS)
+        after_failure(&call);
+    else if (smpi_has_succeeded(&call))
+        after_success(&call, &around);
+    errno = saved;
+    return result;
+}

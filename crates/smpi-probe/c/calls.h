@@ -1,0 +1,69 @@
+/* One call of an MPI function, and the table's description of that function. `functions.c` is made from the table. */
+#ifndef SMPI_CALLS_H
+#define SMPI_CALLS_H
+
+#include "abi.h"
+#include "stacks.h"
+#include "table.h"
+
+#pragma GCC visibility push(hidden)
+
+/* A parameter that is a handle, points to one or is an array of them. */
+struct smpi_parameter {
+    uint8_t position, role, kind, shape;
+    uint8_t length; /* for an array, the position of its length plus one, or 0 */
+};
+
+struct smpi_function {
+    const char *profiling_name; /* with the `P` */
+    uint8_t step, effect, is_persistent, creates_request;
+    uint8_t handle_count;
+    struct smpi_parameter handles[6];
+    uint16_t callbacks;               /* a bit for the position of each function pointer */
+    uint8_t positions[SMPI_MEANINGS]; /* of the parameter with each meaning, plus one, or 0 */
+};
+extern const struct smpi_function smpi_functions[];
+
+struct smpi_call {
+    const struct smpi_function *function;
+    const char *name;
+    smpi_word *arguments;
+    const uintptr_t *caller;
+    int has_site;
+    struct smpi_site site;
+};
+
+/* What every wrapper does. `is_tools_turn` holds for the `MPI_` name, which a profiling tool may have taken over. */
+int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller);
+
+/* Who makes the call. The first use walks the stack, so it must not hold the lock. */
+struct smpi_site smpi_site_of(struct smpi_call *call);
+
+static inline int smpi_has(const struct smpi_call *call, enum smpi_meaning meaning)
+{
+    return call->function->positions[meaning];
+}
+
+static inline smpi_word *smpi_argument(const struct smpi_call *call, enum smpi_meaning meaning)
+{
+    return &call->arguments[call->function->positions[meaning] - 1];
+}
+
+static inline int smpi_int(const struct smpi_call *call, enum smpi_meaning meaning)
+{
+    return (int)*smpi_argument(call, meaning);
+}
+
+static inline int *smpi_ints(const struct smpi_call *call, enum smpi_meaning meaning)
+{
+    return (int *)*smpi_argument(call, meaning);
+}
+
+/* False for a test or probe that has found nothing. */
+static inline int smpi_has_succeeded(const struct smpi_call *call)
+{
+    return !smpi_has(call, SMPI_MEANING_FLAG) || *smpi_ints(call, SMPI_MEANING_FLAG);
+}
+
+#pragma GCC visibility pop
+#endif

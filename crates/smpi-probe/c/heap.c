@@ -1,0 +1,107 @@
+/* The live blocks of the heap, and whose each is. */
+#include "heap.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+_Static_assert(sizeof(struct smpi_block) == sizeof(struct smpi_slot), "a block fills a slot");
+_Static_assert(SMPI_LARGEST_RECORD / 8 <= 1 << 29, "a tally's number fits in a block");
+
+struct smpi_map smpi_blocks;
+SMPI_THREAD_LOCAL const char *smpi_current_call;
+SMPI_THREAD_LOCAL uint32_t smpi_script_stack;
+
+static inline void remember(struct smpi_block block)
+{
+    struct smpi_block *slot = (struct smpi_block *)smpi_map_add(&smpi_blocks, block.key);
+    if (!slot)
+        return;
+    /* The allocator has reused the address, so the old block was freed by a way that we do not see. */
+    if (slot->tally)
+        smpi_tally_add(smpi_entry_at(slot->tally), -1, -(int64_t)slot->bytes);
+    *slot = block;
+    smpi_tally_add(smpi_entry_at(block.tally), 1, block.bytes);
+}
+
+/* Needs the lock, and may let go of it for a while. */
+static inline struct smpi_tally *tally_for(struct smpi_site site, const char *call)
+{
+    if (site.innermost == SMPI_LAYER_LOADER)
+        return smpi_tally_of(SMPI_COUNTED_LOADERS_BLOCKS, SMPI_KIND_MEMORY, "", 0);
+    if (site.is_mpis_work)
+        return smpi_tally_of(SMPI_COUNTED_MPIS_BLOCKS, SMPI_KIND_MEMORY, smpi_current_call ? smpi_current_call : "", 0);
+    switch (site.maker) {
+    case SMPI_LAYER_INTERPRETER:
+        if (smpi_script_stack)
+            return smpi_tally_of(SMPI_COUNTED_BLOCKS, SMPI_KIND_MEMORY, "", smpi_script_stack);
+        /* fall through */
+    case SMPI_LAYER_LOADER:
+    case SMPI_LAYER_MPI_BINDING:
+    case SMPI_LAYER_OTHER_RUNTIME:
+    case SMPI_LAYER_ALLOCATOR:
+        return smpi_tally_of(SMPI_COUNTED_RUNTIMES_OBJECTS, SMPI_KIND_MEMORY, "", 0);
+    default:
+        break;
+    }
+    if (smpi_script_frames) {
+        smpi_unlock();
+        site.stack = smpi_with_script(site.stack, 0);
+        smpi_lock();
+    }
+    return smpi_tally_of(SMPI_COUNTED_BLOCKS, SMPI_KIND_MEMORY, call, site.stack);
+}
+
+void *smpi_count_block(void *block, size_t bytes, const char *call, const uintptr_t *caller)
+{
+    if (!block || !smpi_recording || smpi_busy)
+        return block;
+    struct smpi_site site = smpi_lock_at_site(caller);
+    struct smpi_tally *tally = tally_for(site, call);
+    if (tally) {
+        remember((struct smpi_block){
+            .key = smpi_disguise((uintptr_t)block),
+            .bytes = bytes,
+            .is_systems = site.innermost != site.maker,
+            .tally = smpi_number_of(tally),
+            .serial = smpi_serial++,
+        });
+    }
+    smpi_unlock();
+    return block;
+}
+
+struct smpi_block smpi_forget_block(void *block)
+{
+    struct smpi_block known = {0};
+    if (!block || !smpi_recording)
+        return known;
+    smpi_lock();
+    struct smpi_block *slot = smpi_block_at((uintptr_t)block);
+    if (slot) {
+        known = *slot;
+        smpi_tally_add(smpi_entry_at(known.tally), -1, -(int64_t)known.bytes);
+        smpi_map_remove(&smpi_blocks, (struct smpi_slot *)slot);
+    }
+    smpi_unlock();
+    return known;
+}
+
+void smpi_restore_block(struct smpi_block block)
+{
+    smpi_lock();
+    remember(block);
+    smpi_unlock();
+}
+
+int smpi_sees_heap(void)
+{
+    void *(*programs_malloc)(size_t) = dlsym(RTLD_DEFAULT, "malloc");
+    void (*programs_free)(void *) = dlsym(RTLD_DEFAULT, "free");
+    void *block = programs_malloc(1);
+    smpi_lock();
+    /* Such an allocator may take its own memory from the one behind us, which the scan then judges. */
+    int is_seen = smpi_block_at((uintptr_t)block) != NULL;
+    smpi_unlock();
+    programs_free(block);
+    return is_seen;
+}

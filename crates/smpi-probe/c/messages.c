@@ -1,0 +1,216 @@
+/* Counts a rank's sends and receives by peer and tag, so that the judge can compare the two ends.
+ *
+ * A receive is counted when it is posted. One with a wildcard stays open until its status tells what it took. */
+#include "handles.h"
+
+enum { REMEMBERED_ANSWERS = 1024, NO_PEER = -2 };
+/* Questions about a communicator, besides the world rank of each of its own. */
+enum { ITS_SIZE = -1 };
+
+static struct smpi_map channels;
+/* For each peer, the messages to it and from it so far. */
+static struct smpi_map traffic;
+static uint64_t sends;
+
+static struct answer {
+    uint64_t key;
+    int value;
+} answers[REMEMBERED_ANSWERS];
+
+/* The age of a live handle tells it from the next one with its value. */
+static uint64_t serial_of(enum smpi_kind kind, smpi_word handle)
+{
+    const struct smpi_holder *holder = smpi_holder_of(smpi_key_of(kind, handle));
+    return holder ? holder->serial + 1 : 0;
+}
+
+static int ask_comm(smpi_word comm, int question)
+{
+    int answer = SMPI_UNDEFINED, is_inter = 0;
+    smpi_word group = 0;
+    if (question == ITS_SIZE) {
+        SMPI_ASK(Comm_size, comm, (smpi_word)&answer);
+        return answer;
+    }
+    SMPI_ASK(Comm_test_inter, comm, (smpi_word)&is_inter);
+    if (is_inter)
+        SMPI_ASK(Comm_remote_group, comm, (smpi_word)&group);
+    else
+        SMPI_ASK(Comm_group, comm, (smpi_word)&group);
+    smpi_word world = 0;
+    SMPI_ASK(Comm_group, smpi_abi.world, (smpi_word)&world);
+    SMPI_ASK(Group_translate_ranks, group, 1, (smpi_word)&question, world, (smpi_word)&answer);
+    SMPI_ASK(Group_free, (smpi_word)&world);
+    SMPI_ASK(Group_free, (smpi_word)&group);
+    return answer;
+}
+
+static int ask_datatype(smpi_word datatype, int question)
+{
+    int size = 0;
+    (void)question;
+    SMPI_ASK(Type_size, datatype, (smpi_word)&size);
+    return size;
+}
+
+/* `SMPI_UNDEFINED` if the handle has been freed since it had `serial`, and was not asked before. */
+static int ask_once(int (*ask)(smpi_word, int), enum smpi_kind kind, smpi_word handle, uint64_t serial, int question)
+{
+    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, handle), serial), (uint32_t)question) | 1;
+    struct answer *slot = &answers[key / 2 % REMEMBERED_ANSWERS];
+    smpi_lock();
+    struct answer known = *slot;
+    int is_live = serial_of(kind, handle) == serial;
+    smpi_unlock();
+    if (known.key == key || !is_live)
+        return known.key == key ? known.value : SMPI_UNDEFINED;
+    known = (struct answer){key, ask(handle, question)};
+    smpi_lock();
+    *slot = known;
+    smpi_unlock();
+    return known.value;
+}
+
+static int world_rank_of(smpi_word comm, uint64_t serial, int rank)
+{
+    int world_rank = comm == smpi_abi.world || rank < 0 ? rank : ask_once(ask_comm, SMPI_KIND_COMM, comm, serial, rank);
+    return world_rank >= 0 && (uint64_t)world_rank < smpi_header->size ? world_rank : NO_PEER;
+}
+
+static uint64_t bytes_sent(const struct smpi_call *call)
+{
+    smpi_word datatype = smpi_handle_in(SMPI_KIND_DATATYPE, *smpi_argument(call, SMPI_MEANING_DATATYPE));
+    int is_large = smpi_has(call, SMPI_MEANING_LARGE_COUNT);
+    int64_t count = is_large ? (int64_t)*smpi_argument(call, SMPI_MEANING_LARGE_COUNT) : smpi_int(call, SMPI_MEANING_COUNT);
+    if (count <= 0)
+        return 0;
+    smpi_lock();
+    uint64_t serial = serial_of(SMPI_KIND_DATATYPE, datatype);
+    smpi_unlock();
+    int size = ask_once(ask_datatype, SMPI_KIND_DATATYPE, datatype, serial, 0);
+    return size > 0 ? count * size : 0;
+}
+
+struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
+{
+    struct smpi_transfer transfer = {0};
+    enum smpi_meaning peer = way == SMPI_SENDS ? SMPI_MEANING_DEST : SMPI_MEANING_SOURCE;
+    if (!smpi_has(call, peer) || smpi_int(call, peer) == smpi_abi.proc_null || smpi_site_of(call).is_mpis_work)
+        return transfer;
+    int rank = smpi_int(call, peer), tag = smpi_int(call, way == SMPI_SENDS ? SMPI_MEANING_SEND_TAG : SMPI_MEANING_RECEIVE_TAG);
+    transfer.comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
+    if (transfer.comm != smpi_abi.world) {
+        smpi_lock();
+        transfer.comm_serial = serial_of(SMPI_KIND_COMM, transfer.comm);
+        smpi_unlock();
+    }
+    transfer.peer = rank == smpi_abi.any_source ? SMPI_ANY : world_rank_of(transfer.comm, transfer.comm_serial, rank);
+    transfer.tag = tag == smpi_abi.any_tag ? SMPI_ANY : tag;
+    transfer.way = transfer.peer == NO_PEER ? SMPI_NO_TRANSFER : way;
+    transfer.stack = call->site.stack;
+    transfer.call = call->name;
+    transfer.bytes = transfer.way == SMPI_SENDS ? bytes_sent(call) : 0;
+    return transfer;
+}
+
+static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_transfer *transfer)
+{
+    struct smpi_channel model = {.way = way, .peer = (uint32_t)transfer->peer};
+    model.tag_class = transfer->tag == SMPI_ANY ? (uint32_t)SMPI_ANY : (uint32_t)transfer->tag % SMPI_TAG_CLASSES;
+    /* Only a send or an abandoned receive can be a finding, so only those need their line. */
+    int has_line = way == SMPI_WAY_SENT || way == SMPI_WAY_ABANDONED;
+    model.stack = has_line ? transfer->stack : 0;
+    uint64_t key = smpi_mix(smpi_mix(0, model.stack << 8 | way), model.peer << 32 | model.tag_class) | 1;
+    struct smpi_slot *slot = smpi_map_find(&channels, key);
+    if (slot)
+        return slot->pointer;
+    if (channels.count == SMPI_MOST_CHANNELS) {
+        smpi_header->unchecked |= 1 << SMPI_UNCHECKED_CHANNELS;
+        return NULL;
+    }
+    model.call = has_line ? smpi_record_text(transfer->call) : 0;
+    slot = smpi_map_add(&channels, key);
+    return slot ? slot->pointer = smpi_record_append(SMPI_SORT_CHANNEL, &model, sizeof model, NULL, 0) : NULL;
+}
+
+static void count(enum smpi_way way, const struct smpi_transfer *transfer, int change)
+{
+    struct smpi_channel *channel = channel_of(way, transfer);
+    if (!channel)
+        return;
+    struct smpi_slot *with_peer = way == SMPI_WAY_SENT || way == SMPI_WAY_RECEIVED ? smpi_map_add(&traffic, transfer->peer + 1) : NULL;
+    if (with_peer) {
+        smpi_level_hold(&channel->by_synchronizations, smpi_header->synchronizations, 0);
+        smpi_level_hold(&channel->by_replies, with_peer->words[way == SMPI_WAY_SENT], 0);
+        with_peer->words[way != SMPI_WAY_SENT] += change > 0;
+    }
+    channel->by_replies.value = channel->by_synchronizations.value += change;
+    channel->bytes += change * transfer->bytes;
+    channel->latest_tag = (uint32_t)transfer->tag;
+    channel->latest_send = ++sends;
+}
+
+static int has_wildcard(const struct smpi_transfer *transfer)
+{
+    return transfer->way == SMPI_RECEIVES && (transfer->peer == SMPI_ANY || transfer->tag == SMPI_ANY);
+}
+
+static enum smpi_way way_when_posted(const struct smpi_transfer *transfer)
+{
+    return transfer->way == SMPI_SENDS ? SMPI_WAY_SENT : has_wildcard(transfer) ? SMPI_WAY_OPEN : SMPI_WAY_RECEIVED;
+}
+
+void smpi_transfer_started(struct smpi_transfer *transfer)
+{
+    if (!transfer->way)
+        return;
+    transfer->is_active = 1;
+    transfer->is_cancelled = 0;
+    count(way_when_posted(transfer), transfer, 1);
+}
+
+/* After a cancel with no wait, nobody knows whether the message went, so neither end may be blamed. */
+void smpi_transfer_abandoned(const struct smpi_transfer *transfer)
+{
+    if (!transfer->is_active || (transfer->way == SMPI_SENDS && !transfer->is_cancelled))
+        return;
+    count(way_when_posted(transfer), transfer, -1);
+    if (transfer->way == SMPI_RECEIVES)
+        count(transfer->is_cancelled ? SMPI_WAY_OPEN : SMPI_WAY_ABANDONED, transfer, 1);
+}
+
+int smpi_needs_status(const struct smpi_transfer *transfer)
+{
+    return transfer->is_active && (transfer->is_cancelled || has_wildcard(transfer));
+}
+
+int smpi_transfer_completed(const struct smpi_transfer *transfer, const int *status)
+{
+    if (!status || !smpi_needs_status(transfer))
+        return transfer->peer;
+    int is_cancelled = 0;
+    struct smpi_transfer matched = *transfer;
+    if (transfer->is_cancelled)
+        SMPI_ASK(Test_cancelled, (smpi_word)status, (smpi_word)&is_cancelled);
+    if (!is_cancelled && transfer->peer == SMPI_ANY)
+        matched.peer = world_rank_of(transfer->comm, transfer->comm_serial, status[smpi_abi.source_word]);
+    matched.tag = status[smpi_abi.tag_word];
+    if (!is_cancelled && (!has_wildcard(transfer) || matched.peer == NO_PEER))
+        return transfer->peer;
+    smpi_lock();
+    count(way_when_posted(transfer), transfer, -1);
+    if (!is_cancelled)
+        count(SMPI_WAY_RECEIVED, &matched, 1);
+    smpi_unlock();
+    return matched.peer;
+}
+
+void smpi_note_synchronization(struct smpi_call *call)
+{
+    smpi_word comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
+    smpi_lock();
+    uint64_t serial = serial_of(SMPI_KIND_COMM, comm);
+    smpi_unlock();
+    if (comm == smpi_abi.world || (uint64_t)ask_once(ask_comm, SMPI_KIND_COMM, comm, serial, ITS_SIZE) == smpi_header->size)
+        __atomic_add_fetch(&smpi_header->synchronizations, 1, __ATOMIC_RELAXED);
+}

@@ -1,0 +1,210 @@
+//! Compares what each rank has sent with what its peers have received.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use smpi_report::growth::{Rise, Rule, Series};
+use smpi_report::{Cause, Check, Collector, Finding, Kind, Label, Note, Place};
+
+use crate::layout::{ANY, Channel, Unchecked, Way};
+use crate::stacks::{Resolver, Stack, View};
+
+#[derive(Default)]
+pub(super) struct Messages {
+    /// By destination, source and class of tags.
+    lanes: BTreeMap<(u32, i32, i32), Lane>,
+    /// The receives that have matched something unknown or nothing, by rank.
+    open: Vec<(u32, Line)>,
+    is_incomplete: bool,
+}
+
+#[derive(Default)]
+struct Lane {
+    sends: Vec<Line>,
+    received: u64,
+    received_over: [Series; 2],
+}
+
+/// One line's channel.
+struct Line {
+    channel: Channel,
+    stack: Rc<Stack>,
+    call: String,
+    /// The count over the two clocks that both ends have.
+    over: [Series; 2],
+}
+
+const SYNCHRONIZATIONS: usize = 0;
+const REPLIES: usize = 1;
+
+impl Messages {
+    pub(super) fn add(&mut self, view: &View<'_>, resolver: &mut Resolver) {
+        let (record, rank) = (view.record, view.record.rank());
+        self.is_incomplete |= record.header.unchecked >> Unchecked::Channels as u32 & 1 != 0;
+        let mut totals = BTreeMap::<(Way, u64), u64>::new();
+        for channel in &record.channels {
+            let total = totals.entry((channel.way, channel.peer)).or_default();
+            *total = total.saturating_add(channel.by_replies.value);
+        }
+        for &channel in &record.channels {
+            let (peer, tag_class) = (channel.peer as i32, channel.tag_class as i32);
+            let back = if channel.way == Way::Sent { Way::Received } else { Way::Sent };
+            let over = [
+                record.series(channel.by_synchronizations, 0, record.header.synchronizations),
+                record.series(channel.by_replies, 0, totals.get(&(back, channel.peer)).copied().unwrap_or(0)),
+            ];
+            let mut line = |over| Line {
+                channel,
+                stack: resolver.resolve(view, channel.stack),
+                call: record.text(channel.call).to_owned(),
+                over,
+            };
+            match channel.way {
+                Way::Sent => self
+                    .lanes
+                    .entry((peer as u32, rank as i32, tag_class))
+                    .or_default()
+                    .sends
+                    .push(line(over)),
+                Way::Received => {
+                    let lane = self.lanes.entry((rank, peer, tag_class)).or_default();
+                    (lane.received, lane.received_over) = (count_of(&channel), over);
+                }
+                Way::Open | Way::Abandoned => self.open.push((rank, line(over))),
+            }
+        }
+    }
+
+    /// Only for a job whose ranks have all finalized.
+    pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector) {
+        if self.is_incomplete {
+            return;
+        }
+        // The narrowest receives take their messages first, and those that can be blamed before those that cannot.
+        self.open.sort_by_key(|(_, Line { channel, .. })| {
+            (channel.peer as i32 == ANY, channel.tag_class as i32 == ANY, Reverse(channel.way))
+        });
+        for (rank, line) in &self.open {
+            let fits = |wanted: u64, actual: i32| [ANY, actual].contains(&(wanted as i32));
+            let mut unmatched = count_of(&line.channel);
+            let lanes = self.lanes.range_mut((*rank, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX));
+            for (_, lane) in lanes.filter(|((_, source, tag), _)| {
+                fits(line.channel.peer, *source) && fits(line.channel.tag_class, *tag)
+            }) {
+                let taken = unmatched.min(lane.unreceived());
+                lane.received += taken;
+                unmatched -= taken;
+            }
+            if unmatched > 0 && line.channel.way == Way::Abandoned {
+                let mut finding = line.finding(Check::Leak, Kind::Request, *rank, unmatched, resolver);
+                (finding.cause, finding.message) = (Cause::NeverMatched, "never matched".to_owned());
+                findings.add(finding);
+            }
+        }
+        for (&(destination, source, _), lane) in &mut self.lanes {
+            lane.report_unreceived(source as u32, destination, resolver, findings);
+        }
+        let lanes = Vec::from_iter(&self.lanes);
+        for pair in lanes.chunk_by(|(a, _), (b, _)| (a.0, a.1) == (b.0, b.1)) {
+            let &(destination, source, _) = pair[0].0;
+            let Some((line, backlog, rise)) = backlog(&Vec::from_iter(pair.iter().map(|(_, lane)| *lane)))
+            else {
+                continue;
+            };
+            let mut finding = line.finding(Check::Growth, Kind::Message, source as u32, rise.peak, resolver);
+            finding.cause = Cause::Rising;
+            finding.message = format!(
+                "queued messages keep rising, to {} for one rank over {} synchronisations",
+                rise.peak, rise.steps
+            );
+            finding.history = backlog.history();
+            finding.notes.push(Note::new(Label::SentTo, None, format!("rank {destination}")));
+            // Sends whose requests pile up are the same cause.
+            let mut of_requests = finding.clone();
+            of_requests.kind = Kind::Request;
+            if !findings.explains(&of_requests) {
+                findings.add(finding);
+            }
+        }
+    }
+}
+
+impl Lane {
+    fn unreceived(&self) -> u64 {
+        self.sends
+            .iter()
+            .fold(0_u64, |sum, line| sum.saturating_add(count_of(&line.channel)))
+            .saturating_sub(self.received)
+    }
+
+    /// Messages are taken in order, so those that are left were sent last, unless one line accounts for just that many.
+    fn report_unreceived(
+        &mut self,
+        source: u32,
+        destination: u32,
+        resolver: &Resolver,
+        findings: &mut Collector,
+    ) {
+        let mut left = self.unreceived();
+        self.sends.sort_by_key(|line| (count_of(&line.channel) != left, Reverse(line.channel.latest_send)));
+        for line in &self.sends {
+            let (sent, tag) = (count_of(&line.channel), line.channel.latest_tag);
+            let count = left.min(sent);
+            if count > 0 {
+                let mut finding = line.finding(Check::Leak, Kind::Message, source, count, resolver);
+                (finding.cause, finding.message) = (Cause::NeverReceived, "never received".to_owned());
+                finding.bytes = line.channel.bytes / sent * count;
+                finding.notes.push(Note::new(
+                    Label::SentTo,
+                    None,
+                    format!("rank {destination} with tag {tag}"),
+                ));
+                findings.add(finding);
+            }
+            left -= count;
+        }
+    }
+
+    fn queued(&self, clock: usize) -> Series {
+        let mut queued = Series::default();
+        self.sends.iter().for_each(|line| queued.add(&line.over[clock]));
+        queued.subtract(&self.received_over[clock]);
+        queued
+    }
+}
+
+/// If the messages from one rank to another keep piling up: the line that adds the most, the pile and its rise.
+fn backlog<'a>(lanes: &[&'a Lane]) -> Option<(&'a Line, Series, Rise)> {
+    let sum = |part: &dyn Fn(&Lane) -> Series| {
+        let mut sum = Series::default();
+        lanes.iter().for_each(|lane| sum.add(&part(lane)));
+        sum
+    };
+    // Replies synchronise two ranks only if the receiver takes a message for each. Otherwise it merely runs ahead.
+    let is_in_step = || {
+        let taken = sum(&|lane| lane.received_over[REPLIES].clone());
+        taken.peak() >= taken.steps() - taken.steps() / 10
+    };
+    let (clock, queued, rise) = [SYNCHRONIZATIONS, REPLIES].into_iter().find_map(|clock| {
+        let queued = sum(&|lane| lane.queued(clock));
+        let rise = Rule::GROWTH.rise(&queued).filter(|_| clock == SYNCHRONIZATIONS || is_in_step())?;
+        Some((clock, queued, rise))
+    })?;
+    let fullest = lanes.iter().max_by_key(|lane| lane.queued(clock).peak())?;
+    Some((fullest.sends.iter().max_by_key(|line| count_of(&line.channel))?, queued, rise))
+}
+
+impl Line {
+    fn finding(&self, check: Check, kind: Kind, rank: u32, count: u64, resolver: &Resolver) -> Finding {
+        let mut finding = Finding::new(check, kind, Place::default(), "");
+        (finding.count, finding.most_live, finding.ranks) = (count, count, vec![rank]);
+        finding.call.clone_from(&self.call);
+        resolver.attach(&self.stack, &mut finding);
+        finding
+    }
+}
+
+fn count_of(channel: &Channel) -> u64 {
+    channel.by_synchronizations.value
+}

@@ -1,0 +1,324 @@
+//! The record that a rank keeps of itself: the one description of it. The probe's `layout.h` is made from this file.
+//!
+//! A record is a [`Header`] and a list of entries, all in 64-bit words. An entry starts with a word that has its length,
+//! the length of its head and its [`Sort`]. A head is one of the structures below, and some sorts have a tail after it.
+//! Entries refer to each other by the offset of their head, which is their *number*; 0 is none.
+//!
+//! Stored records must open for ever. So add a field only at the end of a head, where an older record reads as 0, and a
+//! variant only at the end of its enum. Any other change needs a new [`MAGIC`].
+
+macro_rules! constants {
+    ($($(#[$meaning:meta])* $name:ident = $value:expr;)*) => {
+        $($(#[$meaning])* pub(crate) const $name: u64 = $value;)*
+        pub(crate) const CONSTANTS: &[(&str, u64)] = &[$((stringify!($name), $name)),*];
+    };
+}
+
+macro_rules! enums {
+    ($($(#[$meaning:meta])* $name:ident { $($(#[$of_variant:meta])* $variant:ident,)* })*) => {
+        $(
+            $(#[$meaning])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+            pub enum $name { $($(#[$of_variant])* $variant,)* }
+
+            impl $name {
+                pub(crate) const ALL: &[$name] = &[$($name::$variant),*];
+            }
+
+            impl Words for $name {
+                fn take(words: &mut &[u64]) -> Option<$name> {
+                    $name::ALL.get(usize::try_from(u64::take(words)?).ok()?).copied()
+                }
+            }
+        )*
+        pub(crate) const ENUMS: &[(&str, &[&str])] = &[$((stringify!($name), &[$(stringify!($variant)),*])),*];
+    };
+}
+
+macro_rules! structs {
+    ($($(#[$meaning:meta])* $name:ident { $($(#[$of_field:meta])* $field:ident: $type:ident,)* })*) => {
+        $(
+            $(#[$meaning])*
+            #[derive(Clone, Copy, Debug)]
+            pub(crate) struct $name { $($(#[$of_field])* pub(crate) $field: $type,)* }
+
+            impl Words for $name {
+                fn take(words: &mut &[u64]) -> Option<$name> {
+                    Some($name { $($field: Words::take(words)?),* })
+                }
+            }
+        )*
+        pub(crate) const STRUCTS: &[(&str, &[(&str, &str)])] =
+            &[$((stringify!($name), &[$((stringify!($field), stringify!($type))),*])),*];
+    };
+}
+
+/// What is stored as whole words.
+pub(crate) trait Words: Sized {
+    /// Takes one off the front of `words`, with 0 for any word that is missing. `None` if it is no valid value.
+    fn take(words: &mut &[u64]) -> Option<Self>;
+}
+
+impl Words for u64 {
+    fn take(words: &mut &[u64]) -> Option<u64> {
+        Some(words.split_off_first().copied().unwrap_or(0))
+    }
+}
+
+constants! {
+    /// The first word, which is also the version.
+    MAGIC = u64::from_le_bytes(*b"SMPIREC2");
+    /// In bytes.
+    LARGEST_RECORD = 4 << 30;
+    /// A frame has its module's position, from 1, above this many bits of offset or line.
+    MODULE_SHIFT = 48;
+    /// The tail of a series has this many floors of 32 bits.
+    SERIES_POINTS = 64;
+    /// A series of bytes leaves out this many low bits.
+    BYTES_SHIFT = 10;
+    /// A channel is for the tags that are equal modulo this prime.
+    TAG_CLASSES = 127;
+    /// The most channels of a rank.
+    MOST_CHANNELS = 1 << 16;
+    /// In place of the number of a keeper.
+    KEPT_BY_ROOT = 1;
+}
+
+/// A channel's peer or class of tags, for a wildcard.
+pub(crate) const ANY: i32 = -1;
+
+enums! {
+    /// What an entry is.
+    Sort {
+        /// No head. The tail is the name of a call.
+        Text,
+        /// The tail is a build id or a script's function, and then a path.
+        Module,
+        /// The tail is its frames, innermost first.
+        Stack,
+        /// The tail is its floors.
+        Series,
+        Tally,
+        Hold,
+        Channel,
+    }
+    /// How far a rank has come.
+    Phase {
+        /// Before the end of `MPI_Init`.
+        Starting,
+        /// After it.
+        Running,
+        /// Inside `MPI_Finalize`.
+        Finalizing,
+        /// After it.
+        Finalized,
+    }
+    /// The first sign that a process was ending. One that is killed gives none.
+    Ending { None, Exit, Abort, Crash, }
+    /// The bits of the header's `unchecked`.
+    Unchecked { StaticAllocator, NoProc, Thread, Channels, }
+    /// As in the report's `Kind::ALL`.
+    Kind { Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, }
+    /// What a tally counts.
+    Counted {
+        /// The program's blocks on the heap.
+        Blocks,
+        Handles,
+        /// Regions that are attached to a window.
+        Regions,
+        DoubleFrees,
+        UsesAfterFree,
+        /// What the MPI allocates during one of its functions.
+        MpisBlocks,
+        /// What the loader allocates, all of which is reachable.
+        LoadersBlocks,
+        /// The blocks of a language's runtime, and the handles that the MPI makes for itself.
+        RuntimesObjects,
+    }
+    /// Whose code a module holds.
+    Layer {
+        Unknown,
+        Executable,
+        /// A library of the program or of its dependencies.
+        Library,
+        Script,
+        Interpreter,
+        Mpi,
+        /// MPI's Fortran, C++ and Python interfaces, which act for the program.
+        MpiBinding,
+        Libc,
+        CppRuntime,
+        /// The runtimes of Fortran and OpenMP.
+        OtherRuntime,
+        Loader,
+        Allocator,
+        Probe,
+    }
+    /// How an entry of `LAYER_NAMES` is compared with a path.
+    Match {
+        /// The start of a library's file name.
+        Library,
+        /// The name of an executable, apart from a version.
+        Executable,
+        /// A part of a library's path.
+        Folder,
+    }
+    /// What a channel counts.
+    Way {
+        Sent,
+        Received,
+        /// Receives that may have taken any message that fits them.
+        Open,
+        /// Receives that were freed before they were known to be complete.
+        Abandoned,
+    }
+}
+
+structs! {
+    Header {
+        magic: u64,
+        header_words: u64,
+        used_words: u64,
+        /// The most bytes that the record could have had.
+        largest_bytes: u64,
+        /// The errno value with which something could not be recorded.
+        error: u64,
+        rank: u64,
+        size: u64,
+        phase: Phase,
+        is_in_mpi: u64,
+        /// Whether the fates of the tallies are filled in.
+        is_scanned: u64,
+        unchecked: u64,
+        steps: u64,
+        /// The collectives so far in which all ranks waited for each other.
+        synchronizations: u64,
+        ending: Ending,
+        /// An exit status, an error code or a signal.
+        ending_code: u64,
+        ending_stack: u64,
+    }
+    Module {
+        layer: Layer,
+        id_bytes: u64,
+    }
+    Stack {
+        depth: u64,
+        /// The last step that a call from here has ended.
+        last_step: u64,
+    }
+    /// The lowest value in each stretch of two to the power of `shift` ticks.
+    Series {
+        ticks: u64,
+        shift: u64,
+    }
+    /// A value that has not changed `since` a tick. Without a series, it was 0 at the end of each tick before.
+    Level {
+        value: u64,
+        since: u64,
+        series: u64,
+    }
+    /// How a tally came to its peak.
+    Climb {
+        peak: u64,
+        peak_bytes: u64,
+        /// The steps with a new peak, and the last of them.
+        rises: u64,
+        last_rise: u64,
+        /// The stack and the peer of the step before that one.
+        step_stack: u64,
+        last_peer: u64,
+        /// How often that peer was another than at the rise before.
+        peer_changes: u64,
+        /// How often the tally has left 0.
+        fills: u64,
+        completions_at_fill: u64,
+        /// Whether nothing was completed from the latest fill to the peak.
+        is_one_batch: u64,
+        /// The last step in which a call was given one of its handles.
+        last_use: u64,
+    }
+    /// What the scan made of a tally's live objects. Those that are in no field here and in no hold are kept.
+    Fate {
+        /// Roots, and what hangs on the roots of this same tally.
+        lost: u64,
+        /// Those of them whose root was in a local variable at `MPI_Finalize`.
+        local_at_finalize: u64,
+        /// What libc and the C++ library keep for themselves.
+        systems: u64,
+        systems_bytes: u64,
+        /// The tally of the block that first led to one of these.
+        keeper: u64,
+    }
+    /// What was live at the end of checks inside a test, and the stack of the last such end.
+    Checked {
+        objects: u64,
+        bytes: u64,
+        stack: u64,
+    }
+    /// The tally of a handle that was misused, and the call that had freed it.
+    Stale {
+        tally: u64,
+        freeing_stack: u64,
+        freeing_call: u64,
+    }
+    /// The live objects that one call has made from one stack, over the steps.
+    Tally {
+        counted: Counted,
+        kind: Kind,
+        stack: u64,
+        call: u64,
+        objects: Level,
+        bytes: Level,
+        climb: Climb,
+        freed_in_finalize: u64,
+        /// A stack that was given the same handle, when a free could not be told to be of one or the other.
+        confused_with: u64,
+        fate: Fate,
+        checked: Checked,
+        stale: Stale,
+    }
+    /// The objects of one tally that hang on the lost roots of another.
+    Hold {
+        root: u64,
+        held: u64,
+        objects: u64,
+        bytes: u64,
+    }
+    /// A count of messages to or from one world rank.
+    Channel {
+        way: Way,
+        peer: u64,
+        tag_class: u64,
+        stack: u64,
+        call: u64,
+        /// The count, over the header's synchronizations.
+        by_synchronizations: Level,
+        /// The same, over the messages that go the other way.
+        by_replies: Level,
+        bytes: u64,
+        latest_tag: u64,
+        /// Orders the channels of a rank by their last use.
+        latest_send: u64,
+    }
+}
+
+/// The modules that lie under a program. The first match counts.
+pub(crate) const LAYER_NAMES: &[(Layer, Match, &[&str])] = &[
+    (Layer::MpiBinding, Match::Folder, &["/mpi4py/"]),
+    (Layer::MpiBinding, Match::Library, &["libmpichfort.", "libmpichcxx.", "libmpifort.", "libmpicxx."]),
+    (Layer::MpiBinding, Match::Library, &["libmpi_mpifh.", "libmpi_usempi", "libmpi_cxx."]),
+    (Layer::Mpi, Match::Library, &["libmpi.", "libmpich.", "libopen-pal.", "libopen-rte.", "libpmix."]),
+    (Layer::Mpi, Match::Library, &["libmca_", "mca_"]),
+    (Layer::Libc, Match::Library, &["libc.", "libc-", "libm.", "libm-", "libdl.", "libdl-"]),
+    (Layer::Libc, Match::Library, &["libpthread.", "libpthread-"]),
+    (Layer::CppRuntime, Match::Library, &["libstdc++.", "libc++.", "libc++abi.", "libgcc_s."]),
+    (Layer::OtherRuntime, Match::Library, &["libgfortran.", "libgomp.", "libomp.", "libiomp5."]),
+    (Layer::Loader, Match::Library, &["ld-linux", "ld-2."]),
+    (Layer::Interpreter, Match::Library, &["libpython"]),
+    (
+        Layer::Interpreter,
+        Match::Executable,
+        &["python", "pypy", "perl", "ruby", "julia", "R", "tclsh", "lua"],
+    ),
+];

@@ -1,0 +1,37 @@
+//! The probe, a library that is preloaded into every rank, and the [`Judge`] that turns its [`Record`]s into findings.
+//!
+//! The probe is the C in `c/`. It counts and scans, and decides nothing. It is the same under a real MPI and under the
+//! simulator, so every check on compiled programs is written once.
+
+#![forbid(unsafe_code)]
+
+pub mod cache;
+mod judge;
+// The build script reads the descriptions, and the crate the types.
+#[allow(dead_code)]
+mod layout;
+mod record;
+mod stacks;
+
+use std::path::PathBuf;
+use std::{fs, io};
+
+pub use judge::{Judge, Verdicts};
+pub use layout::Phase;
+pub use record::{Ending, Record, is_interpreter};
+pub use stacks::{Sources, copy_name};
+
+/// The variable that tells a probe where to leave its record when its MPI has started.
+pub const FOLDER_VARIABLE: &str = "SMPI_RECORD_FOLDER";
+
+/// The probe's file name.
+pub const LIBRARY_NAME: &str = "libsmpi_probe.so";
+
+/// The probe itself.
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_probe.so"));
+
+/// The path of the probe, which is written to the [`cache`] unless it is there.
+pub fn library() -> io::Result<PathBuf> {
+    Ok(cache::folder("probe", LIBRARY, |folder| fs::write(folder.join(LIBRARY_NAME), LIBRARY))?
+        .join(LIBRARY_NAME))
+}

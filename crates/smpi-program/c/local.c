@@ -1,0 +1,147 @@
+/* The functions that need no simulator, or need it only sometimes. `forward_x` makes the call in full. */
+#include "forwarded.h"
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+static int is_initialized, is_finalized, thread_level;
+static pthread_t main_thread;
+
+static int unweighted, no_weights;
+int *const MPI_UNWEIGHTED = &unweighted;
+int *const MPI_WEIGHTS_EMPTY = &no_weights;
+
+static MPI_Fint no_status, no_statuses;
+MPI_Fint *MPI_F_STATUS_IGNORE = &no_status, *MPI_F_STATUSES_IGNORE = &no_statuses;
+
+int smpi_is_only_caller(void)
+{
+    return is_initialized && !is_finalized && thread_level <= MPI_THREAD_FUNNELED &&
+           pthread_equal(pthread_self(), main_thread);
+}
+
+int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra, void *in, void *out, int *flag)
+{
+    (void)comm, (void)keyval, (void)extra;
+    *(void **)out = in;
+    *flag = 1;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Init(int *argc, char ***argv)
+{
+    main_thread = pthread_self();
+    is_initialized = 1;
+    return forward_MPI_Init(argc, argv);
+}
+
+int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    *provided = thread_level = required < MPI_THREAD_SERIALIZED ? required : MPI_THREAD_SERIALIZED;
+    return PMPI_Init(argc, argv);
+}
+
+int PMPI_Finalize(void)
+{
+    int result = forward_MPI_Finalize();
+    is_finalized = 1;
+    return result;
+}
+
+/* What the communicators that were last asked about have said. A handle is not used again after its free. */
+static struct known_comm {
+    MPI_Comm comm;
+    int rank, size;
+} known[64];
+
+static struct known_comm *slot_of(MPI_Comm comm)
+{
+    struct known_comm *slot = &known[(unsigned)comm % 64];
+    if (slot->comm != comm || !comm || is_finalized)
+        *slot = (struct known_comm){comm, -1, -1};
+    return slot;
+}
+
+static int ask_once(int (*forward)(MPI_Comm, int *), MPI_Comm comm, int *kept, int *value)
+{
+    int result = MPI_SUCCESS;
+    if (*kept >= 0 && value)
+        *value = *kept;
+    else if ((result = forward(comm, value)) == MPI_SUCCESS)
+        *kept = *value;
+    return result;
+}
+
+int PMPI_Comm_rank(MPI_Comm comm, int *rank)
+{
+    return ask_once(forward_MPI_Comm_rank, comm, &slot_of(comm)->rank, rank);
+}
+
+int PMPI_Comm_size(MPI_Comm comm, int *size)
+{
+    return ask_once(forward_MPI_Comm_size, comm, &slot_of(comm)->size, size);
+}
+
+int PMPI_Comm_free(MPI_Comm *comm)
+{
+    MPI_Comm freed = comm ? *comm : MPI_COMM_NULL;
+    int result = forward_MPI_Comm_free(comm);
+    slot_of(freed)->comm = 0;
+    return result;
+}
+
+int PMPI_Type_size(MPI_Datatype datatype, int *size)
+{
+    if (!smpi_basic_size(datatype) || !size)
+        return forward_MPI_Type_size(datatype, size);
+    *size = smpi_basic_size(datatype);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Get_count(const MPI_Status *status, MPI_Datatype datatype, int *count)
+{
+    int size = smpi_basic_size(datatype);
+    if (!size || !count || status <= MPI_STATUS_IGNORE || status->smpi_bytes_low < 0 || status->smpi_bytes_high > 1)
+        return forward_MPI_Get_count(status, datatype, count);
+    *count = status->smpi_bytes_low % size ? MPI_UNDEFINED : status->smpi_bytes_low / size;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Get_version(int *version, int *subversion)
+{
+    *version = MPI_VERSION;
+    *subversion = MPI_SUBVERSION;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Get_library_version(char *version, int *length)
+{
+    *length = sprintf(version, "smpi %s", SMPI_RELEASE);
+    return MPI_SUCCESS;
+}
+
+#define GIVE(place, value) return (place) ? (*(place) = (value), MPI_SUCCESS) : MPI_ERR_ARG
+
+int PMPI_Initialized(int *flag) { GIVE(flag, is_initialized); }
+int PMPI_Finalized(int *flag) { GIVE(flag, is_finalized); }
+int PMPI_Query_thread(int *provided) { GIVE(provided, thread_level); }
+int PMPI_Is_thread_main(int *flag) { GIVE(flag, !!pthread_equal(pthread_self(), main_thread)); }
+int PMPI_Comm_get_parent(MPI_Comm *parent) { GIVE(parent, MPI_COMM_NULL); }
+int PMPI_Get_address(const void *location, MPI_Aint *address) { GIVE(address, (MPI_Aint)location); }
+int PMPI_Address(void *location, MPI_Aint *address) { GIVE(address, (MPI_Aint)location); }
+int PMPI_Status_c2f(const MPI_Status *c_status, MPI_Fint *f_status) { GIVE((MPI_Status *)f_status, *c_status); }
+int PMPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status) { GIVE(c_status, *(const MPI_Status *)f_status); }
+int PMPI_Pcontrol(const int level, ...) { return (void)level, MPI_SUCCESS; }
+double PMPI_Wtick(void) { return 1e-9; }
+MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint disp) { return (uint64_t)base + disp; }
+MPI_Aint PMPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) { return (uint64_t)addr1 - addr2; }
+MPI_Fint PMPI_File_c2f(MPI_File file) { return (intptr_t)file; }
+MPI_File PMPI_File_f2c(MPI_Fint file) { return (MPI_File)(intptr_t)file; }
+
+/* The probe has the functions of `smpi_check.h`. An executable that is not relocatable finds them only if they link. */
+SMPI_EXPORT int MPI_Smpi_check_begin(void) { return MPI_ERR_OTHER; }
+SMPI_EXPORT int MPI_Smpi_check_end(long *live) { return (void)live, MPI_ERR_OTHER; }
+
+#include "aliases.h"
