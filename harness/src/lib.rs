@@ -3,8 +3,6 @@
 //! It serves the `smpi` command and the project's own tasks, and has no stable interface. To check code of your
 //! own, use `smpi-leakcheck`.
 
-#![doc(hidden)]
-
 mod cases;
 mod selection;
 #[cfg(feature = "trials")]

@@ -37,7 +37,6 @@ impl Case {
     }
 
     /// The sweeps of the collectives that have one algorithm, the non-blocking ones among them, named `burst/<call>`.
-    #[doc(hidden)]
     pub fn for_bursts() -> Vec<Case> {
         let blocking = Operation::ALL
             .iter()

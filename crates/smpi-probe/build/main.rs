@@ -10,6 +10,14 @@ mod wrappers;
 use std::path::PathBuf;
 use std::{env, fs, io};
 
+/// Inlining across files is much of the speed of `malloc`. Wide copies of what has just been written stall.
+const FOR_SPEED: [&str; 4] = [
+    "-flto=auto",
+    "--param=max-inline-insns-auto=80",
+    "-fno-tree-vectorize",
+    "-mstringop-strategy=unrolled_loop",
+];
+
 fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=c");
     println!("cargo::metadata=include={}", fs::canonicalize("c")?.display());
@@ -30,12 +38,14 @@ fn main() -> io::Result<()> {
         "-fexceptions",
     ];
     let mut build = cc::Build::new();
-    build.opt_level(2).debug(false).warnings(true).extra_warnings(true).define("_GNU_SOURCE", None);
+    build.opt_level(3).debug(false).warnings(true).extra_warnings(true).define("_GNU_SOURCE", None);
     build.include("c").include(&out).flags(flags).flag("-fvisibility=hidden");
     let compiler = build.get_compiler();
     let mut command = compiler.to_command();
-    // Inlining across files is much of the speed of `malloc`. Clang would need a linker plugin for it.
-    command.args(compiler.is_like_gnu().then_some("-flto=auto"));
+    // Clang would need a linker plugin for the first, and has none of the others.
+    let is_usable = |flag: &&str| compiler.is_like_gnu() && build.is_flag_supported(flag).unwrap_or(false);
+    command.args(FOR_SPEED.into_iter().filter(is_usable));
+    command.arg("-Wl,--version-script=c/versions.map");
     command.args(["-shared", "-pthread", "-Wl,-z,now", "-o"]).arg(out.join("libsmpi_probe.so"));
     command.args(sources).arg(out.join("functions.c")).args(["-ldl", "-lgcc_s"]);
     if command.status()?.success() { Ok(()) } else { Err(io::Error::other("the probe does not compile")) }

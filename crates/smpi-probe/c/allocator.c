@@ -1,4 +1,4 @@
-/* Stands in front of every way to take memory: C's allocator, C++'s operators, streams and anonymous mappings. */
+/* Stands in front of every way to take memory: C's allocator, C++'s operators and streams. */
 #include "heap.h"
 #include "process.h"
 
@@ -8,9 +8,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 /* So much of a new block is cleared, since the pointers of its last owner would keep lost blocks reachable. */
 enum { CLEARED_BYTES = 4096 };
@@ -47,6 +44,11 @@ __attribute__((noinline)) static int find_allocator(void)
 static inline int has_allocator(void)
 {
     return __builtin_expect(next.free != NULL, 1) || find_allocator();
+}
+
+int smpi_has_found_allocator(void)
+{
+    return next.free != NULL;
 }
 
 static inline void *cleared(void *block, size_t from, size_t bytes)
@@ -109,7 +111,8 @@ SMPI_EXPORT void *realloc(void *old, size_t bytes)
 {
     if (!has_allocator())
         return NULL;
-    struct smpi_block known = smpi_forget_block(old);
+    struct smpi_block known = {0};
+    smpi_forget_block(old, &known);
     /* A program may have used all that `malloc_usable_size` gave it, so only a new block can be cleared. */
     void *block = COUNTED(cleared(next.realloc(old, bytes), old ? bytes : 0, bytes), bytes, "realloc");
     if (!block && bytes && known.key)
@@ -119,7 +122,10 @@ SMPI_EXPORT void *realloc(void *old, size_t bytes)
 
 SMPI_EXPORT void free(void *block)
 {
-    smpi_forget_block(block);
+    size_t bytes = smpi_forget_block(block, NULL);
+    /* After a late start, the scan cannot tell free memory from blocks that were never counted, and reads both. */
+    if (smpi_started_late)
+        cleared(block, 0, bytes);
     if (has_allocator())
         next.free(block);
 }
@@ -158,7 +164,7 @@ static inline struct operator operator_behind(struct operator *known, const char
         static struct operator known; \
         struct operator behind = operator_behind(&known, #symbol); \
         if (behind.is_allocators) \
-            smpi_forget_block(block); \
+            smpi_forget_block(block, NULL); \
         ((__typeof__(&symbol))behind.function)(block, second, third); \
     }
 
@@ -203,52 +209,3 @@ OPENER(fmemopen, (void *buffer, size_t bytes, const char *mode), buffer, bytes, 
 OPENER(open_memstream, (char **buffer, size_t *bytes), buffer, bytes)
 OPENER(tmpfile, (void), )
 OPENER(tmpfile64, (void), )
-
-static void forget_mapping(uintptr_t start, uintptr_t end)
-{
-    for (size_t index = smpi_mappings.count; index--;) {
-        struct smpi_range known = smpi_mappings.items[index];
-        if (known.end <= start || end <= known.start)
-            continue;
-        smpi_mappings.items[index] = smpi_mappings.items[--smpi_mappings.count];
-        smpi_ranges_add(&smpi_mappings, known.start, start, known.sort);
-        smpi_ranges_add(&smpi_mappings, end, known.end, known.sort);
-    }
-}
-
-/* A pool that a program maps for itself may hold the only pointer to a block. An allocator's holds stale ones. */
-static void *note_mapping(void *pages, size_t bytes, int flags, const uintptr_t *caller)
-{
-    if (pages == MAP_FAILED || !smpi_recording || smpi_busy || smpi_started_late || !(flags & MAP_ANONYMOUS))
-        return pages;
-    struct smpi_site site = smpi_lock_at_site(caller);
-    if (flags & MAP_FIXED)
-        forget_mapping((uintptr_t)pages, (uintptr_t)pages + bytes);
-    if (!site.is_mpis_work && site.maker != SMPI_LAYER_ALLOCATOR)
-        smpi_ranges_add(&smpi_mappings, (uintptr_t)pages, (uintptr_t)pages + bytes, SMPI_ROOT_OF_PROGRAM);
-    smpi_unlock();
-    return pages;
-}
-
-/* An allocator maps its first pages from within `dlsym`, which cannot be asked again then. */
-#define BEHIND(function, number, ...) \
-    (next.free && !smpi_busy ? (uintptr_t)SMPI_NEXT(function)(__VA_ARGS__) : (uintptr_t)syscall(number, __VA_ARGS__))
-
-SMPI_EXPORT void *mmap(void *address, size_t bytes, int protection, int flags, int file, off_t offset)
-{
-    void *pages = (void *)BEHIND(mmap, SYS_mmap, address, bytes, protection, flags, file, offset);
-    void *volatile noted = note_mapping(pages, bytes, flags, SMPI_CALLER);
-    return noted;
-}
-
-SMPI_EXPORT __attribute__((alias("mmap"))) void *mmap64(void *, size_t, int, int, int, off64_t);
-
-SMPI_EXPORT int munmap(void *pages, size_t bytes)
-{
-    if (smpi_recording && smpi_mappings.count) {
-        smpi_lock();
-        forget_mapping((uintptr_t)pages, (uintptr_t)pages + bytes);
-        smpi_unlock();
-    }
-    return BEHIND(munmap, SYS_munmap, pages, bytes);
-}

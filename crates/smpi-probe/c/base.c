@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { POOL_BYTES = 16 << 10, SPINS = 200 };
+enum { POOL_BYTES = 16 << 10, HUGE_BYTES = 16 << 20, SPINS = 200 };
 
 int smpi_is_locked;
 SMPI_THREAD_LOCAL int smpi_busy;
@@ -26,6 +26,9 @@ void *smpi_pages(size_t bytes)
 {
     int saved = errno;
     void *pages = (void *)syscall(SYS_mmap, NULL, bytes + !bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    /* A large table is read at random, and would miss in the TLB every time. */
+    if (pages != MAP_FAILED && bytes >= HUGE_BYTES)
+        syscall(SYS_madvise, pages, bytes, MADV_HUGEPAGE);
     errno = saved;
     if (pages != MAP_FAILED)
         return pages;

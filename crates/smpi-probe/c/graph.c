@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { DIGIT_BITS = 11, INDEX_STEP = 32, FILTER_BITS = 1 << 16, PAGE_BYTES = 4096 };
+enum { DIGIT_BITS = 11, INDEX_STEP = 16, FILTER_BITS = 1 << 16, PAGE_BYTES = 4096 };
 /* Handles sit in structures. In more than this of one block, some number would match one by chance. */
 enum { MOST_BYTES_WITH_HANDLES = 64 << 10 };
 /* An attribute's value that is in no known block is read for this far. */
@@ -110,6 +110,9 @@ static inline size_t block_before(const struct smpi_graph *graph, uintptr_t addr
     for (size_t length = index_length(graph); length > 1; length -= length / 2)
         low += graph->index[low + length / 2] <= address ? length / 2 : 0;
     low *= INDEX_STEP;
+    /* One wait for memory, where the search would have one for each halving. */
+    for (size_t ahead = 0; ahead < INDEX_STEP; ahead += 2)
+        __builtin_prefetch(graph->blocks + low + ahead);
     for (size_t length = graph->block_count - low < INDEX_STEP ? graph->block_count - low : INDEX_STEP; length > 1; length -= length / 2)
         low += graph->blocks[low + length / 2].key <= address ? length / 2 : 0;
     return low;

@@ -11,16 +11,13 @@ struct smpi_map smpi_blocks;
 SMPI_THREAD_LOCAL const char *smpi_current_call;
 SMPI_THREAD_LOCAL uint32_t smpi_script_stack;
 
-static inline void remember(struct smpi_block block)
+static inline struct smpi_block *slot_for(uint64_t key)
 {
-    struct smpi_block *slot = (struct smpi_block *)smpi_map_add(&smpi_blocks, block.key);
-    if (!slot)
-        return;
+    struct smpi_block *slot = (struct smpi_block *)smpi_map_add(&smpi_blocks, key);
     /* The allocator has reused the address, so the old block was freed by a way that we do not see. */
-    if (slot->tally)
+    if (slot && slot->tally)
         smpi_tally_add(smpi_entry_at(slot->tally), -1, -(int64_t)slot->bytes);
-    *slot = block;
-    smpi_tally_add(smpi_entry_at(block.tally), 1, block.bytes);
+    return slot;
 }
 
 /* Needs the lock, and may let go of it for a while. */
@@ -57,39 +54,46 @@ void *smpi_count_block(void *block, size_t bytes, const char *call, const uintpt
         return block;
     struct smpi_site site = smpi_lock_at_site(caller);
     struct smpi_tally *tally = tally_for(site, call);
-    if (tally) {
-        remember((struct smpi_block){
-            .key = smpi_disguise((uintptr_t)block),
-            .bytes = bytes,
-            .is_systems = site.innermost != site.maker,
-            .tally = smpi_number_of(tally),
-            .serial = smpi_serial++,
-        });
+    struct smpi_block *slot = tally ? slot_for(smpi_disguise((uintptr_t)block)) : NULL;
+    if (slot) {
+        /* In place, since copying a structure whose bit fields have just been written stalls the processor. */
+        slot->bytes = bytes;
+        slot->is_stream = slot->was_local_at_finalize = 0;
+        slot->is_systems = site.innermost != site.maker;
+        slot->tally = smpi_number_of(tally);
+        slot->serial = smpi_serial++;
+        smpi_tally_add(tally, 1, bytes);
     }
     smpi_unlock();
     return block;
 }
 
-struct smpi_block smpi_forget_block(void *block)
+size_t smpi_forget_block(void *block, struct smpi_block *copy)
 {
-    struct smpi_block known = {0};
+    size_t bytes = 0;
     if (!block || !smpi_recording)
-        return known;
+        return 0;
     smpi_lock();
     struct smpi_block *slot = smpi_block_at((uintptr_t)block);
     if (slot) {
-        known = *slot;
-        smpi_tally_add(smpi_entry_at(known.tally), -1, -(int64_t)known.bytes);
+        if (copy)
+            *copy = *slot;
+        bytes = slot->bytes;
+        smpi_tally_add(smpi_entry_at(slot->tally), -1, -(int64_t)bytes);
         smpi_map_remove(&smpi_blocks, (struct smpi_slot *)slot);
     }
     smpi_unlock();
-    return known;
+    return bytes;
 }
 
 void smpi_restore_block(struct smpi_block block)
 {
     smpi_lock();
-    remember(block);
+    struct smpi_block *slot = slot_for(block.key);
+    if (slot) {
+        *slot = block;
+        smpi_tally_add(smpi_entry_at(block.tally), 1, block.bytes);
+    }
     smpi_unlock();
 }
 

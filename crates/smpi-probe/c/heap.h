@@ -11,7 +11,7 @@
 /* A slot of `smpi_blocks`, whose key is the block's address in disguise. */
 struct __attribute__((may_alias)) smpi_block {
     uint64_t key;
-    uint64_t bytes : 46, is_stream : 1, is_systems : 1, was_local_at_finalize : 1;
+    uint64_t bytes : 61, is_stream : 1, is_systems : 1, was_local_at_finalize : 1;
     uint64_t tally : 29, serial : 35;
 };
 extern struct smpi_map smpi_blocks;
@@ -28,12 +28,16 @@ extern SMPI_THREAD_LOCAL uint32_t smpi_script_stack;
 
 /* Counts a new block, and returns it. `call` is a string literal. */
 void *smpi_count_block(void *block, size_t bytes, const char *call, const uintptr_t *caller);
-/* Returns what was known of it. This must come before the real free, after which the address may be given out again. */
-struct smpi_block smpi_forget_block(void *block);
+/* Returns its size, or 0 if it is unknown. `copy`, unless it is NULL, gets what would restore it. This must come before
+ * the real free, after which the address may be given out again. */
+size_t smpi_forget_block(void *block, struct smpi_block *copy);
 void smpi_restore_block(struct smpi_block block);
 
 /* False if the executable has an allocator of its own. */
 int smpi_sees_heap(void);
+
+/* allocator.c */
+int smpi_has_found_allocator(void);
 
 /* roots.c */
 

@@ -3,9 +3,10 @@
 
 enum { SMALLEST_CAPACITY = 128 };
 
+/* Blocks that are neighbours get slots that are, since they are mostly made and freed together. */
 static size_t home_of(const struct smpi_map *map, uint64_t key)
 {
-    return smpi_mix(0, key) & (map->capacity - 1);
+    return (smpi_mix(0, key >> 8) + (key >> 5 & 7)) & (map->capacity - 1);
 }
 
 static struct smpi_slot *probe(const struct smpi_map *map, uint64_t key)

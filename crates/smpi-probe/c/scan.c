@@ -8,6 +8,9 @@
 /* A node's mark. Those of lost nodes are `FIRST_ROOT` plus the number of their root. */
 enum { UNMARKED, SYSTEMS, KEPT, CANDIDATE, FIRST_ROOT };
 
+/* How many nodes before its turn a block is fetched. */
+enum { LOOK_AHEAD = 8 };
+
 #define NO_NODE SIZE_MAX
 
 struct scan {
@@ -18,7 +21,7 @@ struct scan {
     /* The present flood gives `mark` to nodes that have `replaced`. Its edges come from `source`, or from a root. */
     uint32_t mark, replaced;
     size_t source;
-    int is_from_system;
+    int is_from_system, is_from_free_memory;
 };
 
 struct object {
@@ -44,7 +47,7 @@ static int is_programs(const struct smpi_tally *tally)
 static int leads_to_block(const struct scan *scan, const struct smpi_block *block, size_t offset)
 {
     /* libc's allocator points at chunks, whose heads overlap the end of the block before. */
-    if (scan->is_from_system && offset && offset + 8 >= block->bytes)
+    if ((scan->is_from_system || scan->is_from_free_memory) && offset && offset + 8 >= block->bytes)
         return 0;
     /* Streams are chained to each other, and libc has the chain. */
     if (block->is_stream)
@@ -87,10 +90,14 @@ static void start_flood(struct scan *scan, uint32_t mark, uint32_t replaced)
 static void flood(struct scan *scan)
 {
     scan->is_from_system = 0;
-    while (scan->pending_count) {
-        scan->source = scan->pending[--scan->pending_count];
+    for (size_t next = 0; next < scan->pending_count; next++) {
+        size_t soon = next + LOOK_AHEAD < scan->pending_count ? scan->pending[next + LOOK_AHEAD] : NO_NODE;
+        if (soon < scan->graph.block_count)
+            __builtin_prefetch((void *)scan->graph.blocks[soon].key);
+        scan->source = scan->pending[next];
         smpi_edges_from_node(&scan->graph, scan->source, reach, scan);
     }
+    scan->pending_count = 0;
 }
 
 static void reach_from_roots(struct scan *scan, enum smpi_root_sort sort)
@@ -117,10 +124,12 @@ static void mark_kept(struct scan *scan)
     reach_from_roots(scan, SMPI_ROOT_OF_PROGRAM);
     reach_from_roots(scan, SMPI_ROOT_OF_SYSTEM);
     smpi_edges_from_mpi(&scan->graph, reach, scan);
+    scan->is_from_free_memory = 1;
     for (size_t index = 0; index < scan->roots.anonymous.count; index++) {
         const struct smpi_range *range = &scan->roots.anonymous.items[index];
         smpi_edges_from_gaps(&scan->graph, range->start, range->end, reach, scan);
     }
+    scan->is_from_free_memory = 0;
     for (size_t node = 0; node < scan->graph.block_count; node++) {
         /* The loader's blocks are the thread-locals of libraries that were loaded later, among other things. */
         if (object_at(&scan->graph, node).tally->counted == SMPI_COUNTED_LOADERS_BLOCKS)
@@ -200,6 +209,7 @@ static void record_fates(const struct scan *scan)
             continue;
         }
         fate->lost += object.count;
+        fate->streams += node < scan->graph.block_count && scan->graph.blocks[node].is_stream;
         fate->local_at_finalize += root < scan->graph.block_count && scan->graph.blocks[root].was_local_at_finalize;
     }
 }

@@ -27,7 +27,7 @@ struct smpi_tally *smpi_tally_of(enum smpi_counted counted, enum smpi_kind kind,
 }
 
 /* What `Series::hold` does in the judge, with which a test compares it. */
-static void extend(struct smpi_series *series, uint64_t value, uint64_t from, uint64_t to)
+static void hold(struct smpi_series *series, uint64_t value, uint64_t from, uint64_t to)
 {
     uint32_t *floors = (uint32_t *)(series + 1), floor = value > UINT32_MAX ? UINT32_MAX : value;
     while (from < to) {
@@ -55,10 +55,10 @@ void smpi_level_hold(struct smpi_level *level, uint64_t now, int shift)
         struct smpi_series empty = {0};
         level->series = smpi_number_of(smpi_record_append(SMPI_SORT_SERIES, &empty, sizeof empty, no_floors, sizeof no_floors));
         if (level->series)
-            extend(smpi_entry_at(level->series), 0, 0, level->since);
+            hold(smpi_entry_at(level->series), 0, 0, level->since);
     }
     if (level->series)
-        extend(smpi_entry_at(level->series), level->value >> shift, level->since, now);
+        hold(smpi_entry_at(level->series), level->value >> shift, level->since, now);
     level->since = now;
 }
 

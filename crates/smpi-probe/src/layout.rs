@@ -244,6 +244,8 @@ structs! {
         lost: u64,
         /// Those of them whose root was in a local variable at `MPI_Finalize`.
         local_at_finalize: u64,
+        /// Those of them that are open streams.
+        streams: u64,
         /// What libc and the C++ library keep for themselves.
         systems: u64,
         systems_bytes: u64,

@@ -268,6 +268,8 @@ pub enum Cause {
     PilingUp,
     /// Still reachable and never freed, but made once or levelling off.
     Kept,
+    /// A stream that was opened once, and that only the C library still has.
+    LeftOpen,
     /// Live when the rank was last seen, before it was due.
     StillLive,
     /// Live at the end of a check inside a test.

@@ -16,27 +16,28 @@ use crate::real_mpi::ON_THIS_MACHINE;
 const SOURCE: &str = include_str!("watched.c");
 /// Arguments, and the most that watching may multiply the time by.
 const PROGRAMS: [(&str, f64); 4] = [
-    ("compute 10000", 1.05),
+    ("compute 10000", 1.03),
     ("datatypes 10000000", 8.0),
     ("requests 20000000", 8.0),
-    ("blocks 20000000", 8.0),
+    ("blocks 20000000", 4.0),
 ];
 const PEER_PROGRAM: &str = "datatypes 2000000";
+const LIVE_PROGRAM: &str = "live 10000000";
+const MOST_SCAN_SECONDS: f64 = 5.0;
 const RANK_FILES: u64 = 10_000;
 const MOST_REPORT_SECONDS: f64 = 10.0;
 /// Where a rank's file has its rank, and after it the number of ranks.
-const RANK_OFFSET: usize = 24;
+const RANK_OFFSET: usize = 40;
 
 pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     let folder = TempDir::new()?;
     fs::write(folder.path().join("watched.c"), SOURCE)?;
+    fs::write(folder.path().join("leaks.h"), "MPI_Info_create(&info);\n".repeat(64))?;
     let shell = Shell { bench, folder: folder.path() };
     let mut misses = Vec::new();
     println!("| MPI | Program | Plain, CPU s | Watched, CPU s | Ratio |\n|---|---|---:|---:|---:|");
     for mpi in ["openmpi", "mpich"] {
-        // The first watched run builds the shim.
         shell.seconds([&format!("mpicc.{mpi} -O2 -g watched.c -o app")])?;
-        shell.job(&shell.line(&format!("smpi watch -- mpiexec.{mpi} -n 1 ./app blocks 1"))).measure()?;
         for (program, most) in PROGRAMS {
             let line = format!("mpiexec.{mpi} -n 1 ./app {program}");
             let [plain, watched] = shell.seconds([&line, &format!("smpi watch -- {line}")])?;
@@ -47,6 +48,13 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
             );
         }
     }
+
+    let [plain, watched] =
+        shell.seconds([&format!("./app {LIVE_PROGRAM}"), &format!("smpi watch -- ./app {LIVE_PROGRAM}")])?;
+    println!("\n`{LIVE_PROGRAM}` on mpich: counting and scanning add {:.1} CPU s", watched - plain);
+    misses.extend(
+        (watched - plain > MOST_SCAN_SECONDS).then(|| format!("the scan takes over {MOST_SCAN_SECONDS} s")),
+    );
 
     shell.seconds(["mpicc.mpich -O2 -g -fsanitize=leak watched.c -o sanitized"])?;
     let lines = ["./app", "smpi watch -- ./app", "./sanitized", "valgrind -q --leak-check=full ./app"];
@@ -66,10 +74,12 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
 
 /// Copies the file of one real rank, with a new rank number in each copy.
 fn report_on_many_ranks(shell: &Shell) -> Result<f64> {
-    shell.job(&shell.line("smpi watch --out many ./app leaks 64")).measure()?;
+    shell.job(&shell.line("smpi watch --out many ./app leaks")).measure()?;
     let many = shell.folder.join("many");
     let mut paths = fs::read_dir(&many)?.flatten().map(|entry| entry.path());
-    let real = paths.find(|path| path.is_file()).context("the rank left no file")?;
+    let real = paths
+        .find(|path| path.extension().is_some_and(|it| it == "rank"))
+        .context("the rank left no file")?;
     let mut record = fs::read(&real)?;
     fs::remove_file(real)?;
     for rank in 0..RANK_FILES {

@@ -1,4 +1,4 @@
-/* The programs that the watch benchmark times: `compute`, `datatypes`, `requests`, `blocks` or `leaks`, and a count. */
+/* The programs that the watch benchmark times: `compute`, `datatypes`, `requests`, `blocks`, `live` or `leaks`, most with a count. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -58,16 +58,24 @@ static void blocks(long rounds)
     }
 }
 
-/* Leaks from a different stack for each `path`. */
-__attribute__((noinline, optimize("O0"))) static void leak(int depth, long path)
+/* Leaves a tree, whose nodes are linked in another order than they lie in memory, for the scan at exit. */
+static void live(long count)
+{
+    static void **volatile root;
+    void ***nodes = malloc(count * sizeof *nodes);
+    for (long index = 0; index < count; index++)
+        nodes[index * 1000003 % count] = calloc(2, sizeof(void *));
+    for (long index = 1; index < count; index++)
+        nodes[(index - 1) / 2][index % 2] = nodes[index];
+    root = nodes[0];
+    free(nodes);
+}
+
+/* Leaks from many lines. The benchmark writes them, since a macro would put all on one. */
+static void leaks(void)
 {
     MPI_Info info;
-    if (!depth)
-        MPI_Info_create(&info);
-    else if (path & 1)
-        leak(depth - 1, path / 2);
-    else
-        leak(depth - 1, path / 2);
+#include "leaks.h"
 }
 
 int main(int argc, char **argv)
@@ -81,7 +89,9 @@ int main(int argc, char **argv)
         requests(atol(argv[2]));
     if (!strcmp(argv[1], "blocks"))
         blocks(atol(argv[2]));
-    for (long path = 0; !strcmp(argv[1], "leaks") && path < atol(argv[2]); path++)
-        leak(8, path);
+    if (!strcmp(argv[1], "live"))
+        live(atol(argv[2]));
+    if (!strcmp(argv[1], "leaks"))
+        leaks();
     return MPI_Finalize();
 }

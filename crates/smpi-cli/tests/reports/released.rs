@@ -1,5 +1,7 @@
 //! Files that release 0.1.0 wrote. They must never be edited.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::command::smpi;
@@ -28,4 +30,19 @@ fn a_baseline_and_suppressions_excuse_the_report_that_they_were_made_for() {
 fn reports_without_jobs_merge_under_their_paths_and_each_only_once() {
     let (_, out, _) = smpi(FOLDER, "report report.json baseline.json ./report.json");
     assert!(out.contains("job  report.json on 2 ranks: 2\n") && out.contains(" in 2 jobs ("), "{out}");
+}
+
+#[test]
+fn a_record_folder_opens_with_all_that_it_showed() {
+    let places = |json: &str| {
+        let report: Value = serde_json::from_str(json).unwrap();
+        let all = ["findings", "remarks"].iter().filter_map(|list| report[list].as_array()).flatten();
+        BTreeSet::from_iter(
+            all.map(|it| ["check", "kind", "line", "count"].map(|field| it[field].to_string())),
+        )
+    };
+    let (status, out, _) = smpi(FOLDER, "report records --json -");
+    let then = std::fs::read_to_string(format!("{FOLDER}/records.json")).unwrap();
+    assert_eq!((status, places(&out)), (1, places(&then)));
+    assert_eq!(smpi(FOLDER, "report records --baseline records.json").0, 0);
 }

@@ -5,7 +5,10 @@ mod findings;
 mod folders;
 mod job;
 mod launching;
+mod lines;
+mod records;
 mod simulator;
+mod verdicts;
 
 use std::process::Command;
 
@@ -28,10 +31,13 @@ macro_rules! tests {
 use tests;
 
 fn main() {
-    let on_both = [findings::TESTS, endings::TESTS, folders::TESTS, launching::TESTS].concat();
+    let on_both =
+        [findings::TESTS, verdicts::TESTS, endings::TESTS, folders::TESTS, launching::TESTS].concat();
     let mut trials = Vec::new();
-    let on_mpich = [launching::ACROSS_MPIS, simulator::TESTS].concat();
-    for (mpi, own) in [("mpich", &*on_mpich), ("openmpi", findings::IN_PYTHON)] {
+    let on_mpich =
+        [launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, lines::TESTS, records::TESTS].concat();
+    let on_open_mpi = [findings::IN_PYTHON, lines::IN_PYTHON].concat();
+    for (mpi, own) in [("mpich", &*on_mpich), ("openmpi", &*on_open_mpi)] {
         for &(name, tools, test) in on_both.iter().chain(own) {
             let (compiler, launcher) = (format!("mpicc.{mpi}"), format!("mpiexec.{mpi}"));
             let missing =
@@ -51,6 +57,11 @@ fn has(tool: &str) -> bool {
     match tool {
         "mpi4py" => {
             Command::new(PYTHON).args(["-c", "import mpi4py"]).output().is_ok_and(|it| it.status.success())
+        }
+        // For a library that it does not find, the compiler gives the bare name back.
+        _ if tool.starts_with("lib") => {
+            let asked = Command::new("cc").arg(format!("-print-file-name={tool}")).output();
+            asked.is_ok_and(|it| it.stdout.starts_with(b"/"))
         }
         _ => which::which(tool).is_ok(),
     }

@@ -11,6 +11,9 @@ use crate::layout::{BYTES_SHIFT, Checked, Climb, Counted, Tally};
 use crate::record::{Record, is_programs_block, kind_of};
 use crate::stacks::{Callee, Resolver, Stack, View, is_fortran};
 
+/// See [`Group::hang_strays`].
+const MOST_STRAYS_ONE_IN: u64 = 8;
+
 /// The objects of one kind that one call of the user's code has made on one rank.
 pub(super) struct Group<'a> {
     pub(super) counted: Counted,
@@ -27,6 +30,7 @@ pub(super) struct Group<'a> {
     /// The lost roots, and what hangs on those of this same group.
     pub(super) lost: u64,
     pub(super) local_at_finalize: u64,
+    pub(super) lost_streams: u64,
     /// Objects and bytes that hang on the lost roots of other groups, by the index of each.
     pub(super) held: Vec<(usize, u64, u64)>,
     pub(super) peak: u64,
@@ -80,6 +84,7 @@ impl<'a> Groups<'a> {
                 group.held.push((root, hold.objects, hold.bytes));
             }
         }
+        groups.all.iter_mut().for_each(Group::hang_strays);
         groups
     }
 
@@ -137,6 +142,7 @@ impl<'a> Group<'a> {
             bytes: tally.bytes.value.saturating_sub(tally.fate.systems_bytes),
             lost: tally.fate.lost,
             local_at_finalize: tally.fate.local_at_finalize,
+            lost_streams: tally.fate.streams,
             held: Vec::new(),
             peak: tally.climb.peak,
             freed_in_finalize: tally.freed_in_finalize,
@@ -164,6 +170,7 @@ impl<'a> Group<'a> {
             (&mut self.bytes, other.bytes),
             (&mut self.lost, other.lost),
             (&mut self.local_at_finalize, other.local_at_finalize),
+            (&mut self.lost_streams, other.lost_streams),
             (&mut self.peak, other.peak),
             (&mut self.freed_in_finalize, other.freed_in_finalize),
             (&mut self.checked.objects, other.checked.objects),
@@ -175,6 +182,18 @@ impl<'a> Group<'a> {
         self.confused_with = self.confused_with.or(other.confused_with);
         self.objects_over_steps.add(&other.objects_over_steps);
         self.kibibytes_over_steps.add(&other.kibibytes_over_steps);
+    }
+
+    /// A library that shuts down around leaked objects may drop a few blocks of theirs, which are no second mistake.
+    fn hang_strays(&mut self) {
+        let (strays, bytes) = self.on_its_own();
+        let most = self.held.iter().max_by_key(|held| held.1).copied();
+        if let Some((root, held, _)) = most.filter(|_| self.is_through_library && self.lost > 0)
+            && held / MOST_STRAYS_ONE_IN >= strays
+        {
+            self.held.push((root, strays, bytes));
+            self.lost = 0;
+        }
     }
 
     /// The live objects and bytes that hang on no other group's root.

@@ -68,6 +68,10 @@ pub(super) fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
         Counted::Blocks if is_scanned && group.lost > 0 && is_fortran_main_array(group) => {
             Some(leak(Severity::Remark, Cause::Kept))
         }
+        // libc still has a stream, and closes it at exit. That is a habit for a log, and a leak if it is repeated.
+        Counted::Blocks if is_scanned && (group.lost_streams, group.peak) == (1, 1) => {
+            Some(leak(Severity::Remark, Cause::LeftOpen))
+        }
         Counted::Blocks if is_scanned && group.lost > 0 => Some(leak(Severity::Finding, Cause::Lost)),
         _ => match pile(group, record, rises).filter(|pile| pile.is_mostly_left(group)) {
             Some(rises) => Some(Verdict { rises, ..leak(Severity::Finding, Cause::PilingUp) }),
@@ -211,6 +215,7 @@ impl Verdict {
             (Cause::NeverFreed, ..) if group.kind == Kind::Message => "never received".to_owned(),
             (Cause::NeverFreed | Cause::Lost, ..) => "never freed".to_owned(),
             (Cause::PilingUp, ..) => "never freed and still piling up".to_owned(),
+            (Cause::LeftOpen, ..) => "left open for exit to close".to_owned(),
             (Cause::StillLive, ..) => "still live when last seen".to_owned(),
             (Cause::Kept, ..) if group.counted == Counted::Handles => {
                 "made once by a library and never freed".to_owned()
