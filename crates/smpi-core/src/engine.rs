@@ -109,6 +109,7 @@ impl<T: Copy> Engine<T> {
 
     /// Jumps to the next instant at which something completes, and appends those tokens to `due` in the
     /// order in which their activities started. Returns false if nothing is pending.
+    #[inline(never)]
     pub(crate) fn advance(&mut self, due: &mut Vec<T>) -> bool {
         if self.pending == 0 {
             return false;

@@ -99,13 +99,16 @@ impl<T: Copy> Flows<T> {
     /// Shares the links anew, once for all the flows that have joined or left them at this instant.
     pub(super) fn update_rates(&mut self, agenda: &mut Agenda<Event<T>>) {
         let now = agenda.now();
-        self.sharing.solve(|id, level| {
-            let flow = &mut self.flows[id as usize];
-            if level != flow.level {
-                flow.remaining -= flow.level * (now - flow.counted_at);
-                (flow.counted_at, flow.level) = (now, level);
-                agenda.set(flow.timer, flow.remaining / level);
-            }
-        });
+        self.sharing.solve(
+            #[inline(always)]
+            |id, level| {
+                let flow = &mut self.flows[id as usize];
+                if level != flow.level {
+                    flow.remaining -= flow.level * (now - flow.counted_at);
+                    (flow.counted_at, flow.level) = (now, level);
+                    agenda.set(flow.timer, flow.remaining / level);
+                }
+            },
+        );
     }
 }

@@ -12,6 +12,8 @@ pub(super) struct Paths {
     slot_of_link: Vec<LinkSlot>,
     /// A pair of hosts has one place here. The size is fixed, so that memory does not grow with history.
     remembered: Vec<Option<RememberedPath>>,
+    /// In a cluster most paths have the same few, which keeps `remembered` small enough for the processor's cache.
+    figures: Vec<Figures>,
     // Scratch, kept for its capacity.
     route: Vec<LinkId>,
     crossings: Vec<(LinkSlot, f64)>,
@@ -28,16 +30,25 @@ pub(super) struct Path<'a> {
 #[derive(Clone)]
 struct RememberedPath {
     hosts: (HostId, HostId),
+    figures: u16,
+    hop_count: u8,
+    links: [LinkSlot; MOST_REMEMBERED_HOPS],
+}
+
+/// All of a path but which links it crosses.
+#[derive(Clone, Copy, PartialEq)]
+struct Figures {
     latency: f64,
     penalty: f64,
     ceiling: f64,
-    hop_count: u8,
-    hops: [(LinkSlot, f64); MOST_REMEMBERED_HOPS],
+    coefficients: [f64; MOST_REMEMBERED_HOPS],
 }
 
 const REMEMBERED_PATHS_PER_HOST: usize = 16;
-const MOST_REMEMBERED_PATHS: usize = 4096;
+const MOST_REMEMBERED_PATHS: usize = 8192;
 const MOST_REMEMBERED_HOPS: usize = 8;
+/// How many of the latest figures a new path is compared with.
+const COMPARED_FIGURES: usize = 4;
 const UNUSED: LinkSlot = LinkSlot::MAX;
 /// The weight of a flow's acknowledgements on the reverse route.
 const CROSS_TRAFFIC_WEIGHT: f64 = 0.05;
@@ -47,7 +58,13 @@ impl Paths {
         let hosts = platform.host_count() as usize;
         let pairs = hosts.saturating_mul(hosts.min(REMEMBERED_PATHS_PER_HOST));
         let remembered = vec![None; pairs.min(MOST_REMEMBERED_PATHS).next_power_of_two()];
-        Self { slot_of_link: Vec::new(), remembered, route: Vec::new(), crossings: Vec::new() }
+        Self {
+            slot_of_link: Vec::new(),
+            remembered,
+            figures: Vec::new(),
+            route: Vec::new(),
+            crossings: Vec::new(),
+        }
     }
 
     pub(super) fn between(
@@ -60,16 +77,43 @@ impl Paths {
         // The paths out of one host are side by side, from a scattered start.
         let place = ((hosts.0.wrapping_mul(0x9e37_79b9) >> 20).wrapping_add(hosts.1)) as usize
             & (self.remembered.len() - 1);
-        if self.remembered[place].as_ref().is_some_and(|path| path.hosts == hosts) {
-            return self.remembered[place].as_ref().map(RememberedPath::path).ok_or(NoRoute);
-        }
+        let Some(path) = self.remembered[place].as_ref().filter(|path| path.hosts == hosts) else {
+            return self.work_out(place, hosts, platform, model, sharing);
+        };
+        let Figures { latency, penalty, ceiling, ref coefficients } = self.figures[usize::from(path.figures)];
+        self.crossings.clear();
+        self.crossings.extend(
+            path.links[..usize::from(path.hop_count)].iter().copied().zip(coefficients.iter().copied()),
+        );
+        Ok(Path { latency, penalty, demand: Demand { ceiling, hops: &self.crossings } })
+    }
+
+    #[inline(never)]
+    fn work_out(
+        &mut self,
+        place: usize,
+        hosts: (HostId, HostId),
+        platform: &Platform,
+        model: &NetworkModel,
+        sharing: &mut Sharing,
+    ) -> Result<Path<'_>, NoRoute> {
         let (latency, penalty, cap) = self.find_crossings(hosts, platform, model, sharing)?;
         let demand = sharing.demand(penalty, cap, &mut self.crossings);
         if demand.hops.len() <= MOST_REMEMBERED_HOPS {
-            let hops = std::array::from_fn(|hop| demand.hops.get(hop).copied().unwrap_or_default());
-            let (ceiling, hop_count) = (demand.ceiling, demand.hops.len() as u8);
+            let (mut links, mut coefficients) = ([0; MOST_REMEMBERED_HOPS], [0.0; MOST_REMEMBERED_HOPS]);
+            for (index, &hop) in demand.hops.iter().enumerate() {
+                (links[index], coefficients[index]) = hop;
+            }
+            if self.figures.len() == self.remembered.len() + COMPARED_FIGURES {
+                self.figures.clear();
+                self.remembered.fill(None);
+            }
+            let figures = Figures { latency, penalty, ceiling: demand.ceiling, coefficients };
+            let age = self.figures.iter().rev().take(COMPARED_FIGURES).position(|known| *known == figures);
+            self.figures.extend(age.is_none().then_some(figures));
+            let figures = (self.figures.len() - 1 - age.unwrap_or(0)) as u16;
             self.remembered[place] =
-                Some(RememberedPath { hosts, latency, penalty, ceiling, hop_count, hops });
+                Some(RememberedPath { hosts, figures, hop_count: demand.hops.len() as u8, links });
         }
         Ok(Path { latency, penalty, demand })
     }
@@ -112,13 +156,6 @@ impl Paths {
             }
             self.crossings.push((*slot, weight));
         }
-    }
-}
-
-impl RememberedPath {
-    fn path(&self) -> Path<'_> {
-        let demand = Demand { ceiling: self.ceiling, hops: &self.hops[..usize::from(self.hop_count)] };
-        Path { latency: self.latency, penalty: self.penalty, demand }
     }
 }
 

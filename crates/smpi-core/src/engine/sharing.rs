@@ -28,11 +28,16 @@ pub(super) struct Sharing {
     /// Lists every waiting flow, and perhaps some that have been removed since.
     waiting: Vec<FlowId>,
     filling: Filling,
+    joined: usize,
+    /// Whether the latest solve changed most levels, as the next is then likely to.
+    do_changes_spread: bool,
 }
 
 pub(super) type FlowId = u32;
 pub(super) type LinkSlot = u32;
 type ContestId = u32;
+/// With fewer flows, or with more unused ids than this for each, solving from nothing does not pay.
+const MANY: usize = 8;
 const NO_CONTEST: ContestId = ContestId::MAX;
 
 /// What a flow asks of the links, whatever else crosses them.
@@ -104,6 +109,8 @@ impl Sharing {
             flows: Pool::new(),
             waiting: Vec::new(),
             filling: Filling::default(),
+            joined: 0,
+            do_changes_spread: false,
         }
     }
 
@@ -203,6 +210,7 @@ impl Sharing {
         let flow = &mut self.flows[id];
         (flow.hops, flow.state) = (hops, State::Waiting);
         self.waiting.push(id);
+        self.joined += 1;
     }
 
     /// Removes a flow that has joined.
@@ -232,6 +240,7 @@ impl Sharing {
         }
         self.flows[id].hops = hops;
         self.flows.recycle(id);
+        self.joined -= 1;
     }
 
     /// Gives a link to the last member of its contest, after another flow has given up `hop`.
@@ -247,7 +256,19 @@ impl Sharing {
     }
 
     /// Brings the levels up to date, and reports that of every flow that is new or may have changed.
-    pub(super) fn solve(&mut self, mut report: impl FnMut(FlowId, f64)) {
+    #[inline(always)]
+    pub(super) fn solve(&mut self, report: impl FnMut(FlowId, f64)) {
+        if !self.waiting.is_empty() || self.filling.has_work() {
+            self.solve_changes(report);
+        }
+    }
+
+    #[inline(never)]
+    fn solve_changes(&mut self, mut report: impl FnMut(FlowId, f64)) {
+        if self.do_changes_spread {
+            self.waiting.clear();
+            self.filling.lift_all(self.flows.as_mut_slice(), self.contests.as_mut_slice());
+        }
         while let Some(id) = self.waiting.pop() {
             let flow = &mut self.flows[id];
             if flow.state != State::Waiting {
@@ -260,8 +281,11 @@ impl Sharing {
                 self.filling.lift(id, flow, self.contests.as_mut_slice());
             }
         }
-        if self.filling.has_work() {
-            self.filling.run(self.flows.as_mut_slice(), self.contests.as_mut_slice(), report);
+        if self.filling.has_work() || self.do_changes_spread {
+            let flows = self.flows.as_mut_slice();
+            let changed = self.filling.run(flows, self.contests.as_mut_slice(), report);
+            self.do_changes_spread =
+                changed >= MANY && 2 * changed > self.joined && MANY * self.joined > flows.len();
         }
     }
 }

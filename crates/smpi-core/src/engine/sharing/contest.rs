@@ -39,7 +39,7 @@ pub(super) struct Survey {
 
 const KEPT_CAPACITY: usize = 8;
 /// Relative differences below this are taken for rounding, so that ties do not spread a change.
-const TOLERANCE: f64 = 1e-12;
+pub(super) const TOLERANCE: f64 = 1e-12;
 /// The part of a sum that can be left after subtractions with enough digits intact.
 const TRUSTED_REMAINDER: f64 = 1e-5;
 
@@ -105,6 +105,17 @@ impl Contest {
         self.load += coefficient;
     }
 
+    /// Counts every member as rising.
+    pub(super) fn lift_all(&mut self) {
+        let coefficients = self.members.iter().map(|member| member.coefficient);
+        (self.room, self.level, self.least_load) = (self.bandwidth, f64::INFINITY, 0.0);
+        if self.fat_pipe {
+            self.load = coefficients.fold(0.0, higher);
+        } else {
+            (self.load, self.rising) = (coefficients.sum(), self.members.len() as u32);
+        }
+    }
+
     /// Notes how large the load has become, between lifting flows and fixing any.
     pub(super) fn finish_lifting(&mut self) {
         self.touched = false;
@@ -153,6 +164,21 @@ impl Contest {
     /// Whether a shared link binds, and is exactly full once its rising flows reach its level.
     fn is_full_at_its_level(&self) -> bool {
         (self.room - higher(self.load, self.least_load) * self.level).abs() <= TOLERANCE * self.bandwidth
+    }
+
+    /// A survey without a pass over the members, after `lift_all`, if the sums can be trusted
+    /// and no flow meets its ceiling first.
+    pub(super) fn survey_by_sums(&self, lowest_ceiling: f64) -> Option<Survey> {
+        let full_at = higher(self.room, 0.0) / self.load;
+        let is_sure = !self.fat_pipe
+            && !self.binds()
+            && self.load > self.least_load
+            && just_above(full_at) < lowest_ceiling;
+        is_sure.then_some(Survey {
+            full_at,
+            highest_settled_level: 0.0,
+            lowest_rising_ceiling: f64::INFINITY,
+        })
     }
 
     /// Also makes the running sums exact, so that rounding errors do not build up.

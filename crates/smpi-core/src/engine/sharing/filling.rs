@@ -4,7 +4,7 @@
 //! ceiling; at first only the waiting flows do. The others stay *settled* at their old level, and are
 //! *lifted* to rise again only on evidence: their bottleneck is no longer full at its old level, or a link of
 //! theirs is full below their level. So a change spreads only upwards, and stops at links that come out as
-//! before.
+//! before. Where changes reach most flows anyway, as in an all-to-all, it is cheaper to lift all at once.
 //!
 //! Invariants: contests are visited in order of level, so all levels below the water are final. Fixing a
 //! flow can only put off a visit, so the queue is corrected lazily; lifting one can bring a visit forward, so
@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::mem;
 
-use super::contest::{Contest, just_above};
+use super::contest::{Contest, TOLERANCE, just_above};
 use super::{ContestId, Flow, FlowId, NO_CONTEST, State};
 use crate::engine::float::{higher, lower};
 
@@ -22,6 +22,10 @@ use crate::engine::float::{higher, lower};
 #[derive(Default)]
 pub(super) struct Filling {
     water: f64,
+    /// If all flows were lifted, the lowest of their ceilings.
+    lowest_ceiling_of_all: Option<f64>,
+    /// The flows that have been fixed at another level than they had.
+    changed: usize,
     lifted: Vec<FlowId>,
     /// Contests whose place in the queue has yet to be worked out.
     touched: Vec<ContestId>,
@@ -55,13 +59,30 @@ impl Filling {
         self.lifted.push(id);
     }
 
+    /// Makes every flow rise.
+    #[inline(never)]
+    pub(super) fn lift_all(&mut self, flows: &mut [Flow], contests: &mut [Contest]) {
+        let mut lowest_ceiling = f64::INFINITY;
+        for (id, flow) in (0..).zip(flows).filter(|(_, flow)| flow.state != State::Absent) {
+            flow.state = State::Rising;
+            lowest_ceiling = lower(lowest_ceiling, flow.ceiling);
+            self.lifted.push(id);
+        }
+        self.lowest_ceiling_of_all = Some(lowest_ceiling);
+        for (id, contest) in (0..).zip(contests).filter(|(_, contest)| !contest.members.is_empty()) {
+            contest.lift_all();
+            self.touch(id, contest);
+        }
+    }
+
     /// Settles and reports the rising flows, and those that have to make way or can use freed room.
+    /// Returns how many of them had a level, and now have another.
     pub(super) fn run(
         &mut self,
         flows: &mut [Flow],
         contests: &mut [Contest],
         mut report: impl FnMut(FlowId, f64),
-    ) {
+    ) -> usize {
         self.water = 0.0;
         // A link that has gained or lost a flow is all but sure to change its level, so spare it the queue.
         for index in 0..self.touched.len() {
@@ -86,6 +107,8 @@ impl Filling {
             }
             report(id, flow.level);
         }
+        self.lowest_ceiling_of_all = None;
+        mem::take(&mut self.changed)
     }
 
     fn visit(&mut self, id: ContestId, queued_at: f64, flows: &mut [Flow], contests: &mut [Contest]) {
@@ -93,7 +116,8 @@ impl Filling {
         if contest.has_lost_its_level() {
             return self.unbind(id, flows, contests);
         }
-        let survey = contest.survey(flows);
+        let estimate = self.lowest_ceiling_of_all.and_then(|ceiling| contest.survey_by_sums(ceiling));
+        let survey = estimate.unwrap_or_else(|| contest.survey(flows));
         let due_at = lower(survey.full_at, contest.level);
         if due_at > just_above(queued_at) {
             return self.enqueue(id, contest, due_at);
@@ -107,11 +131,11 @@ impl Filling {
             self.lift_members(id, flows, contests, |flow| flow.level > just_above(level));
         } else if survey.lowest_rising_ceiling < level {
             self.touch(id, contest);
-            fix_members(id, flows, contests, |flow| {
+            self.changed += fix_members(id, flows, contests, |flow| {
                 (flow.ceiling < level).then_some((flow.ceiling, NO_CONTEST))
             });
         } else {
-            fix_members(id, flows, contests, |_| Some((level, id)));
+            self.changed += fix_members(id, flows, contests, |_| Some((level, id)));
             contests[id as usize].bind_at(level);
             self.water = level;
         }
@@ -172,19 +196,22 @@ impl Filling {
     }
 }
 
-/// Fixes each rising member for which `outcome` gives a level and a bottleneck.
+/// Fixes each rising member for which `outcome` gives a level and a bottleneck. Returns how many changed level.
 fn fix_members(
     id: ContestId,
     flows: &mut [Flow],
     contests: &mut [Contest],
     outcome: impl Fn(&Flow) -> Option<(f64, ContestId)>,
-) {
+) -> usize {
+    let mut changed = 0;
     let members = mem::take(&mut contests[id as usize].members);
     for member in &members {
         let flow = &mut flows[member.flow as usize];
         if flow.state == State::Rising
             && let Some((level, bottleneck)) = outcome(flow)
         {
+            // A new flow is at level 0.
+            changed += usize::from((level - flow.level).abs() > TOLERANCE * level && flow.level > 0.0);
             (flow.state, flow.level, flow.bottleneck) = (State::Fixed, level, bottleneck);
             for hop in &flow.hops {
                 if let Some(contest) = contests.get_mut(hop.contest as usize) {
@@ -194,4 +221,5 @@ fn fix_members(
         }
     }
     contests[id as usize].members = members;
+    changed
 }

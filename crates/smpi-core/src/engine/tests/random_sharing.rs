@@ -39,12 +39,14 @@ fn check_random_histories(fat_pipe_odds: f64, bandwidth: fn(&mut Rng) -> f64, pe
         }
         let mut live = Vec::new();
         let mut levels = [0.0; 256];
+        // In a crowd most changes reach most flows, and the solver starts from nothing.
+        let most_new_flows = if seed % 4 == 0 { 15 } else { 3 };
         for step in 0..40 {
             for _ in 0..rng.usize(..=live.len().min(1 + live.len() / 4)) {
                 let (id, _) = live.swap_remove(rng.usize(..live.len()));
                 sharing.remove_flow(id);
             }
-            for _ in 0..rng.usize(..4) {
+            for _ in 0..rng.usize(..=most_new_flows) {
                 let flow = random_flow(&links, penalty(rng), rng);
                 let mut crossings = flow.crossings.clone();
                 let demand = sharing.demand(flow.penalty, flow.cap, &mut crossings);
