@@ -73,12 +73,26 @@ pub(crate) enum Holder {
     Permanent,
 }
 
+/// In this order, so that most uses read one cache line.
+#[repr(C)]
 struct Entry<T> {
-    value: T,
-    origin: Origin,
     references: u32,
     kind: Kind,
     predefined: bool,
+    value: T,
+    origin: Origin,
+}
+
+impl<T: Default> Default for Entry<T> {
+    fn default() -> Self {
+        Entry {
+            references: 0,
+            kind: Kind::Buffer,
+            predefined: false,
+            value: T::default(),
+            origin: Origin::here(0, &""),
+        }
+    }
 }
 
 struct Reference {
@@ -87,13 +101,19 @@ struct Reference {
     origin: Origin,
 }
 
+impl Default for Reference {
+    fn default() -> Self {
+        Reference { target: ObjectId(Key::NULL), holder: Holder::Permanent, origin: Origin::here(0, &"") }
+    }
+}
+
 struct FreedHandle {
     handle: Ref,
     created: Origin,
     freed: Origin,
 }
 
-impl<T> Ledger<T> {
+impl<T: Default> Ledger<T> {
     pub(crate) fn new(origin: Origin) -> Self {
         Self {
             objects: Slab::default(),
@@ -116,11 +136,29 @@ impl<T> Ledger<T> {
     #[track_caller]
     #[inline(always)]
     pub(crate) fn create(&mut self, id: ObjectId, kind: Kind, value: T, holder: Holder) -> Ref {
+        self.create_in_place(id, kind, || value, holder)
+    }
+
+    #[track_caller]
+    #[inline(always)]
+    pub(crate) fn create_in_place(
+        &mut self,
+        id: ObjectId,
+        kind: Kind,
+        value: impl FnOnce() -> T,
+        holder: Holder,
+    ) -> Ref {
         let predefined = matches!(holder, Holder::Permanent | Holder::Rank);
         if !predefined {
             self.tally.created(kind);
         }
-        self.objects.fill(id.0, Entry { value, origin: self.origin, references: 1, kind, predefined });
+        self.objects.fill(id.0, || Entry {
+            value: value(),
+            origin: self.origin,
+            references: 1,
+            kind,
+            predefined,
+        });
         // An algorithm answers for what its call holds. All else is the concern of the line that creates it.
         let code = match (holder, self.origin.code) {
             (Holder::Call(_), Some(algorithm)) => algorithm,
@@ -168,18 +206,16 @@ impl<T> Ledger<T> {
         if self.release_sites.as_mut().is_some_and(|sites| sites.skips(code)) {
             return None;
         }
-        let releasable =
-            self.references.get(held.0).filter(|reference| reference.holder != Holder::Permanent);
-        let Some(&Reference { target, holder, .. }) = releasable else {
-            self.report_release_without_use(kind, code);
-            return None;
+        let is_usual = |it: &Reference| !matches!(it.holder, Holder::Permanent | Holder::ReturnedCall);
+        let target = match self.references.discard_if(held.0, is_usual) {
+            Some(&mut Reference { target, holder, .. }) => {
+                if let Holder::Call(task) = holder {
+                    self.held_by_calls[task as usize] -= 1;
+                }
+                target
+            }
+            None => self.give_back_at_fault(held, kind, code)?,
         };
-        match holder {
-            Holder::Call(task) => self.held_by_calls[task as usize] -= 1,
-            Holder::ReturnedCall => self.report_leak(held),
-            _ => {}
-        }
-        self.references.discard(held.0);
         let entry = self.objects.get_mut(target.0)?;
         entry.references -= 1;
         if entry.references > 0 {
@@ -192,16 +228,33 @@ impl<T> Ledger<T> {
         Some(target)
     }
 
+    /// Reports a release that comes too late, and returns its target, or one that must not come at all.
+    #[cold]
+    fn give_back_at_fault(
+        &mut self,
+        held: Ref,
+        kind: Kind,
+        code: &'static Location<'static>,
+    ) -> Option<ObjectId> {
+        if self.holder(held) != Some(Holder::ReturnedCall) {
+            self.report_release_without_use(kind, code);
+            return None;
+        }
+        self.report_leak(held);
+        self.references.remove(held.0).map(|reference| reference.target)
+    }
+
     pub(crate) fn take(&mut self, id: ObjectId) -> Option<T> {
         self.objects.remove(id.0).map(|entry| entry.value)
     }
 
+    /// As `take`, for an object that needs no dropping.
     #[inline(always)]
     pub(crate) fn discard(&mut self, id: ObjectId) {
-        self.objects.discard(id.0);
+        self.objects.discard_if(id.0, |_| true);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn target(&self, reference: Ref) -> Option<ObjectId> {
         self.references.get(reference.0).map(|reference| reference.target)
     }
@@ -217,12 +270,12 @@ impl<T> Ledger<T> {
         self.references.get(reference.0).map(|reference| reference.holder)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn object(&self, id: ObjectId) -> Option<&T> {
         self.objects.get(id.0).map(|entry| &entry.value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn object_mut(&mut self, id: ObjectId) -> Option<&mut T> {
         self.objects.get_mut(id.0).map(|entry| &mut entry.value)
     }

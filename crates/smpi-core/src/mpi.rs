@@ -76,4 +76,4 @@ pub(crate) use task::TaskFuture;
 pub(crate) use topology::{Grid, Neighborhood, Shape, graph_size};
 pub use topology::{Neighbors, Topology};
 pub use world::Traffic;
-pub(crate) use world::{Halt, World};
+pub(crate) use world::{Due, Halt, World};

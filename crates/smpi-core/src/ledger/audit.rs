@@ -12,7 +12,7 @@ use crate::{Cause, Check, Kind, Label, Owner};
 
 type Parts<'a> = FxHashMap<ObjectId, Vec<&'a Reference>>;
 
-impl<T> Ledger<T> {
+impl<T: Default> Ledger<T> {
     /// Every live reference as a fault of `check`. `explain` adds what only the object's own module knows.
     pub(crate) fn audit(&self, check: Check, explain: impl Fn(&T, Fault) -> Fault, faults: &mut Faults) {
         let references = || self.references.iter().map(|(_, reference)| reference);

@@ -17,22 +17,24 @@ pub struct Buf {
     datatype: Datatype,
 }
 
+/// A block, or one of two constants. Every request holds one, so it takes no room for a tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Base {
-    Null,
-    InPlace,
-    Block(Ref),
+pub(super) struct Base(Ref);
+
+impl Base {
+    const NULL: Base = Base(Ref::nth(u32::MAX - 1));
+    const IN_PLACE: Base = Base(Ref::nth(u32::MAX - 2));
 }
 
 impl Buf {
     /// No memory and no elements: an empty message, or a buffer that does not matter on this rank.
-    pub const NULL: Buf = Buf { base: Base::Null, offset: 0, count: 0, datatype: Datatype::BYTE };
+    pub const NULL: Buf = Buf { base: Base::NULL, offset: 0, count: 0, datatype: Datatype::BYTE };
 
     /// `MPI_IN_PLACE`.
-    pub const IN_PLACE: Buf = Buf { base: Base::InPlace, ..Buf::NULL };
+    pub const IN_PLACE: Buf = Buf { base: Base::IN_PLACE, ..Buf::NULL };
 
     pub(super) fn in_block(block: Ref, offset: i64, count: usize, datatype: Datatype) -> Buf {
-        Buf { base: Base::Block(block), offset, count, datatype }
+        Buf { base: Base(block), offset, count, datatype }
     }
 
     /// The number of elements.
@@ -80,7 +82,7 @@ impl Buf {
     }
 
     pub(crate) fn is_in_place(self) -> bool {
-        self.base == Base::InPlace
+        self.base == Base::IN_PLACE
     }
 
     /// The same count and datatype at the null address, so that any access is a finding.
@@ -89,6 +91,6 @@ impl Buf {
     }
 
     pub(crate) fn block(self) -> Option<Ref> {
-        if let Base::Block(block) = self.base { Some(block) } else { None }
+        if matches!(self.base, Base::NULL | Base::IN_PLACE) { None } else { Some(self.base.0) }
     }
 }

@@ -209,26 +209,6 @@ impl World {
         }
     }
 
-    /// What is left of a sleep or computation once the task's lag has paid for it, if anything is.
-    #[cold]
-    pub(super) fn make_up_lag(&mut self, task: u32, step: Step) -> Option<Step> {
-        let state = &mut self.tasks.all[task as usize];
-        let speed = self.platform.host(self.ranks[state.origin.rank as usize].host).speed;
-        let mut pay = |seconds: f64| {
-            let left = seconds - state.lag;
-            state.lag = (-left).max(0.0);
-            (left > 0.0).then_some(left)
-        };
-        match step {
-            Step::Sleep(seconds) => pay(seconds).map(Step::Sleep),
-            Step::Compute { flops, core_fraction } => {
-                let rate = speed * core_fraction;
-                pay(flops / rate).map(|seconds| Step::Compute { flops: seconds * rate, core_fraction })
-            }
-            Step::Post(_) | Step::Hold(_) => Some(step),
-        }
-    }
-
     /// Whether any task has been held in this run.
     #[inline]
     pub(super) fn has_held(&self) -> bool {

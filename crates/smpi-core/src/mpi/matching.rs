@@ -72,7 +72,7 @@ impl Mailboxes {
     }
 
     /// Takes the oldest receive that accepts `message`, or else queues the message.
-    #[inline]
+    #[inline(always)]
     pub(super) fn offer_message(&mut self, envelope: Envelope, message: ObjectId) -> Option<ObjectId> {
         let pattern = if self.wildcard_receives == 0 { envelope } else { self.oldest_pattern(envelope) };
         let receive = self.receives.pop(pattern);
@@ -83,6 +83,7 @@ impl Mailboxes {
         receive
     }
 
+    #[inline(never)]
     fn oldest_pattern(&self, exact: Envelope) -> Envelope {
         let any_source = Envelope { source: Envelope::ANY_SOURCE, ..exact };
         [exact, any_source, Envelope { tag: ANY_TAG, ..exact }, Envelope { tag: ANY_TAG, ..any_source }]
@@ -108,7 +109,7 @@ impl Mailboxes {
         message
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_message(
         &mut self,
         pattern: Envelope,
@@ -128,6 +129,7 @@ impl Mailboxes {
         self.find_message(pattern, schedule).map(|node| node.object)
     }
 
+    #[inline(never)]
     fn find_message(&self, pattern: Envelope, schedule: Option<&mut Schedule>) -> Option<&Node> {
         if !pattern.has_wildcard() {
             return self.messages.front(pattern);

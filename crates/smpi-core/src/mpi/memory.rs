@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::buf::Base;
 use super::front_end::AddressSpace;
 use super::layout::Layout;
 use super::ownership::State;
@@ -268,7 +267,7 @@ impl World {
         if buf.bytes() == 0 || !self.has_payloads {
             return Ok(None);
         }
-        let Base::Block(block) = buf.base else {
+        let Some(block) = buf.block() else {
             return Err(self.buffer_misuse("a null buffer is accessed"));
         };
         let layout = self.layout(buf.datatype())?;

@@ -18,7 +18,7 @@ use super::flow_control::{Charge, Pair};
 use super::matching::Envelope;
 use super::memory::Block;
 use super::request::{Completion, Phase};
-use super::world::Event;
+use super::world::Due;
 use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::platform::HostId;
@@ -125,30 +125,38 @@ impl World {
 
     #[inline(always)]
     fn post_send(&mut self, task: u32, id: ObjectId, envelope: Envelope, delivery: Delivery) -> Result<()> {
-        let buf = self.request(id)?.buf;
-        let bytes = buf.bytes() as u64;
-        let signature = self.committed(buf.datatype())?.signature.filter(|_| bytes > 0);
-        let packed = if self.has_payloads && bytes > 0 { Some(self.pack(buf)?) } else { None };
+        let buf = &self.request(id)?.buf;
+        let (bytes, datatype) = (buf.bytes() as u64, buf.datatype());
+        let signature = self.committed(datatype)?.signature.filter(|_| bytes > 0);
+        let mut packed = None;
+        if self.has_payloads && bytes > 0 {
+            let buf = self.request(id)?.buf;
+            packed = Some(self.pack(buf)?);
+        }
         let is_detached = self.is_detached(delivery, bytes);
-        let (own, message) = self.create_holding(Holder::Transfer, |world, message| {
-            Ok(MessageState {
-                staging: packed.map(|packed| world.stage(packed, message)),
-                comm: None,
-                own: Ref::NULL,
-                envelope,
-                sender: world.caller(),
-                bytes,
-                signature,
-                delivery,
-                send: (!is_detached).then_some(id),
-                receive: None,
-                travel: Travel::NotStarted,
-                charge: Charge::None,
-            })
-        })?;
+        let (own, message) = self.create_holding(
+            Holder::Transfer,
+            #[inline(always)]
+            |world, message| {
+                Ok(MessageState {
+                    staging: packed.map(|packed| world.stage(packed, message)),
+                    comm: None,
+                    own: Ref::NULL,
+                    envelope,
+                    sender: world.caller(),
+                    bytes,
+                    signature,
+                    delivery,
+                    send: (!is_detached).then_some(id),
+                    receive: None,
+                    travel: Travel::NotStarted,
+                    charge: Charge::None,
+                })
+            },
+        )?;
         self.state_mut::<MessageState>(message).ok_or(Error::Other)?.own = own;
         self.request(id)?.message = Some(message);
-        self.trace_message(|world| {
+        self.trace_message(move |world| {
             let tag = (Channel::of(envelope.context) == Channel::Program).then_some(envelope.tag);
             Happening::MessagePosted { message, from: world.caller(), to: envelope.destination, tag, bytes }
         });
@@ -205,7 +213,7 @@ impl World {
         message.travel = Travel::UnderWay;
         let (ends, bytes) = ([message.sender, message.envelope.destination], message.bytes);
         let [from, to] = ends.map(|rank| self.ranks[rank as usize].host);
-        if self.engine.transfer(from, to, bytes, Event::Arrived(id)).is_err() {
+        if self.engine.transfer(from, to, bytes, Due::Arrived(id)).is_err() {
             self.halt_without_route(id, [from, to]);
         }
     }
@@ -226,7 +234,7 @@ impl World {
         let result = Completion { owes_overhead: message.send.is_none(), ..message.completion() };
         let &mut MessageState { send, staging, signature, .. } = message;
 
-        self.trace_message(|_| Happening::MessageDelivered(id));
+        self.trace_message(move |_| Happening::MessageDelivered(id));
         let received = self.fill_receive(receive, staging, signature, result);
         self.complete(receive, received.unwrap_or_else(|error| Completion { error: Some(error), ..result }));
         if let Some(send) = send {
@@ -243,15 +251,10 @@ impl World {
         signature: Option<u8>,
         result: Completion,
     ) -> Result<Completion> {
-        let &mut RequestState { buf, envelope, .. } = self.request(receive)?;
         if let Some(staging) = staging {
-            let packed = std::mem::take(&mut self.get::<Block>(staging)?.bytes);
-            let receiver = self.ledger.origin_of(receive).unwrap_or(self.ledger.origin);
-            let outer = std::mem::replace(&mut self.ledger.origin, receiver);
-            let unpacked = self.unpack(&packed, buf);
-            self.ledger.origin = outer;
-            unpacked?;
+            self.unstage(staging, receive)?;
         }
+        let &mut RequestState { buf, envelope, .. } = self.request(receive)?;
         if result.bytes > buf.bytes() as u64 {
             return Ok(Completion { bytes: buf.bytes() as u64, error: Some(Error::Truncate), ..result });
         }
@@ -264,6 +267,17 @@ impl World {
         Ok(result)
     }
 
+    #[inline(never)]
+    fn unstage(&mut self, staging: Ref, receive: ObjectId) -> Result<()> {
+        let buf = self.request(receive)?.buf;
+        let packed = std::mem::take(&mut self.get::<Block>(staging)?.bytes);
+        let receiver = self.ledger.origin_of(receive).unwrap_or(self.ledger.origin);
+        let outer = std::mem::replace(&mut self.ledger.origin, receiver);
+        let unpacked = self.unpack(&packed, buf);
+        self.ledger.origin = outer;
+        unpacked
+    }
+
     #[inline(always)]
     fn end_message(&mut self, id: ObjectId) {
         let Some(&MessageState { own, sender, envelope, bytes, delivery, charge, .. }) = self.state(id)
@@ -274,7 +288,7 @@ impl World {
         if delivery == Delivery::Buffered {
             self.return_attached_room(sender, bytes);
         }
-        self.trace_message(|_| Happening::MessageEnded(id));
+        self.trace_message(move |_| Happening::MessageEnded(id));
         self.release(Kind::Message, own);
     }
 

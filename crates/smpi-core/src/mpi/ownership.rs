@@ -3,6 +3,7 @@
 //! A new sort is a row in `objects!` and an arm in `destroy_other`. Every reference is given back by a call of
 //! [`World::release`], and each such call is a site that `cargo xtask sensitivity` skips in turn.
 
+use std::mem::needs_drop;
 use std::panic::Location;
 
 use super::caching::KeyvalState;
@@ -32,7 +33,10 @@ pub(crate) trait State: Sized {
 
 macro_rules! objects {
     ($($variant:ident($state:ty): $kind:ident, $invalid:ident;)*) => {
-        pub(crate) enum Object { $($variant($state),)* }
+        // A tag of its own takes one comparison to check.
+        #[derive(Default)]
+        #[repr(u8)]
+        pub(crate) enum Object { #[default] Vacant, $($variant($state),)* }
 
         $(impl State for $state {
             const KIND: Kind = Kind::$kind;
@@ -68,6 +72,7 @@ objects! {
 }
 
 const _: () = assert!(size_of::<Object>() <= size_of::<RequestState>() + 8, "box the state that has grown");
+const _: () = assert!(!needs_drop::<(RequestState, MessageState)>(), "`destroy` discards these");
 
 impl World {
     /// Requests and messages come and go by the million, so they are not moved out of the ledger first.
@@ -114,7 +119,8 @@ impl World {
             Object::Block(block) => self.block_destroyed(&block),
             Object::Keyval(keyval) => self.drop_later(keyval),
             Object::Errhandler(errhandler) => self.drop_later(errhandler),
-            Object::Group(_) | Object::Info(_) | Object::Request(_) | Object::Message(_) => {}
+            Object::Vacant | Object::Group(_) | Object::Info(_) | Object::Request(_) | Object::Message(_) => {
+            }
         }
     }
 
@@ -127,6 +133,7 @@ impl World {
         }
     }
 
+    #[inline(never)]
     fn give_back(&mut self, kind: Kind, held: Ref, code: &'static Location<'static>) {
         if let Some(id) = self.ledger.give_back(held, kind, code) {
             self.destroy(id);
@@ -147,7 +154,7 @@ impl World {
     #[track_caller]
     pub(crate) fn create<S: State>(&mut self, state: S, holder: Holder) -> Ref {
         let id = self.ledger.reserve();
-        self.ledger.create(id, S::KIND, state.wrap(), holder)
+        self.ledger.create_in_place(id, S::KIND, || state.wrap(), holder)
     }
 
     /// Creates an object whose parts `build` acquires, in the name that it is given.
@@ -161,11 +168,11 @@ impl World {
     ) -> Result<(Ref, ObjectId)> {
         let id = self.ledger.reserve();
         let state = build(self, Holder::Object(id, S::KIND))?;
-        Ok((self.ledger.create(id, S::KIND, state.wrap(), holder), id))
+        Ok((self.ledger.create_in_place(id, S::KIND, || state.wrap(), holder), id))
     }
 
     /// The object behind a handle. A freed handle is a finding as well as an error.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve<S: State>(&mut self, handle: Ref) -> Result<ObjectId> {
         match self.ledger.target(handle) {
             Some(id) => Ok(id),
@@ -173,18 +180,18 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get<S: State>(&mut self, handle: Ref) -> Result<&mut S> {
         let id = self.resolve::<S>(handle)?;
         self.state_mut(id).ok_or(S::INVALID)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn state<S: State>(&self, id: ObjectId) -> Option<&S> {
         self.ledger.object(id).and_then(S::of)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn state_mut<S: State>(&mut self, id: ObjectId) -> Option<&mut S> {
         self.ledger.object_mut(id).and_then(S::of_mut)
     }

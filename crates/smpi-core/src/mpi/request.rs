@@ -183,25 +183,29 @@ impl World {
         comm: Comm,
         holder: Holder,
     ) -> Result<(Request, ObjectId)> {
-        let (handle, id) = self.create_holding(holder, |world, request| {
-            let comm = world.acquire::<CommState>(comm.0, request)?;
-            let buf = match operation.has_buffer() {
-                false => buf,
-                true => buf.typed(buf.count(), world.use_datatype(buf.datatype(), request)?),
-            };
-            Ok(RequestState {
-                comm,
-                operation,
-                buf,
-                envelope,
-                phase: if operation.has_buffer() { Phase::Inactive } else { Phase::Active },
-                is_persistent: false,
-                result: Completion::EMPTY,
-                message: None,
-                waiter: None,
-                self_reference: None,
-            })
-        })?;
+        let (handle, id) = self.create_holding(
+            holder,
+            #[inline(always)]
+            |world, request| {
+                let comm = world.acquire::<CommState>(comm.0, request)?;
+                let buf = match operation.has_buffer() {
+                    false => buf,
+                    true => buf.typed(buf.count(), world.use_datatype(buf.datatype(), request)?),
+                };
+                Ok(RequestState {
+                    comm,
+                    operation,
+                    buf,
+                    envelope,
+                    phase: if operation.has_buffer() { Phase::Inactive } else { Phase::Active },
+                    is_persistent: false,
+                    result: Completion::EMPTY,
+                    message: None,
+                    waiter: None,
+                    self_reference: None,
+                })
+            },
+        )?;
         Ok((Request(handle), id))
     }
 
@@ -213,13 +217,26 @@ impl World {
     /// Starts an inactive request: at once, or after the overhead that the calling rank pays first.
     #[inline(always)]
     pub(super) fn start(&mut self, id: ObjectId, is_blocking: bool) -> Result<()> {
-        let &mut RequestState { operation, buf, envelope, .. } = self.request(id)?;
+        let &mut RequestState { operation, envelope, .. } = self.request(id)?;
         if envelope.is_none() {
             let result =
                 if operation == Operation::Receive { Completion::FROM_NOBODY } else { Completion::EMPTY };
             self.complete(id, result);
             return Ok(());
         }
+        if self.has_payloads || self.has_overheads || operation == Operation::Send(Delivery::Buffered) {
+            self.prepare_start(id, is_blocking)?;
+        }
+        self.request(id)?.phase = Phase::Active;
+        self.trace_start(id, is_blocking);
+        self.add_step(self.tasks.current, Step::Post(id));
+        Ok(())
+    }
+
+    /// Takes the memory and the time that a start needs. In most replays it needs neither.
+    #[inline(never)]
+    fn prepare_start(&mut self, id: ObjectId, is_blocking: bool) -> Result<()> {
+        let &mut RequestState { operation, buf, .. } = self.request(id)?;
         if self.has_payloads {
             self.lend(buf, if operation == Operation::Receive { Access::Write } else { Access::Read }, id)?;
         }
@@ -236,15 +253,12 @@ impl World {
                 true => {}
             }
         }
-        self.request(id)?.phase = Phase::Active;
-        self.trace_start(id, is_blocking);
-        self.add_step(self.tasks.current, Step::Post(id));
         Ok(())
     }
 
     #[inline]
     pub(super) fn trace_start(&mut self, id: ObjectId, is_blocking: bool) {
-        self.trace(|world| world.describe_start(id, is_blocking).unwrap_or(Happening::Inexpressible));
+        self.trace(move |world| world.describe_start(id, is_blocking).unwrap_or(Happening::Inexpressible));
     }
 
     fn describe_start(&mut self, id: ObjectId, is_blocking: bool) -> Option<Happening> {
@@ -295,7 +309,7 @@ impl World {
     }
 
     /// Makes the current task wait for `request` as well, with a view to collecting it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn await_request(&mut self, request: Request) -> Result<()> {
         let Some(id) = self.resolve_request(request)? else { return Ok(()) };
         let task = self.tasks.current;
@@ -319,11 +333,15 @@ impl World {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn charge_overhead(&mut self, id: ObjectId, task: u32) {
-        if !self.has_overheads {
-            return;
+        if self.has_overheads {
+            self.charge_owed_overhead(id, task);
         }
+    }
+
+    #[inline(never)]
+    fn charge_owed_overhead(&mut self, id: ObjectId, task: u32) {
         let Ok(request) = self.request(id) else { return };
         if let Some(envelope) = request.envelope.filter(|_| std::mem::take(&mut request.result.owes_overhead))
         {
@@ -348,20 +366,27 @@ impl World {
     }
 
     /// Takes the status of a request that is not active. A plain request ends here, and its handle becomes null.
-    #[inline]
     pub(crate) fn collect(&mut self, request: &mut Request, index: usize) -> Result<Status> {
-        let Some(id) = self.resolve_request(*request)? else { return Ok(Completion::EMPTY.status(index)) };
+        self.take_completion(request).map(|result| result.status(index))
+    }
+
+    /// As `collect`, for a caller that wants only the status's error.
+    pub(crate) fn collect_error(&mut self, request: &mut Request) -> Result<Option<Error>> {
+        self.take_completion(request).map(|result| result.error)
+    }
+
+    #[inline(always)]
+    fn take_completion(&mut self, request: &mut Request) -> Result<Completion> {
+        let Some(id) = self.resolve_request(*request)? else { return Ok(Completion::EMPTY) };
         self.charge_overhead(id, self.tasks.current);
-        self.trace(|_| Happening::Collected(id));
+        self.trace(move |_| Happening::Collected(id));
+        if self.has_payloads || self.has_held() {
+            self.return_to_program(id)?;
+        }
         let state = self.request(id)?;
         let result = std::mem::replace(&mut state.result, Completion::EMPTY);
         state.phase = Phase::Inactive;
-        let &mut RequestState { operation, buf, is_persistent, .. } = state;
-        let is_detached = |delivery| self.is_detached(delivery, buf.bytes() as u64);
-        if self.has_held() && !matches!(operation, Operation::Send(delivery) if is_detached(delivery)) {
-            self.catch_up();
-        }
-        self.end_loan(buf, id);
+        let is_persistent = state.is_persistent;
         if result.error.is_some() {
             self.last_failed_request = self.ledger.origin_of(id);
             self.note_failed_request(*request);
@@ -369,7 +394,18 @@ impl World {
         if !is_persistent {
             self.release(Kind::Request, std::mem::replace(request, Request::NULL).0);
         }
-        Ok(result.status(index))
+        Ok(result)
+    }
+
+    /// The program gets its buffer back, and learns how far its peer has come.
+    #[inline(never)]
+    fn return_to_program(&mut self, id: ObjectId) -> Result<()> {
+        let &mut RequestState { operation, buf, .. } = self.request(id)?;
+        if !matches!(operation, Operation::Send(delivery) if self.is_detached(delivery, buf.bytes() as u64)) {
+            self.catch_up();
+        }
+        self.end_loan(buf, id);
+        Ok(())
     }
 
     /// Gives up the handle. An active request lives on until its transfer ends.

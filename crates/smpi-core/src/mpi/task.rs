@@ -10,7 +10,7 @@ use std::pin::Pin;
 use super::World;
 use super::event::Happening;
 use super::flow_control::Pair;
-use super::world::Event;
+use super::world::Due;
 use crate::ledger::{Holder, ObjectId, Origin};
 
 pub(crate) type TaskFuture<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
@@ -59,6 +59,12 @@ pub(super) enum Step {
 }
 
 impl Task {
+    /// Whether a new step would begin at once. Between two queued steps a task is not busy, yet none may overtake.
+    #[inline(always)]
+    pub(super) fn is_idle(&self) -> bool {
+        !self.is_busy && self.later_steps.is_empty()
+    }
+
     fn new(origin: Origin) -> Task {
         let later_steps = VecDeque::new();
         Task {
@@ -227,12 +233,7 @@ impl World {
     #[inline(always)]
     pub(super) fn add_step(&mut self, task: u32, step: Step) {
         let state = &mut self.tasks.all[task as usize];
-        // A task between two queued steps is not busy, yet a new step must not overtake the rest.
-        if state.is_busy || !state.later_steps.is_empty() {
-            state.later_steps.push_back(step)
-        } else {
-            self.begin_step(task, step)
-        }
+        if state.is_idle() { self.begin_step(task, step) } else { state.later_steps.push_back(step) }
     }
 
     #[inline(always)]
@@ -241,22 +242,40 @@ impl World {
         match step {
             Step::Post(request) => return self.post(task, request),
             Step::Hold(pair) => return self.hold(task, pair),
-            _ if state.lag > 0.0 => return self.begin_late_step(task, step),
-            Step::Sleep(seconds) => self.engine.sleep(seconds, Event::StepEnded(task)),
+            Step::Sleep(seconds) if state.lag > 0.0 => return self.sleep_late(task, seconds),
+            Step::Compute { flops, core_fraction } if state.lag > 0.0 => {
+                return self.compute_late(task, flops, core_fraction);
+            }
+            Step::Sleep(seconds) => self.engine.sleep(seconds, Due::StepEnded(task)),
             Step::Compute { flops, core_fraction } => {
                 let host = self.ranks[state.origin.rank as usize].host;
-                self.engine.compute(host, flops, core_fraction, Event::StepEnded(task));
+                self.engine.compute(host, flops, core_fraction, Due::StepEnded(task));
             }
         }
         state.is_busy = true;
     }
 
     #[cold]
-    fn begin_late_step(&mut self, task: u32, step: Step) {
-        match self.make_up_lag(task, step) {
-            Some(rest) => self.begin_step(task, rest),
-            None => self.wake_if_ready(task),
-        }
+    fn sleep_late(&mut self, task: u32, seconds: f64) {
+        self.make_up_lag(task, seconds, Step::Sleep);
+    }
+
+    #[cold]
+    fn compute_late(&mut self, task: u32, flops: f64, core_fraction: f64) {
+        let host = self.ranks[self.tasks.all[task as usize].origin.rank as usize].host;
+        let rate = self.platform.host(host).speed * core_fraction;
+        self.make_up_lag(task, flops / rate, |seconds| Step::Compute {
+            flops: seconds * rate,
+            core_fraction,
+        });
+    }
+
+    /// The task's lag pays for a step of `seconds`, and only the `rest` of it takes time.
+    fn make_up_lag(&mut self, task: u32, seconds: f64, rest: impl FnOnce(f64) -> Step) {
+        let lag = &mut self.tasks.all[task as usize].lag;
+        let left = seconds - *lag;
+        *lag = (-left).max(0.0);
+        if left > 0.0 { self.begin_step(task, rest(left)) } else { self.wake_if_ready(task) }
     }
 
     pub(super) fn step_ended(&mut self, task: u32) {
@@ -276,11 +295,7 @@ impl World {
     #[inline]
     fn wake_if_ready(&mut self, task: u32) {
         let state = &mut self.tasks.all[task as usize];
-        if state.phase == Phase::Suspended
-            && state.blockers == 0
-            && !state.is_busy
-            && state.later_steps.is_empty()
-        {
+        if state.phase == Phase::Suspended && state.blockers == 0 && state.is_idle() {
             state.phase = Phase::Runnable;
             self.tasks.ready.push_back(task);
         }

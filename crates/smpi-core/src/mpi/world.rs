@@ -26,7 +26,7 @@ use crate::{Check, InputError, Platform, Settings};
 
 pub(crate) struct World {
     pub(crate) ledger: Ledger<Object>,
-    pub(crate) engine: Engine<Event>,
+    pub(crate) engine: Engine<Due>,
     pub(crate) platform: Arc<Platform>,
     pub(crate) settings: Settings,
     pub(crate) ranks: Vec<RankState>,
@@ -83,7 +83,7 @@ pub(crate) struct RankState {
 
 /// What the engine tells the world.
 #[derive(Clone, Copy)]
-pub(crate) enum Event {
+pub(crate) enum Due {
     /// A task's sleep or computation has ended.
     StepEnded(u32),
     /// A message's bytes have reached their host.
@@ -202,11 +202,11 @@ impl World {
     }
 
     #[inline]
-    pub(crate) fn handle(&mut self, event: Event) {
+    pub(crate) fn handle(&mut self, event: Due) {
         match event {
-            Event::StepEnded(task) => self.step_ended(task),
-            Event::Arrived(message) => self.message_arrived(message),
-            Event::TransitArrived(transit) => self.transit_arrived(transit).unwrap_or(()),
+            Due::StepEnded(task) => self.step_ended(task),
+            Due::Arrived(message) => self.message_arrived(message),
+            Due::TransitArrived(transit) => self.transit_arrived(transit).unwrap_or(()),
         }
     }
 
@@ -216,6 +216,10 @@ impl World {
     }
 
     #[inline]
+    pub(crate) fn has_retired(&self) -> bool {
+        !self.retired.is_empty()
+    }
+
     pub(crate) fn take_retired(&mut self) -> Option<Box<dyn Any>> {
         self.retired.pop()
     }

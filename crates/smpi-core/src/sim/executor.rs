@@ -3,7 +3,7 @@
 use std::task::{Context, Waker};
 
 use crate::Rank;
-use crate::mpi::{Halt, TaskFuture, World};
+use crate::mpi::{Due, Halt, TaskFuture, World};
 use crate::tracing::Tracer;
 
 pub(super) struct Executor<'r, 't> {
@@ -22,56 +22,88 @@ impl<'r, 't> Executor<'r, 't> {
     pub(super) fn run(
         &mut self,
         step_limit: u64,
-        mut tracer: Option<&mut Tracer>,
+        tracer: Option<&mut Tracer>,
         at_checkpoint: &dyn Fn(&World),
     ) {
-        let mut due = Vec::new();
-        let mut steps = 0;
+        let mut turns = Turns { due: Vec::new(), steps_left: step_limit, tracer, at_checkpoint };
         let mut world = self.first.state();
-        while world.halt.is_none() {
-            world.tend_holds();
-            if let Some(tracer) = &mut tracer {
-                tracer.drain(&mut world);
-            }
-            if steps == step_limit {
-                world.halt = Some(Halt::StepLimit);
-            } else if let Some(task) = world.resume_next() {
-                steps += 1;
+        while let Some(task) = turns.next_task(&mut world) {
+            drop(world);
+            let has_ended = self.resume(task);
+            world = self.first.state();
+            if has_ended || !world.tasks.spawned.is_empty() || world.has_retired() {
                 drop(world);
-                self.resume(task);
+                self.tidy_up(has_ended);
                 world = self.first.state();
-                for (task, future) in world.tasks.spawned.drain(..) {
-                    self.futures.resize_with(self.futures.len().max(task as usize + 1), || None);
-                    self.futures[task as usize] = Some(future);
-                }
-            } else if world.engine.advance(&mut due) {
-                due.drain(..).for_each(|event| world.handle(event));
-            } else if world.lift_holds() {
-                continue;
-            } else if world.tasks.at_checkpoint.is_empty() {
-                break;
-            } else {
-                at_checkpoint(&world);
-                world.leave_checkpoint();
             }
         }
     }
 
-    fn resume(&mut self, task: u32) {
+    /// Returns whether the task has ended.
+    #[inline(always)]
+    fn resume(&mut self, task: u32) -> bool {
         let slot = &mut self.futures[task as usize];
         // Nothing uses wakers: the world itself knows which task is ready.
         let context = &mut Context::from_waker(Waker::noop());
-        if slot.as_mut().is_some_and(|future| future.as_mut().poll(context).is_ready()) {
+        let has_ended = slot.as_mut().is_some_and(|future| future.as_mut().poll(context).is_ready());
+        if has_ended {
             *slot = None;
+        }
+        has_ended
+    }
+
+    #[inline(never)]
+    fn tidy_up(&mut self, has_task_ended: bool) {
+        if has_task_ended {
             self.first.state().finish_task();
         }
         while let Some(retired) = self.take_retired() {
             drop(retired);
         }
+        for (task, future) in self.first.state().tasks.spawned.drain(..) {
+            self.futures.resize_with(self.futures.len().max(task as usize + 1), || None);
+            self.futures[task as usize] = Some(future);
+        }
     }
 
     fn take_retired(&self) -> Option<impl Sized + use<>> {
         self.first.state().take_retired()
+    }
+}
+
+/// All that happens between two tasks.
+struct Turns<'a, 't> {
+    due: Vec<Due>,
+    steps_left: u64,
+    tracer: Option<&'a mut Tracer<'t>>,
+    at_checkpoint: &'a dyn Fn(&World),
+}
+
+impl Turns<'_, '_> {
+    #[inline(never)]
+    fn next_task(&mut self, world: &mut World) -> Option<u32> {
+        while world.halt.is_none() {
+            world.tend_holds();
+            if let Some(tracer) = &mut self.tracer {
+                tracer.drain(world);
+            }
+            if self.steps_left == 0 {
+                world.halt = Some(Halt::StepLimit);
+            } else if let Some(task) = world.resume_next() {
+                self.steps_left -= 1;
+                return Some(task);
+            } else if world.engine.advance(&mut self.due) {
+                self.due.drain(..).for_each(|event| world.handle(event));
+            } else if world.lift_holds() {
+                continue;
+            } else if world.tasks.at_checkpoint.is_empty() {
+                break;
+            } else {
+                (self.at_checkpoint)(world);
+                world.leave_checkpoint();
+            }
+        }
+        None
     }
 }
 

@@ -4,10 +4,12 @@
 
 use super::neighbors::NeighborExchange;
 use crate::collective::algorithms::bursts;
+use crate::collective::selection::dispatch::nothing;
+use crate::collective::selection::registry::Arguments;
 use crate::collective::toolkit::call::Scope;
 use crate::collective::{
-    Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, CollectiveCall, Gather, Reduce, ReduceScatter,
-    Scatter,
+    AlgorithmFuture, Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, CollectiveCall, Gather, Reduce,
+    ReduceScatter, Scatter,
 };
 use crate::mpi::{Access, World};
 use crate::{Buf, Comm, Datatype, Error, Op, Rank, Result};
@@ -34,20 +36,27 @@ pub(crate) enum Invocation {
 
 impl Rank {
     /// Carries out a blocking collective.
-    pub(crate) async fn run_collective(&self, comm: Comm, mut invocation: Invocation) -> Result<()> {
-        invocation.check(&mut self.state(), comm)?;
-        self.state().trace_collective(comm, &invocation, None);
-        let scope = Scope::new(self);
-        let call = scope.begin(comm, invocation.operation())?;
-        if call.is_across() {
-            Box::pin(invocation.run_across(&call)).await;
-        } else {
-            invocation.resolve_buffers(&call);
-            invocation.run(&call).await;
+    #[expect(clippy::manual_async_fn, reason = "an `async fn` would keep its arguments twice, on every rank")]
+    pub(crate) fn run_collective(
+        &self,
+        comm: Comm,
+        mut invocation: Invocation,
+    ) -> impl Future<Output = Result<()>> {
+        async move {
+            invocation.check(&mut self.state(), comm)?;
+            self.state().trace_collective(comm, &invocation, None);
+            let scope = Scope::new(self);
+            let call = scope.begin(comm, invocation.operation())?;
+            if call.is_across() {
+                Box::pin(invocation.run_across(&call)).await;
+            } else {
+                invocation.resolve_buffers(&call);
+                invocation.start(&call).await;
+            }
+            let result = scope.end();
+            self.state().collective_returned();
+            result
         }
-        let result = scope.end();
-        self.state().collective_returned();
-        result
     }
 }
 
@@ -194,29 +203,27 @@ impl Invocation {
         }
     }
 
-    async fn run(self, call: &CollectiveCall<'_>) {
-        match self {
-            Self::Barrier => call.barrier(Barrier).await,
-            Self::Bcast(_) if call.size() == 1 => {}
-            Self::Bcast(arguments) => call.bcast(arguments).await,
-            Self::Reduce(arguments) => call.reduce(arguments).await,
-            Self::Allreduce(arguments) => call.allreduce(arguments).await,
-            Self::ReduceScatter(arguments) => call.reduce_scatter(arguments).await,
-            Self::Gather(arguments) => call.gather(arguments).await,
-            Self::Scatter(arguments) => call.scatter(arguments).await,
-            Self::Allgather(arguments) => call.allgather(arguments).await,
-            Self::Allgatherv(arguments) => call.allgatherv(arguments).await,
-            Self::Alltoall(arguments) => call.alltoall(arguments).await,
-            Self::Alltoallv(arguments) => call.alltoallv(arguments).await,
+    fn start<'c>(self, call: &'c CollectiveCall<'_>) -> AlgorithmFuture<'c> {
+        call.start_configured(match self {
+            Self::Barrier => Arguments::Barrier(Barrier),
+            Self::Bcast(_) if call.size() == 1 => return nothing(),
+            Self::Bcast(arguments) => Arguments::Bcast(arguments),
+            Self::Reduce(arguments) => Arguments::Reduce(arguments),
+            Self::Allreduce(arguments) => Arguments::Allreduce(arguments),
+            Self::ReduceScatter(arguments) => Arguments::ReduceScatter(arguments),
+            Self::Gather(arguments) => Arguments::Gather(arguments),
+            Self::Scatter(arguments) => Arguments::Scatter(arguments),
+            Self::Allgather(arguments) => Arguments::Allgather(arguments),
+            Self::Allgatherv(arguments) => Arguments::Allgatherv(arguments),
+            Self::Alltoall(arguments) => Arguments::Alltoall(arguments),
+            Self::Alltoallv(arguments) => Arguments::Alltoallv(arguments),
             Self::Alltoallw(_)
             | Self::Gatherv(_)
             | Self::Scatterv(_)
             | Self::Scan(_)
             | Self::Exscan(_)
-            | Self::Neighbor(_) => {
-                Box::pin(self.run_as_burst(call)).await;
-            }
-        }
+            | Self::Neighbor(_) => return Box::pin(self.run_as_burst(call)),
+        })
     }
 
     /// The one algorithm of the non-blocking collectives, and of those whose algorithm cannot be chosen.

@@ -42,7 +42,7 @@ pub(crate) enum Body {
 }
 
 macro_rules! collectives {
-    ($($variant:ident $name:ident($arguments:ty) $($by_name:ident)?;)*) => {
+    ($($variant:ident $name:ident($arguments:ty) [$($configured:ident)?] $($by_name:ident)?;)*) => {
         /// The collectives whose algorithm can be chosen.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
         #[non_exhaustive]
@@ -96,9 +96,9 @@ macro_rules! collectives {
         /// Each runs a collective within this call, on the whole communicator: by the configured algorithm, or by a
         /// built-in one.
         impl CollectiveCall<'_> {$(
-            pub(crate) fn $name(&self, arguments: $arguments) -> impl Future<Output = ()> {
+            $(pub(crate) fn $configured(&self, arguments: $arguments) -> impl Future<Output = ()> {
                 self.nested(self.start_configured(Arguments::$variant(arguments)))
-            }
+            })?
 
             $(pub(crate) fn $by_name(&self, name: &str, arguments: $arguments) -> impl Future<Output = ()> {
                 self.nested(self.start_named(name, Arguments::$variant(arguments)))
@@ -107,18 +107,19 @@ macro_rules! collectives {
     };
 }
 
+// After its arguments come the methods by which other algorithms call a collective: as configured, and by name.
 collectives! {
-    Allgather allgather(Allgather) allgather_by;
-    Allgatherv allgatherv(Allgather);
-    Allreduce allreduce(Allreduce) allreduce_by;
-    Alltoall alltoall(Alltoall);
-    Alltoallv alltoallv(Alltoall);
-    Barrier barrier(Barrier) barrier_by;
-    Bcast bcast(Bcast) bcast_by;
-    Gather gather(Gather) gather_by;
-    Reduce reduce(Reduce) reduce_by;
-    ReduceScatter reduce_scatter(ReduceScatter) reduce_scatter_by;
-    Scatter scatter(Scatter) scatter_by;
+    Allgather allgather(Allgather) [allgather] allgather_by;
+    Allgatherv allgatherv(Allgather) [];
+    Allreduce allreduce(Allreduce) [allreduce] allreduce_by;
+    Alltoall alltoall(Alltoall) [alltoall];
+    Alltoallv alltoallv(Alltoall) [];
+    Barrier barrier(Barrier) [barrier] barrier_by;
+    Bcast bcast(Bcast) [bcast] bcast_by;
+    Gather gather(Gather) [gather] gather_by;
+    Reduce reduce(Reduce) [reduce] reduce_by;
+    ReduceScatter reduce_scatter(ReduceScatter) [] reduce_scatter_by;
+    Scatter scatter(Scatter) [] scatter_by;
 }
 
 /// A row of the registry: the collective, the name, an async function with any further arguments, and the pattern.

@@ -307,6 +307,7 @@ impl<'a> CollectiveCall<'a> {
     }
 
     #[track_caller]
+    #[inline(always)]
     fn waiting(&self, requests: impl IntoIterator<Item = Request>) -> Waiting<'a> {
         let requests: SmallVec<_> = requests.into_iter().collect();
         let mut world = self.world();
@@ -333,7 +334,7 @@ impl Future for Waiting<'_> {
             return Poll::Pending;
         }
         for request in &mut self.requests {
-            scope.keep_error(world.collect(request, 0).and_then(|status| status.error.map_or(Ok(()), Err)));
+            scope.keep_error(world.collect_error(request).and_then(|error| error.map_or(Ok(()), Err)));
         }
         Poll::Ready(())
     }

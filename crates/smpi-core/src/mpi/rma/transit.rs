@@ -10,7 +10,7 @@ use crate::mpi::flow_control::{Charge, Pair};
 use crate::mpi::layout::Primitive;
 use crate::mpi::memory::{Block, LARGEST_BLOCK};
 use crate::mpi::predefined_ops::Predefined;
-use crate::mpi::world::Event;
+use crate::mpi::world::Due;
 use crate::{Buf, Error, Kind, Op, Result};
 
 pub(crate) struct Transit {
@@ -231,7 +231,7 @@ impl World {
         self.traffic.messages += 1;
         self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes as u64);
         let hosts = [from, to].map(|end| self.ranks[end.world_rank as usize].host);
-        if self.engine.transfer(hosts[0], hosts[1], bytes as u64, Event::TransitArrived(id)).is_err() {
+        if self.engine.transfer(hosts[0], hosts[1], bytes as u64, Due::TransitArrived(id)).is_err() {
             self.halt_without_route(id, hosts);
         }
     }
