@@ -6,6 +6,7 @@ mod collectives;
 mod faults;
 mod open_requests;
 mod player;
+mod small_map;
 #[cfg(test)]
 mod tests;
 

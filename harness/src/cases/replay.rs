@@ -1,6 +1,7 @@
 //! A case for each action in the reader's table, swept over a grid, and planted faults of traces.
 
 mod faults;
+mod many_requests;
 mod recorded;
 mod scripts;
 
@@ -27,6 +28,7 @@ pub(super) fn cases() -> Vec<Case> {
     action_names()
         .chain(recorded_action_names())
         .map(case)
+        .chain([many_requests::case()])
         .chain(recorded::cases())
         .chain(faults::cases())
         .collect()

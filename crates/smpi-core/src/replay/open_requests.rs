@@ -5,19 +5,17 @@
 //! many of its requests no line can account for, whichever tests succeeded.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashMap;
-
+use super::small_map::SmallMap;
 use crate::Request;
-use crate::trace::RequestKey;
+use crate::trace::{Peer, RequestKey, Tag};
 
 /// Left by a successful `test`, for the `wait` that follows if the test failed in the recorded run.
 const MARKER: Request = Request::NULL;
 
 #[derive(Default)]
 pub(super) struct OpenRequests {
-    queues: FxHashMap<RequestKey, Queue>,
+    queues: SmallMap<PackedKey, Queue>,
     /// Requests that a `waitall` or a test of many took, and whose own `wait` may still come.
     taken_early: u64,
     /// The same for `waitany`. If that `wait` comes, the recorded `waitany` took another request.
@@ -53,7 +51,7 @@ pub(super) struct Leftover {
 impl OpenRequests {
     #[inline]
     pub(super) fn add(&mut self, key: RequestKey, request: Request, line: u32) {
-        let queue = self.queues.entry(key).or_insert(Queue::EMPTY);
+        let queue = self.queues.get_or_insert(pack(key), || Queue::EMPTY);
         if queue.unclaimed == 0 {
             queue.behind_since = line;
         }
@@ -64,12 +62,12 @@ impl OpenRequests {
     /// The request that a `wait` collects. It is null if there is nothing left to wait for.
     #[inline]
     pub(super) fn take_for_wait(&mut self, key: RequestKey) -> Result<Request, NoSuchRequest> {
-        let Entry::Occupied(mut entry) = self.queues.entry(key) else { return self.explain_wait() };
-        let queue = entry.get_mut();
+        let Some(place) = self.queues.place(pack(key)) else { return self.explain_wait() };
+        let queue = self.queues.at(place);
         let request = queue.pop(key).unwrap_or(Request::NULL);
         let is_explained = queue.claim();
         if queue.is_spent() {
-            entry.remove();
+            self.queues.remove(place);
         }
         if is_explained || request != MARKER { Ok(request) } else { self.explain_wait() }
     }
@@ -86,7 +84,7 @@ impl OpenRequests {
 
     /// The request that a `test` looks at, if any. It must be handed to [`OpenRequests::put_back`].
     pub(super) fn take_for_test(&mut self, key: RequestKey) -> Option<Request> {
-        let queue = self.queues.get_mut(&key)?;
+        let queue = self.queues.at(self.queues.place(pack(key))?);
         if queue.unclaimed > 0 {
             (queue.unclaimed, queue.tested) = (queue.unclaimed - 1, queue.tested.saturating_add(1));
         }
@@ -95,27 +93,24 @@ impl OpenRequests {
 
     /// Files a tested request behind the others. One that was collected is null by now, and so a marker.
     pub(super) fn put_back(&mut self, key: RequestKey, request: Request) {
-        self.queues.entry(key).or_insert(Queue::EMPTY).push(request);
+        self.queues.get_or_insert(pack(key), || Queue::EMPTY).push(request);
     }
 
     /// Every open request.
+    #[inline]
     pub(super) fn requests(&self) -> impl Iterator<Item = Request> {
         self.queues.values().flat_map(Queue::requests)
     }
 
     /// Forgets all requests and markers, after a `waitall` that was recorded with `count` requests.
     pub(super) fn clear(&mut self, count: Option<u64>, line: u32) {
-        let keys = self.queues.len();
         if count
             .is_some_and(|count| count < self.queues.values().map(|queue| u64::from(queue.unclaimed)).sum())
         {
             self.short_waitall_line.get_or_insert(line);
         }
-        let expected =
-            self.queues.drain().map(|(_, queue)| u64::from(queue.unclaimed) + u64::from(queue.tested));
+        let expected = self.queues.drain().map(|queue| u64::from(queue.unclaimed) + u64::from(queue.tested));
         self.taken_early += expected.sum::<u64>().saturating_sub(count.unwrap_or(u64::MAX));
-        // Walking the map costs as much as its room, which one burst of requests must not raise for good.
-        self.queues.shrink_to(keys.max(64) * 4);
     }
 
     /// A `waitall` that collected requests for which the trace has no wait of their own, if there was one.
@@ -133,7 +128,7 @@ impl OpenRequests {
     /// Forgets the requests that a line without a key has collected.
     pub(super) fn remove_collected(&mut self, by_waitany: bool, is_collected: impl Fn(Request) -> bool) {
         let taken = if by_waitany { &mut self.taken_by_waitany } else { &mut self.taken_early };
-        self.queues.retain(|_, queue| {
+        self.queues.retain(|queue| {
             for _ in 0..queue.later.len() + 1 {
                 match queue.pop_front() {
                     Some(request) if request != MARKER && is_collected(request) => {
@@ -150,7 +145,7 @@ impl OpenRequests {
     /// What is open at the rank's end. `line_of` gives the line that made a request.
     pub(super) fn take_leftovers(&mut self, line_of: impl Fn(Request) -> u32) -> Vec<Leftover> {
         let mut leftovers = Vec::new();
-        for queue in std::mem::take(&mut self.queues).into_values() {
+        for queue in self.queues.drain() {
             let mut requests: Vec<_> = queue.requests().collect();
             // Waits take the oldest, so the newest are the ones without a wait.
             requests.sort_by_key(|&request| std::cmp::Reverse(line_of(request)));
@@ -204,6 +199,26 @@ impl Queue {
     #[inline]
     fn is_spent(&self) -> bool {
         self.first.is_none() && self.unclaimed == 0 && self.tested == 0
+    }
+}
+
+/// A [`RequestKey`] in a form that is quick to compare.
+type PackedKey = (u64, u64);
+
+#[inline(always)]
+fn pack(key: RequestKey) -> PackedKey {
+    let word = |peer| match peer {
+        Peer::Rank(rank) => u64::from(rank),
+        Peer::Any => u64::from(u32::MAX),
+        Peer::Null => u64::from(u32::MAX - 1),
+    };
+    match key {
+        RequestKey::Message { source, destination, tag } => {
+            let tag = if let Tag::Exactly(tag) = tag { u64::from(tag) } else { 1 << 32 };
+            (word(source) << 32 | word(destination), tag)
+        }
+        RequestKey::Collective(tag) => (tag as u64, 2 << 32),
+        RequestKey::Newest => (0, 3 << 32),
     }
 }
 
