@@ -80,8 +80,7 @@ struct Replay<'a> {
 
 impl Replay<'_> {
     #[inline(always)]
-    fn next_line(&self, rank: u32, now: f64) -> Result<Option<Line>, InputError> {
-        let mut reader = self.reader.borrow_mut();
+    fn count_line(&self, reader: &Reader) {
         if let Some(progress) = self.progress {
             if self.lines_until_report.get() == 0 {
                 self.lines_until_report.set(LINES_PER_REPORT);
@@ -89,9 +88,13 @@ impl Replay<'_> {
             }
             self.lines_until_report.set(self.lines_until_report.get() - 1);
         }
+    }
+
+    #[inline(never)]
+    fn next_line(&self, reader: &mut Reader, rank: u32, now: f64) -> Result<Option<Line>, InputError> {
         match &self.action_log {
             None => reader.next(rank),
-            Some(log) => log.next_line(&mut reader, rank, now),
+            Some(log) => log.next_line(reader, rank, now),
         }
     }
 

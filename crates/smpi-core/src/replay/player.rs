@@ -5,6 +5,10 @@
 
 mod long_actions;
 
+use std::future::poll_fn;
+use std::mem;
+use std::task::Poll;
+
 use smallvec::SmallVec;
 
 use super::Replay;
@@ -14,7 +18,7 @@ use super::open_requests::{NoSuchRequest, OpenRequests};
 use crate::ledger::{Holder, Site};
 use crate::mpi::{Delivery, Halt, Happening, Operation, Target, World};
 use crate::trace::{Action, Dialect, Elements, Line, Peer, RequestKey, SendMode, Tag};
-use crate::{ANY_SOURCE, ANY_TAG, Buf, Comm, Error, PROC_NULL, Rank, Request, Result, Status};
+use crate::{ANY_SOURCE, ANY_TAG, Buf, Comm, Error, PROC_NULL, Rank, Request, Result};
 
 struct Player<'a> {
     replay: &'a Replay<'a>,
@@ -30,9 +34,8 @@ enum Rest {
     Long(Action),
 }
 
-/// Why a rank stops running lines.
+/// Why a rank stops running lines, other than to wait.
 enum Stop {
-    Blocked,
     Long(Rest),
     Ended,
     Halted,
@@ -43,52 +46,64 @@ pub(super) async fn play<'a>(rank: Rank, replay: &'a Replay<'a>) {
     let mut player =
         Player { replay, comm: rank.world(), open: OpenRequests::default(), awaited: SmallVec::new() };
     rank.initialize().await;
+    let mut is_in_line = false;
     loop {
-        let stop = player.run_lines(&mut rank.state());
-        match stop {
-            Stop::Blocked => {}
+        match poll_fn(|_| player.run_lines(&mut rank.state(), &mut is_in_line)).await {
             Stop::Long(rest) => player.continuation(&rank, rest).await,
             Stop::Ended => return Box::pin(player.end(&rank)).await,
             Stop::Halted => return,
-        }
-        rank.suspend().await;
-        if !player.finish_line(&mut rank.state()) {
-            return;
         }
     }
 }
 
 impl Player<'_> {
-    fn run_lines(&mut self, world: &mut World) -> Stop {
+    /// Finishes the line that it `is_in_line` of, and runs the next ones until the rank has to wait.
+    #[inline(always)]
+    fn run_lines(&mut self, world: &mut World, is_in_line: &mut bool) -> Poll<Stop> {
+        let replay = self.replay;
+        let mut reader = replay.reader.borrow_mut();
         loop {
-            let rest = match self.replay.next_line(world.caller(), world.engine.now()) {
-                Ok(Some(line)) => self.start(world, line),
-                Ok(None) => return Stop::Ended,
-                Err(error) => {
-                    halt(world, Halt::Input(error));
-                    return Stop::Halted;
+            if mem::replace(is_in_line, true) {
+                if !world.may_proceed() {
+                    return Poll::Pending;
+                }
+                if !self.finish_line(world) {
+                    return Poll::Ready(Stop::Halted);
+                }
+            }
+            replay.count_line(&reader);
+            let parsed;
+            let (site, action) = match reader.next_if_repeated(world.caller()) {
+                Some((file, line, action)) => ((file, line), action),
+                None => {
+                    parsed = replay.next_line(&mut reader, world.caller(), world.engine.now());
+                    match &parsed {
+                        Ok(Some(Line { file, number, action })) => ((*file, *number), action),
+                        Ok(None) => return Poll::Ready(Stop::Ended),
+                        Err(error) => {
+                            halt(world, Halt::Input(error.clone()));
+                            return Poll::Ready(Stop::Halted);
+                        }
+                    }
                 }
             };
-            match rest {
-                Some(rest) => return Stop::Long(rest),
-                None if !world.may_proceed() => return Stop::Blocked,
-                None if !self.finish_line(world) => return Stop::Halted,
-                None => {}
+            if let Some(rest) = self.start(world, site, action) {
+                return Poll::Ready(Stop::Long(rest));
             }
         }
     }
 
     /// Does all of a line that needs no waiting.
     #[inline(always)]
-    fn start(&mut self, world: &mut World, Line { file, number, action }: Line) -> Option<Rest> {
+    fn start(&mut self, world: &mut World, (file, number): (u32, u32), action: &Action) -> Option<Rest> {
         world.ledger.origin.site = Site::Trace { file, line: number };
-        world.ledger.origin.call = call_name(&action);
+        world.ledger.origin.call = call_name(action);
         world.trace(|_| Happening::Enter);
         // A tagless line is recorded by what it does, as a program's call is, which gives it the tags.
         if self.replay.dialect == Dialect::Tagged {
             world.trace(|_| Happening::Line(action.clone()));
         }
-        match action {
+        match *action {
             Action::Init | Action::Nothing => {}
             Action::Finalize if self.replay.has_checkpoints => world.wait_at_checkpoint(),
             Action::Finalize => {}
@@ -130,11 +145,11 @@ impl Player<'_> {
                 return self.open.take_for_test(key).map(|request| Rest::Test(key, request));
             }
             Action::WaitAll { count } => {
-                self.awaited.extend(self.open.requests());
+                self.open.requests().for_each(|request| self.awaited.push(request));
                 self.open.clear(count, number);
                 await_all(world, &self.awaited);
             }
-            action => return Some(Rest::Long(action)),
+            _ => return Some(Rest::Long(action.clone())),
         }
         None
     }
@@ -215,10 +230,10 @@ impl Player<'_> {
 
     #[inline(always)]
     fn collect_awaited(&mut self, world: &mut World) {
-        for request in &mut self.awaited {
-            collect(world, request);
+        if !self.awaited.is_empty() {
+            self.awaited.iter_mut().for_each(|request| collect(world, request));
+            self.awaited.clear();
         }
-        self.awaited.clear();
     }
 }
 
@@ -248,11 +263,9 @@ fn await_all(world: &mut World, requests: &[Request]) {
 /// Collects a complete request. An error in it is a finding at the line that made it.
 #[inline]
 fn collect(world: &mut World, request: &mut Request) {
-    match world.collect(request, 0) {
-        Ok(Status { error: None, .. }) => {}
-        Ok(Status { error: Some(error), .. }) => {
-            fail(world, world.last_failed_request.unwrap_or(world.ledger.origin), error)
-        }
+    match world.collect_error(request) {
+        Ok(None) => {}
+        Ok(Some(error)) => fail(world, world.last_failed_request.unwrap_or(world.ledger.origin), error),
         Err(error) => refuse(world, error),
     }
 }

@@ -36,19 +36,23 @@ impl Fields<'_> {
     /// The fast path: takes the next field if it is a short run of digits, in one pass.
     #[inline(always)]
     pub(super) fn digits(&mut self) -> Option<u64> {
-        const SAFE_DIGITS: usize = 18;
         self.skip_blanks();
-        let (mut value, mut rest) = (0_u64, self.0);
-        while let [digit @ b'0'..=b'9', tail @ ..] = rest {
-            value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
-            rest = tail;
-        }
-        let length = self.0.len() - rest.len();
-        if !(1..=SAFE_DIGITS).contains(&length) || rest.first().is_some_and(|&byte| !ends_field(byte)) {
-            return None;
-        }
-        self.0 = rest;
+        let mut rest = self.clone();
+        let value = rest.leading_digits().filter(|_| rest.0.first().is_none_or(|&byte| ends_field(byte)))?;
+        *self = rest;
         Some(value)
+    }
+
+    /// Takes a short run of digits, whatever follows it.
+    #[inline(always)]
+    pub(super) fn leading_digits(&mut self) -> Option<u64> {
+        const SAFE_DIGITS: usize = 18;
+        let (mut value, length) = (0_u64, self.0.len());
+        while let [digit @ b'0'..=b'9', tail @ ..] = self.0 {
+            value = value.wrapping_mul(10).wrapping_add(u64::from(digit - b'0'));
+            self.0 = tail;
+        }
+        (1..=SAFE_DIGITS).contains(&(length - self.0.len())).then_some(value)
     }
 
     /// The rank that opens a line, or `None` for a blank line or a comment.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::recent::Window;
 use super::storage::Loader;
 use crate::input::InputError;
 
@@ -67,6 +68,23 @@ impl Lines {
         self.number += 1;
         // Joining files leaves their marks in the middle.
         Ok(Some(line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line)))
+    }
+
+    /// The start of the next line, unless that is near the end of the buffer or past the limit.
+    #[inline(always)]
+    pub(super) fn window(&self) -> Option<&Window> {
+        if self.number == u32::MAX - 1 {
+            None
+        } else {
+            self.buffer.get(self.position as usize..)?.first_chunk()
+        }
+    }
+
+    /// Passes over a line of the window that has `length` bytes, with its ending.
+    #[inline(always)]
+    pub(super) fn skip(&mut self, length: usize) {
+        self.position += length as u32;
+        self.number += 1;
     }
 
     #[inline(never)]

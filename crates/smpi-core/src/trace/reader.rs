@@ -64,6 +64,18 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// The file, number and action of the next line of `rank`, if its loop has made that line easy to guess.
+    /// Otherwise nothing is read, and [`Reader::next`] must be asked.
+    #[inline(always)]
+    pub(crate) fn next_if_repeated(&mut self, rank: u32) -> Option<(u32, u32, &Action)> {
+        let Cursor { lines, actions_read } = self.cursors.get_mut(rank as usize)?;
+        let (action, length) = self.recent.recognize(rank, lines.window()?)?;
+        lines.skip(length);
+        *actions_read += 1;
+        self.actions_read += 1;
+        Some((if self.scout.is_some() { 0 } else { rank }, lines.number, action))
+    }
+
     /// The next action of `rank`, or `None` from its end on. Ask only when the rank is about to run
     /// it, because an `init` changes how the lines of other ranks are read.
     #[inline(always)]
@@ -90,12 +102,6 @@ impl<'a> Reader<'a> {
             if let Some(latest) = &mut self.latest_text {
                 text.clone_into(latest);
             }
-            let spelling = self.recent.spelling(text);
-            if let Some(action) = spelling.and_then(|spelling| self.recent.get(rank, spelling)) {
-                *actions_read += 1;
-                self.actions_read += 1;
-                return Ok(Some(Line { file, number, action: action.clone() }));
-            }
             let at_line = |cause| storage.error(file, number, cause);
             let mut fields = Fields(text);
             match fields.line_rank().map_err(at_line)? {
@@ -116,7 +122,10 @@ impl<'a> Reader<'a> {
                 self.recent.forget();
             }
             if !matches!(action, Action::Receive { gap: Some(Gap::Source), .. }) {
-                spelling.into_iter().for_each(|spelling| self.recent.keep(rank, spelling, &action));
+                // A line that is recognised is neither adjusted nor shown.
+                if adjustments.is_empty() && self.latest_text.is_none() {
+                    self.recent.keep(rank, text, &action);
+                }
             } else if self.finds_sources {
                 let sources = self.sources.get_or_insert_with(|| Reader::sources(trace, ranks));
                 sources.complete(rank, &mut action, at_line)?;

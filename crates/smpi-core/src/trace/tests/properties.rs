@@ -11,6 +11,32 @@ fn examples() -> impl Strategy<Value = String> {
     select(action_names().chain(recorded_action_names()).map(example).collect::<Vec<_>>())
 }
 
+/// Lines that start alike, and two that change what the others mean.
+const LOOP_LINES: [&str; 9] = [
+    "compute 7",
+    "compute 71",
+    "compute 7e3",
+    "compute 7 # 8",
+    "send 1 0 8",
+    "send 1 0 80",
+    "send 1 0 8 1",
+    "init",
+    "init double",
+];
+
+#[test]
+fn the_lines_of_a_loop_are_guessed_from_its_third_turn_on() {
+    let text: String =
+        (0..100).map(|turn| format!("0 send 1 0 8\r\n0 barrier\n0 compute {turn}\n")).collect();
+    let trace = open(text, Dialect::Tagged).unwrap();
+    let mut reader = trace.reader(2).unwrap();
+    for line in 0..290 {
+        if reader.next_if_repeated(0).is_none() {
+            assert!(line < 6 && reader.next(0).unwrap().is_some(), "line {line}");
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: RngSeed::Fixed(1),
@@ -51,6 +77,23 @@ proptest! {
             let line = expected[rank as usize].next();
             let line = line.map(|(number, _)| Line { file: 0, number, action: compute(f64::from(number)) });
             prop_assert_eq!(reader.next(rank)?, line);
+        }
+    }
+
+    #[test]
+    fn a_line_that_is_guessed_is_what_parsing_would_give(
+        body in vec(prop_oneof![examples(), select(LOOP_LINES.to_vec()).prop_map(str::to_owned)], 1..50),
+        changes in vec((any::<Index>(), select(LOOP_LINES.to_vec())), 0..8),
+        ending in select(&["\n", "\r\n", "\r", " \n"]),
+    ) {
+        let mut lines = Vec::from_iter(body.iter().map(String::as_str).cycle().take(5 * body.len()));
+        changes.into_iter().for_each(|(index, line)| *index.get_mut(&mut lines) = line);
+        let trace = open(lines.iter().map(|line| format!("0 {line}{ending}")).collect::<String>(), Dialect::Tagged)?;
+        let (mut parsing, mut guessing) = (trace.reader(3)?, trace.reader(3)?);
+        for _ in 0..=lines.len() {
+            let guessed = guessing.next_if_repeated(0).map(|(file, number, action)| Line { file, number, action: action.clone() });
+            let line = if guessed.is_some() { guessed } else { guessing.next(0)? };
+            prop_assert_eq!(line, parsing.next(0)?);
         }
     }
 
