@@ -51,6 +51,7 @@ pub const WATCH: &str = "\
 Examples:
   smpi watch -- mpiexec -n 4 ./app                 watch a job, and report at its end
   smpi watch --html app.html -- mpiexec -n 4 ./app
+  smpi watch --baseline smpi.json -- ctest -j 4    watch every job of a test suite
   srun smpi watch --out records -- ./app           watch each rank, for `smpi report records`";
 
 pub const REPORT: &str = "\

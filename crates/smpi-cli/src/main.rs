@@ -46,7 +46,7 @@ enum Command {
     /// Compare the algorithms of a collective by simulated time, memory and messages
     #[command(override_help = compare::Options::command().render_long_help())]
     Compare(run::Arguments),
-    /// Watch a job on its real MPI: smpi watch -- mpiexec -n 4 ./app
+    /// Watch every MPI job that a command starts: smpi watch -- mpiexec -n 4 ./app
     #[command(after_help = examples::WATCH)]
     Watch(watch::Arguments),
     /// Report on the folder that `smpi watch --out` wrote

@@ -1,13 +1,14 @@
 //! `smpi report`: one report from the folders of `smpi watch --out` and from JSON reports.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::{fs, io};
 
 use anyhow::Result;
 use smpi_report::output::read_report;
 use smpi_report::{Job, Report};
+use smpi_watch::{Run, files_in};
 
 use crate::output::Output;
 use crate::own::Own;
@@ -24,25 +25,22 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { paths, own, output }: &Arguments) -> Result<ExitCode> {
-    output.paths().add_inputs(paths.iter().cloned().chain(paths.iter().flat_map(|path| records_in(path))))?;
+    output.paths().add_inputs(paths.iter().cloned().chain(paths.iter().flat_map(|path| files_in(path))))?;
     let mut seen = BTreeSet::new();
     let paths =
         paths.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     let paths: Vec<_> = paths.collect();
     let open = |path: &&PathBuf| {
-        let report =
-            if path.is_dir() { smpi_watch::report(path, &own.patterns)? } else { read_report(path)? };
+        if path.is_dir() {
+            let run = Run::open(path, &own.patterns)?;
+            return Ok(if paths.len() > 1 { run.named_report()? } else { run.report()? });
+        }
+        let report = read_report(path)?;
         let is_unnamed = paths.len() > 1 && report.jobs.is_empty() && report.cases.is_empty();
         Ok(if is_unnamed { named_after(path, report) } else { report })
     };
     let reports: Vec<_> = paths.iter().map(open).collect::<Result<_>>()?;
     output.deliver(&Report::merge(reports), io::stdout())
-}
-
-/// The ranks' files, if `path` is a folder. It may also hold an earlier report, which a new one may replace.
-fn records_in(path: &Path) -> impl Iterator<Item = PathBuf> {
-    let files = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    files.filter(|file| file.extension().is_some_and(|extension| extension == "rank"))
 }
 
 /// A report that does not say what ran goes by its path, and has as many ranks as it shows.

@@ -1,4 +1,4 @@
-//! `smpi watch`: the same report from a job on its real MPI.
+//! `smpi watch`: one report for every MPI job that a command starts.
 
 use std::ffi::OsString;
 use std::io;
@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use smpi_watch::Watch;
+use smpi_watch::{Setup, Watch};
 
 use crate::output::{Output, command_inputs};
 use crate::own::Own;
@@ -23,7 +23,7 @@ pub struct Arguments {
     own: Own,
     #[command(flatten)]
     output: Output,
-    /// A launcher line, such as `mpiexec -n 4 ./app`; or, with --out and inside a launcher line, the program
+    /// Any command, such as `mpiexec -n 4 ./app` or `ctest`; or, with --out and inside a launcher line, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
@@ -35,15 +35,20 @@ pub fn run(Arguments { out, mpicc, own, output, command }: Arguments) -> Result<
     }
     let mut watch = Watch::new(command)?;
     watch.own = own.patterns;
-    watch.diverts_output = output.takes_standard_output();
-    match &out {
-        Some(folder) if !watch.has_launcher() => {
-            ensure!(
-                output.is_plain() && watch.own.is_empty(),
-                "a single rank writes no report; give those options to `smpi report`"
-            );
-            Err(watch.become_rank(folder).into())
-        }
-        _ => output.deliver(&watch.run(out.as_deref())?, io::stderr()),
+    let asks_for_report = !output.is_plain() || !watch.own.is_empty();
+    if watch.is_one_of_many_ranks() {
+        ensure!(out.is_some(), "inside a launcher line, give --out a folder that every node reaches");
+        ensure!(!asks_for_report, "a single rank writes no report; give those options to `smpi report`");
     }
+    if let Some(folder) = &out
+        && !asks_for_report
+        && (watch.is_one_of_many_ranks() || watch.is_mpi_program())
+    {
+        return Err(watch.become_rank(folder).into());
+    }
+    let mut setup = Setup::default();
+    setup.folder = out;
+    setup.output = output.takes_standard_output().then(|| io::stderr().into());
+    let report = watch.run(setup)?.report()?;
+    output.deliver(&report, io::stderr())
 }

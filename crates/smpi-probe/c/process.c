@@ -1,19 +1,22 @@
 /* The start and end of a process under the probe: its record's file, its exit and its crashes. */
 #include "process.h"
 #include "heap.h"
+#include "job.h"
 #include "smpi_probe.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
-enum { BAD_INPUT = 2, SECONDS_TO_READ_A_CRASH = 5 };
+enum { BAD_INPUT = 2, SECONDS_TO_READ_A_CRASH = 5, LONGEST_FILE_NAME = 160 };
 
 int smpi_started_late;
 static int has_looked_for_mpi, start_error;
@@ -21,11 +24,47 @@ static int has_looked_for_mpi, start_error;
 /* Read at load, since a program may clear its environment. */
 static char folder[PATH_MAX];
 
+/* Defined only in a process that has a sanitizer, or the simulator's library. */
+extern const char __asan_init[] __attribute__((weak)), __tsan_init[] __attribute__((weak)), __lsan_init[] __attribute__((weak)),
+    __msan_init[] __attribute__((weak)), smpi_simulator[] __attribute__((weak));
+
 static const int crash_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 static struct sigaction earlier_actions[NSIG];
 static void (*simulators_last_words)(int signal, void *address);
 
-static void complain(const char *problem, const char *detail)
+/* A library's constructor may start the MPI before ours has run. */
+static void read_environment(void)
+{
+    const char *value = folder[0] ? NULL : getenv("SMPI_RECORD_FOLDER");
+    if (!value)
+        return;
+    snprintf(folder, sizeof folder, "%s", value);
+    smpi_job_at_load();
+}
+
+/* A path in the folder that no other process makes. A long suite uses each process id many times. */
+static void name_file(char path[PATH_MAX + LONGEST_FILE_NAME], int number, const char *extension)
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(path, PATH_MAX + LONGEST_FILE_NAME, "%s/%d.%s.%d.%lld.%s", folder, number, host, (int)getpid(), (long long)time(NULL), extension);
+}
+
+/* Writes the working folder and then `words`, each with its 0. */
+static void leave_note(const char *extension, int count, char **words)
+{
+    char path[PATH_MAX + LONGEST_FILE_NAME];
+    name_file(path, 0, extension);
+    int file = folder[0] ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    if (file < 0)
+        return;
+    dprintf(file, "%s%c", getcwd(path, sizeof path) ? path : "", 0);
+    for (int index = 0; index < count; index++)
+        dprintf(file, "%s%c", words[index], 0);
+    close(file);
+}
+
+void smpi_refuse(const char *problem, const char *detail)
 {
     char path[PATH_MAX + 16];
     smpi_busy++;
@@ -36,13 +75,24 @@ static void complain(const char *problem, const char *detail)
         fprintf(file, "%s: %s", problem, detail);
         fclose(file);
     }
-    smpi_busy--;
+    _exit(BAD_INPUT);
 }
 
-void smpi_refuse(const char *problem, const char *detail)
+/* AddressSanitizer would refuse to start behind a preloaded library. */
+SMPI_EXPORT const char *__asan_default_options(void)
 {
-    complain(problem, detail);
-    _exit(BAD_INPUT);
+    return "verify_asan_link_order=0";
+}
+
+/* Such a program runs as it does unwatched. The simulator cannot do without the record. */
+static int is_left_to_sanitizer(void)
+{
+    return (__asan_init || __tsan_init || __lsan_init || __msan_init) && !smpi_simulator;
+}
+
+static int start_record(void)
+{
+    return is_left_to_sanitizer() ? 0 : smpi_record_start();
 }
 
 void smpi_start(void)
@@ -53,7 +103,7 @@ void smpi_start(void)
     int saved = errno;
     smpi_busy++;
     if ((smpi_in_mpi = dlsym(RTLD_NEXT, "PMPI_Init")))
-        start_error = smpi_record_start();
+        start_error = start_record();
     else
         dlerror();
     smpi_busy--;
@@ -66,8 +116,10 @@ void smpi_start_late(void)
     if (!smpi_in_mpi) {
         smpi_in_mpi = smpi_find_symbol("PMPI_Init");
         smpi_started_late = 1;
-        start_error = smpi_record_start();
+        start_error = start_record();
     }
+    if (is_left_to_sanitizer())
+        leave_note("sanitized", 1, &program_invocation_name);
     if (start_error)
         smpi_refuse("no address space is left for the record; raise `ulimit -v`", strerror(start_error));
 }
@@ -129,15 +181,16 @@ int smpi_probe_attach(const char *path, void (*last_words)(int signal, void *add
     return smpi_record_open(path);
 }
 
-static void open_rank_file(int rank)
+/* Ends the job now rather than let it run for hours with nothing to show. */
+static void open_rank_file(int rank, int is_spawned)
 {
-    char host[HOST_NAME_MAX + 1] = "", path[PATH_MAX + 128], problem[sizeof path + 16];
-    gethostname(host, sizeof host - 1);
-    snprintf(path, sizeof path, "%s/%d.%s.%d.rank", folder, rank, host, (int)getpid());
+    char path[PATH_MAX + LONGEST_FILE_NAME], problem[sizeof path + 80];
+    smpi_record_job(is_spawned);
+    name_file(path, rank, "rank");
     int error = smpi_probe_attach(path, NULL);
-    snprintf(problem, sizeof problem, "cannot write %s", path);
+    snprintf(problem, sizeof problem, "cannot write %s, in a folder that every node must reach (see --out)", path);
     if (error)
-        complain(problem, strerror(error));
+        smpi_refuse(problem, strerror(error));
 }
 
 void smpi_initialized(int rank, int size, int is_spawned)
@@ -150,9 +203,9 @@ void smpi_initialized(int rank, int size, int is_spawned)
     smpi_look_for_python();
     if (!smpi_sees_heap())
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_STATIC_ALLOCATOR;
-    /* Spawned processes have a world of their own, whose ranks would clash with the job's. */
-    if (folder[0] && !is_spawned && !smpi_record_is_open())
-        open_rank_file(rank);
+    read_environment();
+    if (folder[0] && !smpi_record_is_open())
+        open_rank_file(rank, is_spawned);
 }
 
 static void at_exit(int status, void *unused)
@@ -164,10 +217,12 @@ static void at_exit(int status, void *unused)
     smpi_scan_at_exit();
 }
 
-__attribute__((constructor)) static void at_load(void)
+__attribute__((constructor)) static void at_load(int count, char **words)
 {
-    const char *value = getenv("SMPI_RECORD_FOLDER");
-    snprintf(folder, sizeof folder, "%s", value ? value : "");
+    read_environment();
+    /* So that a job whose ranks the probe does not reach is missed by name. */
+    if (count > 0 && smpi_is_launcher(words[0]))
+        leave_note("launch", count, words);
     smpi_start();
     /* Registered before the program's handlers and for no module, it runs after every destructor. */
     on_exit(at_exit, NULL);

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -85,15 +86,19 @@ int smpi_record_open(const char *path)
 {
     if (!smpi_recording)
         return ENOMEM;
-    if (strlen(path) >= sizeof file_path)
+    /* Under another name until it is whole, since the rank may be killed at any moment. */
+    char unfinished[PATH_MAX];
+    if (snprintf(unfinished, sizeof unfinished, "%s.new", path) >= (int)sizeof unfinished)
         return ENAMETOOLONG;
-    int file = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    int file = open(unfinished, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return errno;
     smpi_lock();
     int error = move_into(file);
+    if (!error && rename(unfinished, path))
+        error = errno;
     if (error)
-        unlink(path);
+        unlink(unfinished);
     else
         strcpy(file_path, path);
     smpi_unlock();

@@ -2,7 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, symlink};
 use std::path::{Path, PathBuf};
 use std::{env, io};
 
@@ -13,9 +13,7 @@ pub fn folder(
     fill: impl FnOnce(&Path) -> io::Result<()>,
 ) -> io::Result<PathBuf> {
     let root = root()?;
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    let path = root.join(format!("{label}-{:016x}", hasher.finish()));
+    let path = root.join(name_for(label, key));
     // The ranks of a job may all arrive at once. Each fills a folder of its own, and one wins.
     if !path.is_dir() {
         let aside = tempfile::Builder::new().prefix(".building-").tempdir_in(&root)?;
@@ -25,15 +23,35 @@ pub fn folder(
     Ok(path)
 }
 
-fn root() -> io::Result<PathBuf> {
+/// The cache itself, by a path that the loader and the linker can take.
+pub fn root() -> io::Result<PathBuf> {
     let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
     let root = variable("SMPI_CACHE")
         .or_else(|| Some(variable("XDG_CACHE_HOME")?.join("smpi")))
         .or_else(|| Some(env::home_dir()?.join(".cache/smpi")))
         .ok_or_else(|| io::Error::other("there is no home folder for the cache; set SMPI_CACHE"))?;
-    private_folder(&root).map_err(|error| {
+    private_folder(&root).and_then(plain_path_to).map_err(|error| {
         io::Error::other(format!("cannot keep the cache in {}: {error}; set SMPI_CACHE", root.display()))
     })
+}
+
+fn name_for(label: &str, key: impl Hash) -> String {
+    let mut hasher = DefaultHasher::new();
+    key.hash(&mut hasher);
+    format!("{label}-{:016x}", hasher.finish())
+}
+
+/// `folder`, or a link to it if its path would be split as a list of libraries or of options.
+fn plain_path_to(folder: PathBuf) -> io::Result<PathBuf> {
+    let is_plain = |path: &Path| !path.to_string_lossy().contains([' ', ',', ':', ';', '$']);
+    if is_plain(&folder) {
+        return Ok(folder);
+    }
+    let temporary = Some(env::temp_dir()).filter(|path| is_plain(path)).unwrap_or_else(|| "/tmp".into());
+    let links = private_folder(&temporary.join(format!("smpi-links-{}", nix::unistd::geteuid())))?;
+    let link = links.join(name_for("cache", &folder));
+    symlink(&folder, &link).or_else(|error| if link.is_dir() { Ok(()) } else { Err(error) })?;
+    Ok(link)
 }
 
 /// Its libraries are loaded into the user's programs, so no one else may be able to put one there.

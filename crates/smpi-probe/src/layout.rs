@@ -101,7 +101,11 @@ enums! {
         Tally,
         Hold,
         Channel,
+        /// The tail is its text.
+        Fact,
     }
+    /// What a fact tells, as in the fields of `Start`. A list has a fact for each item.
+    About { Job, Test, Argument, Folder, LauncherArgument, LauncherFolder, Launched, Spawned, Time, }
     /// How far a rank has come.
     Phase {
         /// Before the end of `MPI_Init`.
@@ -197,6 +201,11 @@ structs! {
         /// An exit status, an error code or a signal.
         ending_code: u64,
         ending_stack: u64,
+    }
+    /// Something about how the rank was started.
+    Fact {
+        about: About,
+        number: u64,
     }
     Module {
         layer: Layer,
@@ -304,6 +313,13 @@ structs! {
         latest_send: u64,
     }
 }
+
+/// The variables in which launchers tell a process how many they have started. The first that is set counts.
+pub const SIZE_VARIABLES: &[&str] =
+    &["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"];
+
+/// Those that name the running test.
+pub const TEST_VARIABLES: &[&str] = &["SMPI_TEST", "PYTEST_CURRENT_TEST"];
 
 /// The modules that lie under a program. The first match counts.
 pub(crate) const LAYER_NAMES: &[(Layer, Match, &[&str])] = &[

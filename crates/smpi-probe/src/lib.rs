@@ -13,13 +13,15 @@ mod layout;
 mod record;
 mod stacks;
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
 use std::path::PathBuf;
-use std::{fs, io};
+use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
-pub use layout::Phase;
-pub use record::{Ending, Record, is_interpreter};
-pub use stacks::{Sources, copy_name};
+pub use layout::{Phase, SIZE_VARIABLES, TEST_VARIABLES};
+pub use record::{Ending, Record, Start};
+pub use stacks::{Sources, copy_name, is_installed};
 
 /// The variable that tells a probe where to leave its record when its MPI has started.
 pub const FOLDER_VARIABLE: &str = "SMPI_RECORD_FOLDER";
@@ -34,4 +36,12 @@ pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_pro
 pub fn library() -> io::Result<PathBuf> {
     Ok(cache::folder("probe", LIBRARY, |folder| fs::write(folder.join(LIBRARY_NAME), LIBRARY))?
         .join(LIBRARY_NAME))
+}
+
+/// A value for `LD_PRELOAD`: `first`, and then what this process has there, apart from the probe of an outer watch.
+pub fn preload(first: OsString) -> OsString {
+    let inherited = env::var_os("LD_PRELOAD").unwrap_or_default().into_vec();
+    let others = inherited.split(|byte| b": ".contains(byte));
+    let others = others.filter(|library| !library.is_empty() && !library.ends_with(LIBRARY_NAME.as_bytes()));
+    OsString::from_vec(others.fold(first.into_vec(), |all, library| [&*all, library].join(&b':')))
 }

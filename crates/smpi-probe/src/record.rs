@@ -1,6 +1,7 @@
 //! Reads the record of one rank, whose layout is in `layout.rs`. A damaged one gives an error.
 
 mod first_version;
+mod start;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -11,8 +12,8 @@ use rustc_hash::FxHashMap;
 use smpi_report::Kind;
 use smpi_report::growth::Series;
 
-pub use self::first_version::is_interpreter;
 pub(crate) use self::first_version::is_programs_block;
+pub use self::start::Start;
 use crate::layout::{self, Channel, Counted, Header, Hold, Layer, Level, Phase, Sort, Tally, Words};
 
 const CUT: &str = "the record is cut short";
@@ -29,6 +30,7 @@ pub struct Record {
     pub(crate) channels: Vec<Channel>,
     /// In a record of the first version, whether libc had freed its own blocks.
     pub(crate) first_version: Option<bool>,
+    start: Start,
     texts: FxHashMap<u64, String>,
     stacks: FxHashMap<u64, Stack>,
     series: FxHashMap<u64, Series>,
@@ -100,6 +102,17 @@ impl Record {
     /// The size of that.
     pub fn size(&self) -> u32 {
         self.header.size as u32
+    }
+
+    /// How it was started.
+    pub fn start(&self) -> &Start {
+        &self.start
+    }
+
+    /// The executable and libraries that its stacks pass through, without an interpreter or a language's runtime.
+    pub fn program_files(&self) -> impl Iterator<Item = &Path> {
+        let modules = self.modules.iter().filter(|it| matches!(it.layer, Layer::Executable | Layer::Library));
+        modules.map(|module| &*module.path)
     }
 
     /// How far it has come.
@@ -175,6 +188,7 @@ impl Record {
             holds: Vec::new(),
             channels: Vec::new(),
             first_version: None,
+            start: Start::default(),
             texts: FxHashMap::default(),
             stacks: FxHashMap::default(),
             series: FxHashMap::default(),
@@ -220,6 +234,7 @@ impl Record {
                 self.series.insert(number, Series::from_parts(ticks, shift, floors_of(tail))?);
             }
             Sort::Tally => self.tallies.push((number, Words::take(&mut head)?)),
+            Sort::Fact => self.start.add(Words::take(&mut head)?, path_of(bytes_of(tail)).into()),
             Sort::Hold => self.holds.push(Words::take(&mut head)?),
             Sort::Channel => self.channels.push(Words::take(&mut head)?),
         }

@@ -250,10 +250,14 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
     };
     command.args(arguments).envs([
         // Our library stands in for MPICH's, whatever the program's run path says, and the probe in front of it.
-        in_front("LD_PRELOAD", format!("{}:{PRELOADED}", smpi_probe::LIBRARY_NAME).into()),
+        (
+            "LD_PRELOAD".into(),
+            smpi_probe::preload(format!("{}:{PRELOADED}", smpi_probe::LIBRARY_NAME).into()),
+        ),
         in_front("LD_LIBRARY_PATH", launched.toolchain.prefix().join("lib").into()),
         in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ]);
+    command.env_remove(smpi_probe::FOLDER_VARIABLE);
     command.env("SMPI_RECORD", record).env("SMPI_PARENT", process::id().to_string());
     if index > 0 {
         command.stdin(Stdio::null());

@@ -32,7 +32,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use smpi_core::{Outcome, Sim};
 
 use self::child::{Child, Launch};
-use self::process::{Job, Process};
+use self::process::{Job, Process, Stage};
 pub use self::toolchain::{Language, Toolchain};
 
 /// The descriptors that the simulator needs besides one for each rank.
@@ -59,6 +59,18 @@ pub struct Program {
     toolchain: Toolchain,
 }
 
+/// How a run of a [`Program`] went.
+#[non_exhaustive]
+pub struct Finished {
+    /// What was found.
+    pub outcome: Outcome,
+    /// The exit status that a launcher would give, whatever was found: that of the first rank to fail, or else 1 if
+    /// the run could not end.
+    pub status: u8,
+    /// Whether any rank called `MPI_Init`.
+    pub has_used_mpi: bool,
+}
+
 impl Program {
     /// `command`, with no time limit.
     pub fn new(toolchain: Toolchain, command: Vec<OsString>) -> Program {
@@ -78,7 +90,7 @@ impl Program {
     /// Runs it as each of `ranks` ranks of `sim`. They share this process's output, and rank 0 reads its input.
     ///
     /// When it returns, no rank's process and no temporary file is left.
-    pub fn run(&self, sim: Sim<'_>, ranks: usize) -> io::Result<Outcome> {
+    pub fn run(&self, sim: Sim<'_>, ranks: usize) -> io::Result<Finished> {
         allow_descriptors(ranks)?;
         let job = Job::new()?;
         let launch = Launch::new(self);
@@ -105,7 +117,11 @@ impl Program {
         if let Some(error) = job.error.take() {
             return Err(error);
         }
-        findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)
+        let outcome = findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
+        let has_ended = outcome.failure.is_none() && outcome.last_to_end.is_some();
+        let status = job.status.get().unwrap_or(u8::from(!has_ended));
+        let has_used_mpi = processes.iter().any(|process| process.stage.get() >= Stage::Initialized);
+        Ok(Finished { outcome, status, has_used_mpi })
     }
 
     fn name(&self) -> String {

@@ -50,6 +50,8 @@ pub(crate) struct Job {
     pub(crate) stall: Stall,
     /// The first rank to fail.
     pub(crate) failure: RefCell<Option<Failure>>,
+    /// The exit status of that rank, as a shell gives it, if it chose one or died of a signal.
+    pub(crate) status: Cell<Option<u8>>,
     /// Whether the run was stopped before its ranks had ended.
     pub(crate) was_halted: Cell<bool>,
     /// Why the run could not be carried out.
@@ -79,6 +81,13 @@ impl Process {
         writes.clear();
     }
 
+    /// Notes the status with which the rank is about to fail, unless another has failed before it.
+    pub(crate) fn ends_with(&self, status: i32) {
+        if self.job.failure.borrow().is_none() {
+            self.job.status.set(Some(status as u8));
+        }
+    }
+
     /// Notes that the rank has failed at `stack`, unless another has before it.
     pub(crate) fn fail(&self, stack: u32, message: impl Into<String>) {
         let mut failure = self.job.failure.borrow_mut();
@@ -96,6 +105,7 @@ impl Job {
             datatypes: RefCell::default(),
             stall: Stall::default(),
             failure: RefCell::default(),
+            status: Cell::new(None),
             was_halted: Cell::new(false),
             error: RefCell::default(),
         }))

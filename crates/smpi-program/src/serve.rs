@@ -21,6 +21,8 @@ use crate::wire::{self, Hello, Packet, Reply};
 
 /// The simulated seconds for which the others run on, when a rank has left without `MPI_Finalize`.
 const LAST_SECONDS: f64 = 1.0;
+/// What a shell adds to the number of a signal, to make it an exit status.
+const SIGNALLED: i32 = 128;
 
 /// What a callback gives back.
 pub(crate) struct Returned {
@@ -189,6 +191,7 @@ fn crashed(process: &Process, crash: &Packet) -> End {
         _ if is_bad_access => format!("crashed with {} at address {address:#x}", signal_name(number as i32)),
         _ => format!("crashed with {}", signal_name(number as i32)),
     };
+    process.ends_with(SIGNALLED + number as i32);
     process.fail(crash.stack, message);
     End::Halt
 }
@@ -196,6 +199,10 @@ fn crashed(process: &Process, crash: &Packet) -> End {
 fn ended(process: &Process, disconnected: Disconnected, exit_stack: Option<u32>) -> End {
     let stage = process.stage.get();
     let (call, call_stack) = process.latest.get();
+    let status = match &disconnected {
+        Disconnected::Exited(status) => status.code().or(status.signal().map(|number| SIGNALLED + number)),
+        Disconnected::Stopped(_) => None,
+    };
     let (message, end) = match disconnected {
         Disconnected::Stopped(reason) => (reason, End::Halt),
         Disconnected::Exited(status) if status.success() && stage != Stage::Initialized => {
@@ -210,6 +217,7 @@ fn ended(process: &Process, disconnected: Disconnected, exit_stack: Option<u32>)
         }
         Disconnected::Exited(status) => (describe(status), End::Halt),
     };
+    status.into_iter().for_each(|status| process.ends_with(status));
     match exit_stack {
         None if !call.is_empty() => {
             process.fail(call_stack, format!("{message}; its last MPI call was {call}"))

@@ -1,192 +1,116 @@
-//! The folder that a job's ranks write to, and the report that it holds.
+//! The folder that ranks write to, and the files in it.
 
-use std::cmp::Reverse;
-use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::{fs, io};
 
-use object::{Object, ReadCache};
-use smpi_probe::{Ending, Judge, Phase, Record, Sources, copy_name};
-use smpi_report::{Failure, Place, Report};
+use tempfile::TempDir;
 
-use crate::{WatchError, program};
+use crate::WatchError;
+
+/// A rank's record.
+pub(crate) const RANK: &str = "rank";
+/// The report of a job on the simulator.
+pub(crate) const SIMULATED: &str = "simulated";
+/// The working folder and command of a launcher.
+pub(crate) const LAUNCH: &str = "launch";
+/// The working folder and name of an MPI program that has a sanitizer.
+pub(crate) const SANITIZED: &str = "sanitized";
 
 /// Where a rank leaves the reason that it cannot be watched.
 const ERROR_FILE: &str = "error";
-const COPIES: &str = "modules";
-const MOST_NAMED_RANKS: usize = 8;
+/// The wait status and the words of the watched command, once it has ended.
+const COMMAND_FILE: &str = "command";
 
-/// How a job's command ended.
+#[derive(Debug)]
+pub(crate) struct Folder {
+    pub(crate) path: PathBuf,
+    temporary: Option<TempDir>,
+}
+
+/// How the watched command ended.
 pub(crate) struct Ended {
     pub(crate) status: ExitStatus,
-    /// See [`Deaths`](crate::deaths::Deaths).
+    pub(crate) command: Vec<OsString>,
+    /// See [`Deaths`](crate::deaths::Deaths). They are not kept.
     pub(crate) closed_files: Vec<OsString>,
 }
 
-/// The report of the job whose ranks write to `folder`. It may still be running. `own` is as in [`Sources`].
-///
-/// # Errors
-/// If a rank's file is missing, cut or incomplete, or the folder holds more than one job.
-pub fn report(folder: &Path, own: &[String]) -> Result<Report, WatchError> {
-    report_after(folder, own, None)
-}
-
-/// As [`report`], with how the job's command ended, if that is known.
-pub(crate) fn report_after(
-    folder: &Path,
-    own: &[String],
-    ended: Option<&Ended>,
-) -> Result<Report, WatchError> {
-    let mut sources = Sources::default();
-    (sources.own, sources.copies) = (own.to_vec(), vec![folder.join(COPIES)]);
-    let (mut judge, status) = (Judge::new(&sources), ended.map(|ended| ended.status));
-    let (mut ranks, mut failures) = (Vec::new(), Vec::new());
-    for path in rank_files(folder)? {
-        let record = Record::read(&path)?;
-        judge.add(&record);
-        ranks.push((record.rank(), record.size()));
-        if let Some((blame, message)) = failure_of(&record, status) {
-            let death =
-                ended.and_then(|ended| ended.closed_files.iter().rposition(|name| path.ends_with(name)));
-            // Of ranks that vanished, the first took the others along. On another node, those were waiting for it.
-            let is_silent = record.ending().is_none();
-            let evidence = is_silent.then_some((death.map(Reverse), !record.is_in_mpi()));
-            let place = judge.place(&record, record.ending_stack());
-            failures.push(((blame, evidence), Failure::new(record.rank(), place, message)));
-        }
-    }
-    ranks.sort_unstable();
-    let refuse = |problem| WatchError(format!("{}: {problem}", folder.display()));
-    let missing = missing_ranks(&ranks, size_of_one_job(&ranks).map_err(refuse)?);
-    let failure = failures.into_iter().max_by_key(|(blame, failure)| (*blame, Reverse(failure.rank)));
-    // A rank that fails right after MPI_Init may bring the others down before they have a file.
-    let has_cause = failure.as_ref().is_some_and(|((blame, _), _)| {
-        *blame >= Blame::Exited || status.is_some_and(|status| !status.success())
-    });
-    if let Some(missing) = missing.as_ref().filter(|_| !has_cause) {
-        return Err(refuse(format!(
-            "{missing}; every node must be able to write to the folder given with --out"
-        )));
-    }
-    let of_command = status.filter(|status| !status.success()).map(launcher_failure);
-    let mut report = judge.finish().into_report(failure.map(|(_, failure)| failure).or(of_command));
-    report.notes.extend(missing);
-    Ok(report)
-}
-
-/// How likely it is that a rank's ending brought the others down, from least to most.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Blame {
-    VanishedWhileFinalizing,
-    Vanished,
-    Exited,
-    Aborted,
-    Crashed,
-}
-
-/// The files of the ranks, by name.
-pub(crate) fn rank_files(folder: &Path) -> Result<Vec<PathBuf>, WatchError> {
-    let unreadable = |error| WatchError(format!("cannot read {}: {error}", folder.display()));
-    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = paths.map_err(unreadable)?;
-    if let Some(message) = fs::read(folder.join(ERROR_FILE)).ok().filter(|message| !message.is_empty()) {
-        return Err(WatchError(String::from_utf8_lossy(&message).replace(char::is_control, " ")));
-    }
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "rank"));
-    paths.sort();
-    Ok(paths)
-}
-
-/// Why a rank did not end well.
-fn failure_of(record: &Record, ended: Option<ExitStatus>) -> Option<(Blame, String)> {
-    let when = match record.phase() {
-        Phase::Starting | Phase::Running => "before",
-        Phase::Finalizing => "inside",
-        Phase::Finalized => "after",
+/// The files of `folder` that a watch has left there. It may hold others, such as a report.
+pub fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let is_ours = |path: &PathBuf| {
+        [RANK, SIMULATED, LAUNCH, SANITIZED].iter().any(|sort| path.extension() == Some(sort.as_ref()))
+            || [ERROR_FILE, COMMAND_FILE].iter().any(|name| path.ends_with(name))
     };
-    Some(match record.ending() {
-        Some(Ending::Exit(0)) if record.phase() == Phase::Finalized => return None,
-        Some(Ending::Crash(signal)) => {
-            let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
-            (Blame::Crashed, format!("crashed with {name} {when} MPI_Finalize"))
-        }
-        Some(Ending::Abort(code)) => (Blame::Aborted, format!("called MPI_Abort with code {code}")),
-        Some(Ending::Exit(status)) => {
-            (Blame::Exited, format!("exited with status {status} {when} MPI_Finalize"))
-        }
-        // `_exit` leaves no note, but the command vouches for it.
-        None if record.phase() == Phase::Finalized && ended.is_some_and(|status| status.success()) => {
-            return None;
-        }
-        None => {
-            let blame = if record.phase() < Phase::Finalizing {
-                Blame::Vanished
-            } else {
-                Blame::VanishedWhileFinalizing
-            };
-            let fate =
-                if ended.is_some() { "or its MPI ended it for an error" } else { "or is still running" };
-            (blame, format!("was last seen {when} MPI_Finalize; it was killed, {fate}"))
-        }
-    })
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect()
 }
 
-/// `ranks` has the rank and world size of each file, ascending.
-fn size_of_one_job(ranks: &[(u32, u32)]) -> Result<u32, String> {
-    let Some(&(_, size)) = ranks.first() else {
-        return Err(
-            "there is no rank file; no process got through MPI_Init under watch, or none could write here"
-                .into(),
-        );
-    };
-    if ranks.len() > 1 && ranks.iter().all(|&rank| rank == (0, 1)) {
-        let cause = "the launcher belongs to another MPI than the program, or several jobs wrote here";
-        return Err(format!("{} processes were each rank 0 of 1; {cause}", ranks.len()));
+impl Folder {
+    /// In the cache, which every node must see anyway, since the probe is there.
+    pub(crate) fn temporary() -> Result<Folder, WatchError> {
+        let cache = smpi_probe::cache::root()?;
+        let folder = tempfile::Builder::new().prefix("records-").tempdir_in(&cache);
+        let folder = folder.map_err(|error| unwritable(&cache, error))?;
+        Ok(Folder { path: folder.path().to_owned(), temporary: Some(folder) })
     }
-    if ranks.iter().any(|&(rank, other)| other != size || rank >= size)
-        || ranks.windows(2).any(|it| it[0] == it[1])
-    {
-        return Err("the rank files are from more than one job; give each job a folder of its own".into());
-    }
-    Ok(size)
-}
 
-fn missing_ranks(ranks: &[(u32, u32)], size: u32) -> Option<String> {
-    let count = size as usize - ranks.len();
-    let missing = (0..size).filter(|&rank| ranks.binary_search(&(rank, size)).is_err());
-    let named: Vec<_> = missing.take(MOST_NAMED_RANKS).map(|rank| rank.to_string()).collect();
-    let more = if count > named.len() { ", ..." } else { "" };
-    (count > 0).then(|| format!("there is no file for {count} of {size} ranks ({}{more})", named.join(", ")))
-}
-
-/// The failure to report when the ranks all ended well, but their launcher did not.
-fn launcher_failure(status: ExitStatus) -> Failure {
-    Failure::new(0, Place::default(), format!("the command ended with {status}"))
-}
-
-/// Copies `executable` and those of its libraries that have debug information into `folder`, so that another machine
-/// can name their lines. Of many ranks, the first does it.
-pub(crate) fn keep_copies(folder: &Path, executable: &Path) -> io::Result<()> {
-    let copies = folder.join(COPIES);
-    fs::create_dir_all(&copies)?;
-    if keep_copy(&copies, executable, |_| true)? {
-        for library in program::dependencies(executable) {
-            keep_copy(&copies, &library.path, |has_lines| has_lines)?;
+    pub(crate) fn fresh(path: &Path) -> Result<Folder, WatchError> {
+        if !files_in(path).is_empty() {
+            return Err(WatchError(format!("{} is taken; give each run a new folder", path.display())));
         }
+        let made = fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
+        Ok(Folder::at(&made.and_then(|_| path.canonicalize()).map_err(|error| unwritable(path, error))?))
     }
-    Ok(())
+
+    pub(crate) fn at(path: &Path) -> Folder {
+        Folder { path: path.to_owned(), temporary: None }
+    }
+
+    pub(crate) fn is_temporary(&self) -> bool {
+        self.temporary.is_some()
+    }
+
+    /// The files of one sort, by name.
+    pub(crate) fn files(&self, sort: &str) -> Result<Vec<PathBuf>, WatchError> {
+        let paths = fs::read_dir(&self.path).and_then(|all| all.map(|entry| Ok(entry?.path())).collect());
+        let mut paths: Vec<PathBuf> =
+            paths.map_err(|error| WatchError(format!("cannot read {}: {error}", self.path.display())))?;
+        paths.retain(|path| path.extension() == Some(sort.as_ref()));
+        paths.sort();
+        Ok(paths)
+    }
+
+    /// Fails if a rank has said that it cannot be watched.
+    pub(crate) fn check(&self) -> Result<(), WatchError> {
+        let message = fs::read(self.path.join(ERROR_FILE)).unwrap_or_default();
+        let message = String::from_utf8_lossy(&message).replace(char::is_control, " ");
+        if message.is_empty() { Ok(()) } else { Err(WatchError(message)) }
+    }
+
+    pub(crate) fn keep(&self, ended: &Ended) -> Result<(), WatchError> {
+        let mut bytes = format!("{}\0", ended.status.into_raw()).into_bytes();
+        ended.command.iter().for_each(|word| bytes.extend(word.as_bytes().iter().chain(&[0])));
+        fs::write(self.path.join(COMMAND_FILE), bytes).map_err(|error| unwritable(&self.path, error))
+    }
+
+    /// `None` while the command runs, and if each rank was watched on its own.
+    pub(crate) fn ended(&self) -> Option<Ended> {
+        let (status, command) = words_in(&self.path.join(COMMAND_FILE))?;
+        let status = ExitStatus::from_raw(status.to_str()?.parse().ok()?);
+        Some(Ended { status, command, closed_files: Vec::new() })
+    }
 }
 
-/// Returns whether this call made the copy.
-fn keep_copy(copies: &Path, module: &Path, is_wanted: impl Fn(bool) -> bool) -> io::Result<bool> {
-    let data = ReadCache::new(File::open(module)?);
-    let file = object::File::parse(&data).ok().filter(|file| is_wanted(file.has_debug_symbols()));
-    let Some(name) = file.and_then(|file| copy_name(file.build_id().ok()??)) else { return Ok(false) };
-    match File::create_new(copies.join(name)) {
-        Ok(mut copy) => io::copy(&mut File::open(module)?, &mut copy).map(|_| true),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
-        Err(error) => Err(error),
-    }
+/// The first and the other words of a file in which each ends with a 0.
+pub(crate) fn words_in(file: &Path) -> Option<(OsString, Vec<OsString>)> {
+    let bytes = fs::read(file).ok()?;
+    let mut words = bytes.strip_suffix(&[0])?.split(|&byte| byte == 0).map(|it| OsStr::from_bytes(it).into());
+    Some((words.next()?, words.collect()))
+}
+
+pub(crate) fn unwritable(folder: &Path, error: io::Error) -> WatchError {
+    WatchError(format!("cannot write to {}: {error}", folder.display()))
 }

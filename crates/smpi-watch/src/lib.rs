@@ -1,46 +1,63 @@
-//! Watches a program on its real MPI: the probe is preloaded into its ranks, and their records are judged later.
+//! Watches every MPI job that a command starts: the probe is preloaded into all of it, and the ranks' records are
+//! judged when it has ended.
 
 #![forbid(unsafe_code)]
 
+mod copies;
 mod deaths;
+mod environment;
+mod failure;
 mod folder;
-mod line;
+mod jobs;
 mod program;
+mod run;
+mod simulated;
+mod supervisor;
+mod unwatched;
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::{Command, Stdio};
 use std::time::Duration;
-use std::{fs, io, thread};
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
-use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
-use smpi_report::Report;
+use std::{fs, io};
 
 use self::deaths::Deaths;
-use self::folder::Ended;
-pub use self::folder::report;
-use self::line::{Line, Program, Word};
-use smpi_probe::{FOLDER_VARIABLE, is_interpreter};
+use self::environment::Environment;
+pub use self::folder::files_in;
+use self::folder::{Ended, Folder};
+pub use self::run::{Run, Watched};
+pub use self::simulated::OuterWatch;
+pub use self::supervisor::Stop;
+use self::supervisor::Supervisor;
 
-/// Goes in front of each program, so that the ranks are preloaded and their launcher is not.
-const PRELOAD: &str = r#"export LD_PRELOAD="$1${LD_PRELOAD:+:$LD_PRELOAD}" "$2"; shift 2; exec "$@""#;
-/// How long a launcher has to act on a Ctrl-C of its own before it is told to end.
-const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
-
-/// A command to watch: a whole launcher line, or one rank's part of it.
-#[derive(Debug)]
+/// A command to watch.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Watch {
-    /// Whether to send the command's standard output to standard error.
-    pub diverts_output: bool,
+    /// The program, then its arguments.
+    pub command: Vec<OsString>,
     /// Patterns for more modules and source folders that are the user's code.
     pub own: Vec<String>,
-    words: Vec<OsString>,
-    line: Line,
     probe: PathBuf,
+}
+
+/// What may differ between two runs of a command.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Setup {
+    /// Where the records stay. Without it, they last as long as the [`Run`].
+    pub folder: Option<PathBuf>,
+    /// More variables for the command and for its ranks on every node.
+    pub variables: Vec<(String, OsString)>,
+    /// Its standard input, if not ours.
+    pub input: Option<Stdio>,
+    /// Its standard output, if not ours.
+    pub output: Option<Stdio>,
+    /// Its standard error, if not ours.
+    pub errors: Option<Stdio>,
+    /// After this long, it is ended with all that it has started.
+    pub time_limit: Option<Duration>,
 }
 
 /// Why a job cannot be watched or reported. It is never a finding.
@@ -55,99 +72,80 @@ impl From<io::Error> for WatchError {
 }
 
 impl Watch {
-    /// Finds the programs in `command`, and checks that they can be watched.
+    /// Refuses a command that cannot start, or that names MPI programs of which none can be watched.
     pub fn new(command: Vec<OsString>) -> Result<Watch, WatchError> {
-        let line = Line::parse(&command)?;
-        line.programs.iter().try_for_each(|it| program::check(&it.path))?;
-        let probe = smpi_probe::library()?;
-        if probe.to_string_lossy().contains([' ', ':']) {
-            let problem =
-                "LD_PRELOAD cannot hold a path with a space or colon; set SMPI_CACHE to another folder";
-            return Err(WatchError(format!("{}: {problem}", probe.display())));
+        let first = command.first().ok_or_else(|| WatchError("there is no command to watch".into()))?;
+        if program::find(first, Path::new(".")).is_none() {
+            return Err(WatchError(format!("cannot find the program `{}`", first.display())));
         }
-        Ok(Watch { diverts_output: false, own: Vec::new(), words: command, line, probe })
+        program::check(&command)?;
+        Ok(Watch { command, own: Vec::new(), probe: smpi_probe::library()? })
     }
 
-    /// Whether the command starts the ranks, rather than being one.
-    pub fn has_launcher(&self) -> bool {
-        self.line.launcher.is_some()
+    /// Whether a launcher has started this process as one of several ranks.
+    pub fn is_one_of_many_ranks(&self) -> bool {
+        environment::launched_processes() > 1
     }
 
-    /// Runs the command to its end and reports. The rank files stay in `folder`, if one is given.
-    pub fn run(&self, folder: Option<&Path>) -> Result<Report, WatchError> {
-        let Some(folder) = folder else {
-            return self.run_in(tempfile::Builder::new().prefix("smpi-watch-").tempdir()?.path());
-        };
-        if folder.exists() && !folder::rank_files(folder).is_ok_and(|files| files.is_empty()) {
-            return Err(WatchError(format!("{} is taken; give each job a new folder", folder.display())));
-        }
-        self.run_in(&self.prepare(folder)?)
+    /// Whether the command is itself a program that is linked to an MPI.
+    pub fn is_mpi_program(&self) -> bool {
+        program::Program::named(&self.command[0], Path::new(".")).is_some_and(|program| program.uses_mpi)
+    }
+
+    /// Runs the command once, to its end, and judges each of its jobs.
+    ///
+    /// # Errors
+    /// If it cannot start, or as [`Run::open`]. That it fails, or starts no job, is no error yet.
+    pub fn run(&self, setup: Setup) -> Result<Run, WatchError> {
+        let folder = setup.folder.as_deref().map_or_else(Folder::temporary, Folder::fresh)?;
+        environment::check_shared(&self.probe, "SMPI_CACHE")?;
+        environment::check_shared(&folder.path, "--out")?;
+        let environment = Environment::new(self, &folder.path, setup.variables);
+        let mut command = self.command_in(&environment);
+        command.envs(environment.for_open_mpi(&self.command)?);
+        command.stdin(setup.input.unwrap_or_else(Stdio::inherit));
+        command.stdout(setup.output.unwrap_or_else(Stdio::inherit));
+        command.stderr(setup.errors.unwrap_or_else(Stdio::inherit));
+
+        let deaths = Deaths::in_folder(&folder.path);
+        let supervisor = Supervisor::start(command, folder.is_temporary().then_some(&folder.path));
+        let (status, stop) = supervisor.map_err(|error| self.cannot_start(error))?.wait(setup.time_limit)?;
+        let closed_files = deaths.map(Deaths::closed_files).unwrap_or_default();
+        let ended = Ended { status, command: self.command.clone(), closed_files };
+        folder.keep(&ended)?;
+        let run = Run::judge(folder, &self.own, &ended).map_err(|error| error.after(status))?;
+        Ok(Run { stop, ..run })
     }
 
     /// Replaces this process by the command, as one rank of a job that writes to `folder`. Returns only on failure.
     pub fn become_rank(&self, folder: &Path) -> WatchError {
-        self.prepare(folder)
-            .map_or_else(|error| error, |folder| self.cannot_start(self.command(&folder).exec()))
-    }
-
-    fn prepare(&self, folder: &Path) -> Result<PathBuf, WatchError> {
-        let mut executables = self.line.programs.iter().filter(|it| !is_interpreter(&it.path));
-        fs::create_dir_all(folder)
-            .and_then(|()| executables.try_for_each(|it| folder::keep_copies(folder, &it.path)))
-            .and_then(|()| folder.canonicalize())
-            .map_err(|error| WatchError(format!("cannot write to {}: {error}", folder.display())))
-    }
-
-    fn run_in(&self, folder: &Path) -> Result<Report, WatchError> {
-        let deaths = Deaths::in_folder(folder);
-        let status = wait_for(self.command(folder)).map_err(|error| self.cannot_start(error))?;
-        let ended = Ended { status, closed_files: deaths.map(Deaths::closed_files).unwrap_or_default() };
-        match folder::report_after(folder, &self.own, Some(&ended)) {
-            Ok(report) => Ok(report),
-            Err(error) if status.success() => Err(error),
-            Err(error) => Err(WatchError(format!("{error}\n  the command ended with {status}"))),
+        let program = program::find(&self.command[0], Path::new("."));
+        let prepared = fs::create_dir_all(folder)
+            .and_then(|()| program.map_or(Ok(()), |program| copies::keep_with_libraries(folder, &program)))
+            .and_then(|()| folder.canonicalize());
+        match prepared {
+            Ok(folder) => {
+                self.cannot_start(self.command_in(&Environment::new(self, &folder, Vec::new())).exec())
+            }
+            Err(error) => folder::unwritable(folder, error),
         }
     }
 
-    fn command(&self, folder: &Path) -> Command {
-        let mut words = self.words.clone();
-        let setting = OsString::from_iter([FOLDER_VARIABLE.as_ref(), "=".as_ref(), folder.as_os_str()]);
-        for Program { start: Word { index, path }, .. } in self.line.programs.iter().rev() {
-            // The shell would not look where the launcher does.
-            let program =
-                if which::which(&words[*index]).is_ok() { words[*index].clone() } else { path.into() };
-            let front = ["/bin/sh", "-c", PRELOAD, "smpi"].map(OsString::from);
-            words.splice(
-                *index..=*index,
-                front.into_iter().chain([(&self.probe).into(), setting.clone(), program]),
-            );
-        }
-        let mut command = Command::new(&words[0]);
-        command.args(&words[1..]);
-        if self.diverts_output {
-            command.stdout(io::stderr());
-        }
+    fn command_in(&self, environment: &Environment) -> Command {
+        let first = &self.command[0];
+        let mut command = Command::new(program::find(first, Path::new(".")).unwrap_or_else(|| first.into()));
+        command.arg0(first).args(&self.command[1..]).envs(environment.variables());
         command
     }
 
     fn cannot_start(&self, error: io::Error) -> WatchError {
-        WatchError(format!("cannot run `{}`: {error}", self.words[0].display()))
+        WatchError(format!("cannot run `{}`: {error}", self.command[0].display()))
     }
 }
 
-/// Outlives the signals that end a job, so that what was seen is reported and the temporary folder goes.
-fn wait_for(mut command: Command) -> io::Result<ExitStatus> {
-    let mut signals = Signals::new([SIGCHLD, SIGHUP, SIGINT, SIGTERM])?;
-    let mut child = command.spawn()?;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            return Ok(status);
-        }
-        for signal in signals.wait().filter(|&signal| signal != SIGCHLD) {
-            if signal == SIGINT {
-                thread::sleep(INTERRUPT_GRACE);
-            }
-            kill(Pid::from_raw(child.id() as i32), Signal::SIGTERM)?;
-        }
+impl WatchError {
+    /// With the status of the command, if that may be the cause.
+    fn after(self, status: std::process::ExitStatus) -> WatchError {
+        if status.success() { self } else { WatchError(format!("{self}\n  {}", failure::of_command(status))) }
     }
 }

@@ -1,86 +1,68 @@
-//! What a program's file says about the libraries that it loads.
+//! What a program's file says about whether the probe can see its MPI calls.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use object::{Object, ObjectSymbol, ReadCache};
 
 use crate::WatchError;
-use smpi_probe::is_interpreter;
 
-/// A shared library that the loader would load.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Dependency {
-    /// The name under which it is asked for, such as `libmpi.so.40`.
-    pub(crate) name: String,
-    pub(crate) path: PathBuf,
+pub(crate) const SANITIZED: &str = "a sanitizer owns its heap; build it without -fsanitize";
+const STATIC: &str = "it is statically linked; link it to MPI's shared library";
+
+/// An executable that a word of a command names.
+pub(crate) struct Program {
+    /// Whether it starts an MPI itself, rather than through a library or not at all.
+    pub(crate) uses_mpi: bool,
+    /// Why it cannot be watched.
+    pub(crate) obstacle: Option<&'static str>,
 }
 
-/// Refuses a program in which the probe would see nothing, or the wrong thing.
-pub(crate) fn check(program: &Path) -> Result<(), WatchError> {
-    let refuse = |why: &str| Err(WatchError(format!("cannot watch {}: {why}", program.display())));
-    let Ok(data) = File::open(program).map(ReadCache::new) else { return refuse("it cannot be read") };
-    let Ok(file) = object::File::parse(&data) else { return Ok(()) };
-    let defines = |name| {
-        file.symbols().chain(file.dynamic_symbols()).any(|it| it.is_definition() && it.name() == Ok(name))
-    };
-    if file.section_by_name(".interp").is_none() || defines("PMPI_Init") {
-        return refuse("it is statically linked; link it to MPI's shared library");
+impl Program {
+    /// `None` if `word` names no executable for a process in `folder`, or a script.
+    pub(crate) fn named(word: &OsStr, folder: &Path) -> Option<Program> {
+        let data = ReadCache::new(File::open(find(word, folder)?).ok()?);
+        let file = object::File::parse(&data).ok()?;
+        let (mut uses_mpi, mut is_static) = (false, file.section_by_name(".interp").is_none());
+        let mut is_sanitized = false;
+        for symbol in file.dynamic_symbols().chain(file.symbols()) {
+            let name = symbol.name().unwrap_or_default();
+            is_sanitized |= ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init"].contains(&name);
+            is_static |= name == "PMPI_Init" && symbol.is_definition();
+            uses_mpi |= starts_mpi(name);
+        }
+        let obstacle = if is_static { Some(STATIC) } else { is_sanitized.then_some(SANITIZED) };
+        Some(Program { uses_mpi, obstacle })
     }
-    let dependencies = dependencies(program);
-    if dependencies
-        .iter()
-        .any(|it| ["libasan.", "libtsan.", "liblsan."].iter().any(|name| it.name.starts_with(name)))
-    {
-        return refuse("a sanitizer owns its heap; build it without -fsanitize");
+}
+
+/// In C or in any of Fortran's spellings.
+fn starts_mpi(symbol: &str) -> bool {
+    let stem = symbol.trim_end_matches('_').trim_end_matches("_f08");
+    ["MPI_Init", "MPI_Init_thread", "PMPI_Init"].iter().any(|name| stem.eq_ignore_ascii_case(name))
+}
+
+/// Refuses a command that names MPI programs, if none of them can be watched.
+pub(crate) fn check(command: &[OsString]) -> Result<(), WatchError> {
+    let mut refusal = None;
+    for word in command {
+        match Program::named(word, Path::new(".")).filter(|program| program.uses_mpi) {
+            Some(Program { obstacle: None, .. }) => return Ok(()),
+            Some(Program { obstacle: Some(why), .. }) => refusal = Some(cannot_watch(word, why)),
+            None => {}
+        }
     }
-    if mpi_among(dependencies).is_some_and(|mpi| is_simulator(&mpi.path)) {
-        return refuse(
-            "it is linked to the simulator; run it with `smpi run`, or build it with a real MPI's compiler wrapper",
-        );
-    }
-    Ok(())
+    refusal.map_or(Ok(()), |refusal| Err(WatchError(refusal)))
 }
 
-fn is_simulator(library: &Path) -> bool {
-    let Ok(data) = File::open(library).map(ReadCache::new) else { return false };
-    object::File::parse(&data)
-        .is_ok_and(|file| file.dynamic_symbols().any(|it| it.name() == Ok("smpi_simulator")))
+pub(crate) fn cannot_watch(word: &OsStr, why: &str) -> String {
+    format!("cannot watch {}: {why}", word.display())
 }
 
-/// Whether `path` is an interpreter, or an executable that loads an MPI.
-pub(crate) fn is_surely_a_program(path: &Path) -> bool {
-    is_interpreter(path) || mpi_among(dependencies(path)).is_some()
-}
-
-fn mpi_among(dependencies: Vec<Dependency>) -> Option<Dependency> {
-    dependencies.into_iter().find(|it| it.name.starts_with("libmpi.so") || it.name.starts_with("libmpich.so"))
-}
-
-/// Empty for a file that is not dynamically linked.
-pub(crate) fn dependencies(path: &Path) -> Vec<Dependency> {
-    let dependency = |line: &str| {
-        let (name, rest) = line.trim().split_once(" => ")?;
-        Some(Dependency { name: name.to_owned(), path: rest.rsplit_once(" (")?.0.into() })
-    };
-    output_of("ldd".as_ref(), &[path.as_os_str()])
-        .unwrap_or_default()
-        .lines()
-        .filter_map(dependency)
-        .collect()
-}
-
-/// What follows `#!`, if the file starts so.
-pub(crate) fn first_line_of_script(path: &Path) -> Option<String> {
-    let mut line = String::new();
-    BufReader::new(File::open(path).ok()?.take(256)).read_line(&mut line).ok()?;
-    line.strip_prefix("#!").map(str::to_owned)
-}
-
-fn output_of(program: &Path, arguments: &[&OsStr]) -> Option<String> {
-    let output = Command::new(program).args(arguments).stdin(Stdio::null()).output().ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(&output.stdout).into_owned())
+/// A launcher also looks in the working folder for a bare name.
+pub(crate) fn find(word: &OsStr, folder: &Path) -> Option<PathBuf> {
+    let is_bare = !word.as_encoded_bytes().contains(&b'/');
+    let on_path = if is_bare { which::which(word).ok() } else { None };
+    on_path.or_else(|| which::which(Path::new(".").join(folder).join(word)).ok())
 }

@@ -16,6 +16,8 @@ use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use smpi_core::Outcome;
 use smpi_program::Program;
+use smpi_report::Report;
+use smpi_watch::OuterWatch;
 
 use super::Session;
 
@@ -31,6 +33,11 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     program.diverts_output = options.output.takes_standard_output();
     // The library sets it when a program is started by hand, as a configure script starts its tests.
     program.may_skip_mpi = env::var_os("SMPI_ALONE").is_some();
+    let watch = OuterWatch::find();
+    if let Some(watch) = &watch {
+        program.own.extend(watch.own());
+        program.may_skip_mpi = true;
+    }
     for signal in [SIGINT, SIGTERM, SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&program.interrupt))?;
     }
@@ -41,12 +48,17 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let mut input = fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let input_start = input.stream_position().ok();
     let mut interrupted: Option<Outcome> = None;
+    let (mut status, mut has_used_mpi) = (0, false);
     let outcome = session.simulate(ranks, |sim| {
         if let Some(outcome) = &interrupted {
             return Ok(outcome.clone());
         }
         input_start.map(|start| input.seek(SeekFrom::Start(start))).transpose()?;
-        let outcome = program.run(sim, ranks);
+        let outcome = program.run(sim, ranks).map(|finished| {
+            status = status.max(finished.status);
+            has_used_mpi |= finished.has_used_mpi;
+            finished.outcome
+        });
         if !outcome.as_ref().is_ok_and(|outcome| outcome.failure.is_none() && outcome.last_to_end.is_some()) {
             end_orphans(&inherited);
         }
@@ -56,6 +68,14 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
         interrupted = program.interrupt.load(Ordering::Relaxed).then(|| outcome.clone());
         Ok(outcome)
     })?;
+    if let Some(watch) = watch {
+        let report = Report::from(outcome);
+        options.output.deliver(&report, Vec::new())?;
+        if has_used_mpi {
+            watch.leave(report, &program.command, ranks as u32)?;
+        }
+        return Ok(status.into());
+    }
     if outcome.is_clean()
         && outcome.notes.is_empty()
         && outcome.remarks.is_empty()

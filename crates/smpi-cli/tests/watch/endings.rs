@@ -2,11 +2,14 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
 
 use smpi_core::{Check, Kind};
 use smpi_leakcheck::Report;
 
 use crate::job::Job;
+use crate::launching::write_script;
 use crate::{Test, tests};
 
 pub const TESTS: &[Test] = tests![
@@ -16,10 +19,15 @@ pub const TESTS: &[Test] = tests![
     leaving_without_exit_handlers_is_no_failure,
     a_record_that_cannot_grow_is_an_error,
     a_job_that_is_stopped_is_reported_and_leaves_no_file,
+    a_watch_that_is_killed_takes_its_job_along,
 ];
 
 fn line_of(job: &Job, name: &str) -> u32 {
-    job.marked("endings.c", &format!("/* {name} */")).first().map_or(0, |marked| marked.0)
+    line_in(job, "endings.c", name)
+}
+
+pub fn line_in(job: &Job, source: &str, name: &str) -> u32 {
+    job.marked(source, &format!("/* {name} */")).first().map_or(0, |marked| marked.0)
 }
 
 #[track_caller]
@@ -81,18 +89,36 @@ fn a_record_that_cannot_grow_is_an_error(job: &Job) {
     job.build("endings.c").watch("./app full").assert_refused("the rank could not record everything");
 }
 
+fn has_records(job: &Job) -> bool {
+    let mut entries = job.path("cache").read_dir().unwrap();
+    entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with("records-"))
+}
+
+fn start_hanging(job: &Job, command: &str) -> Child {
+    let line = format!("env SMPI_CACHE=cache smpi watch --json report.json -- {command}");
+    let child = start_waiting(job.build("endings.c").command(&line));
+    assert!(has_records(job));
+    child
+}
+
 fn a_job_that_is_stopped_is_reported_and_leaves_no_file(job: &Job) {
-    let mut command =
-        job.build("endings.c").command("smpi watch --json report.json -- mpiexec.MPI -n 1 ./app hang");
-    command.env("TMPDIR", job.path(""));
-    let child = start_waiting(command);
-    let has_folder = || {
-        let mut entries = job.path("").read_dir().unwrap();
-        entries.any(|entry| entry.unwrap().file_name().to_string_lossy().starts_with("smpi-"))
-    };
-    assert!(has_folder());
+    let child = start_hanging(job, "mpiexec.MPI -n 1 ./app hang");
     assert!(Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap().success());
     let ended = job.ended(child.wait_with_output().unwrap());
     assert_eq!(ended.report(3).findings[0].message, "still live when last seen");
-    assert!(!has_folder());
+    assert!(!has_records(job));
+}
+
+fn a_watch_that_is_killed_takes_its_job_along(job: &Job) {
+    write_script(job, "deep.sh", &format!("mpiexec.{} -n 1 ./app hang; touch survived", job.mpi));
+    let mut child = start_hanging(job, "./deep.sh");
+    child.kill().unwrap();
+    // The pipes close only when every process of the job has gone.
+    child.wait_with_output().unwrap();
+    assert!(!job.path("survived").exists());
+    let start = Instant::now();
+    while has_records(job) {
+        assert!(start.elapsed() < Duration::from_secs(60), "the records are still there");
+        thread::sleep(Duration::from_millis(20));
+    }
 }

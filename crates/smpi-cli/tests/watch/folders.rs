@@ -12,8 +12,10 @@ pub const TESTS: &[Test] = tests![
     a_running_job_can_be_reported_but_is_never_clean,
     a_missing_cut_or_damaged_rank_file_is_an_error,
     a_crash_is_reported_even_if_it_stopped_a_rank_from_starting,
-    a_folder_with_two_jobs_or_none_is_an_error,
+    a_folder_may_hold_two_jobs_but_not_none,
     a_rank_file_does_not_grow_with_the_number_of_calls,
+    a_folder_that_ranks_cannot_reach_is_refused_before_the_job_runs,
+    paths_may_hold_commas_colons_and_spaces,
 ];
 
 const TWO_RANKS: &str = "mpiexec.MPI -n 2 smpi watch --out out ./app";
@@ -21,7 +23,8 @@ const REPORT: &str = "smpi report out --json report.json";
 
 fn file_of_rank(job: &Job, rank: u32) -> PathBuf {
     let mut paths = job.path("out").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    paths.find(|path| path.file_name().unwrap().to_string_lossy().starts_with(&format!("{rank}."))).unwrap()
+    let is_its = |name: &str| name.starts_with(&format!("{rank}.")) && name.ends_with(".rank");
+    paths.find(|path| is_its(&path.file_name().unwrap().to_string_lossy())).unwrap()
 }
 
 fn a_folder_is_reported_without_the_program_that_wrote_it(job: &Job) {
@@ -79,13 +82,16 @@ fn a_crash_is_reported_even_if_it_stopped_a_rank_from_starting(job: &Job) {
     assert!(ended.stdout.starts_with("note: there is no file for 1 of 2 ranks (0)"), "{}", ended.stdout);
 }
 
-fn a_folder_with_two_jobs_or_none_is_an_error(job: &Job) {
+fn a_folder_may_hold_two_jobs_but_not_none(job: &Job) {
     job.run(REPORT).assert_refused("out: cannot read it");
     job.run("smpi report .").assert_refused("there is no rank file");
     job.build("endings.c").succeed(&format!("{TWO_RANKS} 0"));
     job.run("smpi watch --out out -- mpiexec.MPI -n 2 ./app 0").assert_refused("out is taken");
     job.succeed(&format!("{TWO_RANKS} 0"));
-    job.run(REPORT).assert_refused("more than one job");
+    let ended = job.run(REPORT);
+    assert_eq!((ended.report(1).jobs.len(), ended.report(1).findings[0].count), (2, 4));
+    // The program is there once, and no installed library.
+    assert_eq!(job.path("out/modules").read_dir().unwrap().count(), 1);
 }
 
 fn a_rank_file_does_not_grow_with_the_number_of_calls(job: &Job) {
@@ -98,4 +104,35 @@ fn a_rank_file_does_not_grow_with_the_number_of_calls(job: &Job) {
         bytes
     });
     assert_eq!(short, long);
+}
+
+fn a_folder_that_ranks_cannot_reach_is_refused_before_the_job_runs(job: &Job) {
+    let local = tempfile::tempdir_in("/tmp").unwrap();
+    let line = format!("env SLURM_JOB_NUM_NODES=2 smpi watch --out {} -- touch ran", local.path().display());
+    job.run(&line).assert_refused("this batch job has 2 nodes, which do not share /tmp");
+    assert!(!job.path("ran").exists());
+
+    let ended = job.build("suite.c").run("mpiexec.MPI -n 2 smpi watch ./app clean");
+    assert!(ended.stderr.contains("inside a launcher line, give --out"), "{}", ended.stderr);
+    let ended = job.watch("env SMPI_RECORD_FOLDER=absent ./app clean");
+    ended.assert_refused("in a folder that every node must reach");
+    assert!(!ended.stdout.contains("ran clean"));
+}
+
+fn paths_may_hold_commas_colons_and_spaces(job: &Job) {
+    let run = |line: &str, last: &[&str]| {
+        let mut command = job.command(line);
+        command.args(last).env("SMPI_CACHE", job.path("a, b:c")).env("TMPDIR", job.path(""));
+        job.ended(command.output().unwrap())
+    };
+    let launcher = format!("mpiexec.{}", job.build("endings.c").mpi);
+    for out in [&["--out", "d, e:f"][..], &[]] {
+        let ended = run(
+            "smpi watch --json report.json",
+            &[out, &["--", &launcher, "-n", "2", "./app", "0"]].concat(),
+        );
+        assert_has_the_leak(job, ended.report(1));
+    }
+    assert_eq!(run("smpi cc endings.c -o simulated", &[]).status, Some(0));
+    assert_has_the_leak(job, run("smpi run --json report.json -np 2 ./simulated 0", &[]).report(1));
 }

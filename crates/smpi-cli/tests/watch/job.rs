@@ -19,6 +19,8 @@ const ENVIRONMENT: [(&str, &str); 9] = [
     ("HYDRA_IFACE", "lo"),
     ("UCX_TLS", "self,sm"),
 ];
+/// In place of the name of an MPI.
+pub const SIMULATOR: &str = "simulator";
 pub const SMPI: &str = env!("CARGO_BIN_EXE_smpi");
 
 pub struct Job {

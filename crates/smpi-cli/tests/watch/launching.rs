@@ -1,4 +1,4 @@
-//! Finding the program and its MPI in a command line, and refusing what cannot be watched.
+//! Reaching the ranks whatever the launcher's line, and refusing what cannot be watched.
 
 use std::fs;
 
@@ -10,13 +10,14 @@ pub const TESTS: &[Test] = tests![
     a_clean_program_is_silent_and_keeps_its_output,
     the_program_is_found_behind_commands_scripts_and_colons,
     a_missing_static_or_serial_program_is_refused,
+    the_probe_reaches_another_node,
 ];
 /// These run under MPICH.
 pub const ACROSS_MPIS: &[Test] =
     tests![the_program_decides_on_its_mpi_and_a_wrong_launcher_is_refused needs "mpicc.openmpi"];
 
 /// Written by the shell, because a file that another thread's child still holds open cannot be run.
-fn write_script(job: &Job, name: &str, line: &str) {
+pub fn write_script(job: &Job, name: &str, line: &str) {
     fs::write(job.path("text"), format!("#!/bin/sh\n{line}\n")).unwrap();
     job.succeed(&format!("install text {name}"));
 }
@@ -38,16 +39,43 @@ fn the_program_is_found_behind_commands_scripts_and_colons(job: &Job) {
     write_script(job, "given.sh", "\"$1\" 0");
     fs::create_dir(job.path("inner")).unwrap();
     job.succeed("cp app inner/other");
-    let lines = ["app 0", "env A=1 ./app 0", "./named.sh", "./given.sh ./app", "-wdir inner ./other 0"];
+    let lines = ["env A=1 ./app 0", "./named.sh", "./given.sh ./app", "-wdir inner ./other 0"];
     for line in lines {
         assert_has_the_leak(job, job.watch(line).report(1));
     }
     let in_parts = "smpi watch --json report.json -- env mpiexec.MPI -n 1 ./app 0 : -n 1 ./app 3";
     assert_has_the_leak(job, job.run(in_parts).report(1));
+    fs::write(job.path("parts"), "-n 1 ./app 0\n-n 1 ./app 3\n").unwrap();
+    let option = if job.mpi == "mpich" { "-configfile" } else { "--app" };
+    let in_file = format!("smpi watch --json report.json -- mpiexec.MPI {option} parts");
+    assert_has_the_leak(job, job.run(&in_file).report(1));
+}
+
+/// The other node is a second address of the loopback, behind a remote shell that passes on no variable of ours.
+fn the_probe_reaches_another_node(job: &Job) {
+    let shell = "while [ \"$1\" != 127.0.0.2 ]; do shift; done; shift; touch reached\n\
+                 exec env -u LD_PRELOAD -u SMPI_RECORD_FOLDER TMPDIR=\"$PWD\" sh -c \"$*\"";
+    write_script(job.build("endings.c"), "rsh", shell);
+    let shell = job.path("rsh").display().to_string();
+    let hosts = "localhost,127.0.0.2";
+    let lines = match job.mpi {
+        "mpich" => vec![format!("mpiexec.MPI -launcher rsh -launcher-exec {shell} -hosts {hosts}")],
+        _ => {
+            let tcp = "--mca btl self,tcp --mca btl_tcp_if_include lo";
+            let line = format!("mpiexec.MPI --mca plm_rsh_agent {shell} {tcp} --host {hosts}");
+            vec![format!("{line} -x HOME"), format!("OMPI_MCA_mca_base_env_list=HOME {line}")]
+        }
+    };
+    for line in lines {
+        let (variable, line) = line.split_at(line.find("mpiexec").unwrap());
+        let ended = job.run(&format!("env {variable} smpi watch --json report.json -- {line} -n 2 ./app 0"));
+        assert_has_the_leak(job, ended.report(1));
+        fs::remove_file(job.path("reached")).unwrap();
+    }
 }
 
 fn a_missing_static_or_serial_program_is_refused(job: &Job) {
-    job.watch("./app").assert_refused("cannot find a program to watch in `-n 2 ./app`");
+    job.watch("./app").assert_refused("no MPI job ran");
     job.run("smpi watch -- no-such-launcher").assert_refused("cannot find the program `no-such-launcher`");
     fs::write(job.path("serial.c"), "int main(void) { return 0; }").unwrap();
     job.succeed("cc -static serial.c -o app");

@@ -8,13 +8,14 @@ mod launching;
 mod lines;
 mod records;
 mod simulator;
+mod suites;
 mod verdicts;
 
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Trial};
 
-use crate::job::Job;
+use crate::job::{Job, SIMULATOR};
 
 /// Debian's own Python, which has its mpi4py and is on Open MPI.
 const PYTHON: &str = "/usr/bin/python3";
@@ -31,17 +32,25 @@ macro_rules! tests {
 use tests;
 
 fn main() {
-    let on_both =
-        [findings::TESTS, verdicts::TESTS, endings::TESTS, folders::TESTS, launching::TESTS].concat();
+    let on_both = [
+        findings::TESTS,
+        verdicts::TESTS,
+        endings::TESTS,
+        folders::TESTS,
+        launching::TESTS,
+        suites::ON_REAL_MPIS,
+    ]
+    .concat();
     let mut trials = Vec::new();
     let on_mpich =
-        [launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, lines::TESTS, records::TESTS].concat();
-    let on_open_mpi = [findings::IN_PYTHON, lines::IN_PYTHON].concat();
-    for (mpi, own) in [("mpich", &*on_mpich), ("openmpi", &*on_open_mpi)] {
-        for &(name, tools, test) in on_both.iter().chain(own) {
+        [&on_both, launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, lines::TESTS, records::TESTS]
+            .concat();
+    let on_open_mpi = [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, suites::ON_OPEN_MPI].concat();
+    for (mpi, own) in [("mpich", on_mpich), ("openmpi", on_open_mpi), (SIMULATOR, Vec::new())] {
+        for &(name, tools, test) in own.iter().chain(suites::TESTS) {
             let (compiler, launcher) = (format!("mpicc.{mpi}"), format!("mpiexec.{mpi}"));
-            let missing =
-                [&*compiler, &launcher].into_iter().chain(tools.iter().copied()).find(|tool| !has(tool));
+            let of_mpi = [&*compiler, &launcher].into_iter().filter(|_| mpi != SIMULATOR);
+            let missing = of_mpi.chain(tools.iter().copied()).find(|tool| !has(tool));
             let reason = missing.map_or(String::new(), |tool| format!(" (needs {tool})"));
             let trial = Trial::test(format!("{mpi}::{name}{reason}"), move || {
                 test(&Job::new(mpi));

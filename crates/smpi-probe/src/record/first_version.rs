@@ -66,11 +66,6 @@ pub(crate) fn is_programs_block(layers: &[Layer], entry: &str, is_libc_released:
         && !is_libcs
 }
 
-/// Whether an executable is an interpreter, which says nothing about the program that it runs.
-pub fn is_interpreter(path: &Path) -> bool {
-    layer_by_name(path, Layer::Executable) == Layer::Interpreter
-}
-
 fn layer_by_name(path: &Path, otherwise: Layer) -> Layer {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let matches = |way: Match, text: &str| match (way, otherwise) {

@@ -116,7 +116,7 @@ impl Ownership {
 }
 
 /// Whether a package manager has put the file there.
-pub(super) fn is_installed(path: &Path) -> bool {
+pub fn is_installed(path: &Path) -> bool {
     let is_environment = |folder: &Path| folder.join("conda-meta").is_dir() || folder.join("os.py").is_file();
     SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder))
         || path.iter().any(|part| PACKAGE_FOLDERS.iter().any(|name| part == *name))

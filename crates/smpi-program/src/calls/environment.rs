@@ -42,7 +42,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             process.stage.set(Stage::Finalized);
             Ok(finalized?)
         }
-        Call::Abort(args) => Err(caller.fail(format!("called MPI_Abort with code {}", args.errorcode))),
+        Call::Abort(args) => {
+            caller.process.ends_with(args.errorcode);
+            Err(caller.fail(format!("called MPI_Abort with code {}", args.errorcode)))
+        }
         Call::GetProcessorName(args) => caller.put_string_and_length(
             args.name,
             args.resultlen,

@@ -1,0 +1,17 @@
+# Tests of suite.c, which has been built as `app`.
+cmake_minimum_required(VERSION 3.16)
+project(suite NONE)
+enable_testing()
+
+set(app "${CMAKE_SOURCE_DIR}/app")
+add_test(NAME large COMMAND ${MPIEXEC} -n 2 ${app} large 20)
+add_test(NAME small COMMAND sh -c "${MPIEXEC} -n 2 ${app} small \${SMALL:-2}")
+add_test(NAME alone COMMAND ${app} alone 1)
+add_test(NAME clean COMMAND ${MPIEXEC} -n 2 ${app} clean)
+add_test(NAME skip COMMAND ${MPIEXEC} -n 1 ${app} skip)
+add_test(NAME serial COMMAND ${app} serial)
+add_test(NAME abort COMMAND ${MPIEXEC} -n 2 ${app} abort)
+add_test(NAME script COMMAND sh -c "exit \${SCRIPT:-0}")
+set_tests_properties(skip serial PROPERTIES SKIP_RETURN_CODE 77)
+set_tests_properties(abort PROPERTIES WILL_FAIL ON)
+set_tests_properties(small PROPERTIES ENVIRONMENT SMPI_TEST=small)

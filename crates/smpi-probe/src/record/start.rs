@@ -1,0 +1,46 @@
+//! How a rank was started, which tells its job from others.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use crate::layout::{About, Fact};
+
+/// What a rank knows of its start. A record of the first version knows nothing.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Start {
+    /// Equal on the ranks of a job, and on no others that run at that time. Empty under an unknown launcher.
+    pub job: Vec<OsString>,
+    /// The name of its test, or nothing.
+    pub test: OsString,
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The working folder.
+    pub folder: PathBuf,
+    /// The command of its launcher, if that runs on the same node.
+    pub launcher: Vec<OsString>,
+    /// The working folder of that.
+    pub launcher_folder: PathBuf,
+    /// How many processes the launcher says that it started, or 0.
+    pub launched: u64,
+    /// Whether `MPI_Comm_spawn` started it.
+    pub is_spawned: bool,
+    /// The end of its `MPI_Init`, in nanoseconds on its node's clock.
+    pub time: u64,
+}
+
+impl Start {
+    pub(super) fn add(&mut self, Fact { about, number }: Fact, text: OsString) {
+        match about {
+            About::Job => self.job.push(text),
+            About::Test => self.test = text,
+            About::Argument => self.command.push(text),
+            About::Folder => self.folder = text.into(),
+            About::LauncherArgument => self.launcher.push(text),
+            About::LauncherFolder => self.launcher_folder = text.into(),
+            About::Launched => self.launched = number,
+            About::Spawned => self.is_spawned = number != 0,
+            About::Time => self.time = number,
+        }
+    }
+}
