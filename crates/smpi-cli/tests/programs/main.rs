@@ -45,6 +45,7 @@ fn main() {
         a_crash_does_not_renew_a_baseline,
         the_others_finish_when_a_rank_forgets_to_finalize,
         sleeps_overlap_and_take_simulated_time,
+        a_recording_of_persistent_requests_replays_to_the_same_time,
         ten_times_the_steps_take_little_more_memory,
         the_simulator_owns_up_to_running_out_of_memory,
         a_timeout_leaves_nothing_behind,
@@ -188,6 +189,15 @@ fn a_setting_says_when_polling_is_endless(folder: &Folder) {
     assert!(folder.check("faults.c", "--cfg=smpi/poll-limit:51 ./app poll", 0).findings.is_empty());
     let report = folder.check("faults.c", "--cfg=smpi/poll-limit:50 ./app poll", 1);
     assert!(report.to_string().contains("raise --cfg=smpi/poll-limit, which is 50"), "{report}");
+}
+
+fn a_recording_of_persistent_requests_replays_to_the_same_time(folder: &Folder) {
+    let recorded = folder.check("persistent.c", "-trace-ti -trace-file trace ./app", 0);
+    let (starts, _) = folder.run("cat $(cat trace) | grep -cE ' i(send|recv) '", 0);
+    assert_eq!(starts, "48\n", "each of 2 ranks starts 4 requests 6 times");
+    folder.run("smpi run -replay trace --json report.json", 0);
+    let [before, after] = [recorded, folder.report()].map(|report| report.simulated_seconds.unwrap());
+    assert!((after / before - 1.0).abs() < 1e-9, "{before} seconds, then {after}");
 }
 
 fn ten_times_the_steps_take_little_more_memory(folder: &Folder) {
