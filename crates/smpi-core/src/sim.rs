@@ -27,6 +27,7 @@ pub struct Sim<'a> {
     settings: Settings,
     algorithms: Vec<Algorithm>,
     seed: Option<u64>,
+    has_payloads: bool,
     step_limit: u64,
     records_release_sites: bool,
     skipped_release: Option<Place>,
@@ -52,6 +53,7 @@ impl<'a> Sim<'a> {
             settings: Settings::default(),
             algorithms: Vec::new(),
             seed: None,
+            has_payloads: true,
             step_limit: u64::MAX,
             records_release_sites: false,
             skipped_release: None,
@@ -98,6 +100,12 @@ impl<'a> Sim<'a> {
     #[must_use]
     pub fn seed(self, seed: u64) -> Self {
         Sim { seed: Some(seed), ..self }
+    }
+
+    /// Whether data moves, as it does by default. If not, buffers have only their sizes and may be null, as in a replay.
+    #[must_use]
+    pub fn payloads(self, has_payloads: bool) -> Self {
+        Sim { has_payloads, ..self }
     }
 
     /// Ends the run with a `deadlock` finding once ranks have been resumed this many times.
@@ -185,6 +193,7 @@ impl<'a> Sim<'a> {
         let schedule = self.seed.map(|seed| Schedule::new(seed, &mut settings));
         let mut world = World::new(platform, settings, hosts, origin);
         world.schedule = schedule;
+        world.has_payloads = self.has_payloads;
         world.ledger.release_sites =
             self.records_release_sites.then(|| ReleaseSites::new(self.skipped_release.clone()));
         Ok(world)

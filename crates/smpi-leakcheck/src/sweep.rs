@@ -5,6 +5,7 @@ mod grid;
 mod operation;
 mod point;
 mod program;
+mod sizes;
 
 use smpi_core::Sim;
 use smpi_core::collective::Algorithm;

@@ -57,12 +57,14 @@ pub(super) struct Area {
     shape: Shape,
     /// Each block's count and displacement, in elements.
     blocks: Vec<(usize, usize)>,
+    /// Up to the end of the farthest block.
+    elements: usize,
     expected: Vec<u32>,
     array: Option<Array<u32>>,
 }
 
 impl Area {
-    /// Blocks of `counts` elements that hold guards: one after the other, or in reverse order with gaps.
+    /// Blocks of `counts` elements, with no memory yet: one after the other, or in reverse order with gaps.
     pub(super) fn new(shape: Shape, counts: Vec<usize>, is_scattered: bool) -> Area {
         let mut blocks: Vec<_> = counts.into_iter().map(|count| (count, 0)).collect();
         let mut end = 0;
@@ -71,7 +73,12 @@ impl Area {
             blocks[index].1 = end + usize::from(is_scattered);
             end = blocks[index].1 + blocks[index].0;
         }
-        Area { shape, blocks, expected: vec![GUARD; end * shape.stride + 2 * GUARD_WORDS], array: None }
+        Area { shape, blocks, elements: end, expected: Vec::new(), array: None }
+    }
+
+    /// Ready for painting: every word is expected to hold a guard.
+    pub(super) fn with_guards(self) -> Area {
+        Area { expected: vec![GUARD; self.elements * self.shape.stride + 2 * GUARD_WORDS], ..self }
     }
 
     pub(super) fn block_count(&self) -> usize {

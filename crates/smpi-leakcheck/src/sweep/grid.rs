@@ -1,10 +1,10 @@
 //! Which calls a sweep makes: every boundary of rank count and size, with the other choices drawn so that every
 //! pair of them occurs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::point::{Buffers, Calls, Choices, Element, Placement, Point};
-use super::{Operation, Subject};
+use super::point::{Buffers, Choices, Element, Placement, Point};
+use super::{Subject, sizes};
 use crate::Grid;
 use crate::scenario::{FEW_STEPS, MANY_STEPS};
 
@@ -12,16 +12,14 @@ use crate::scenario::{FEW_STEPS, MANY_STEPS};
 const RANKS: &[usize] = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16];
 const MORE_RANKS: &[usize] = &[17, 27, 32];
 const FULL_RANKS: &[usize] = &[10, 11, 13, 14, 15, 18, 24, 31, 33, 64, 65];
-/// The default `smpi/send-is-detached-thresh`, which every algorithm meets.
-const DETACHED_BELOW: usize = 65536;
-
-/// Packing word by word is slow, so calls that take more than this fraction of the budget use plain words.
-const DERIVED_TYPE_SHARE: usize = 32;
+/// Several hosts that are full, as on a real cluster.
+const FULL_HOSTS: [(usize, Placement); 3] =
+    [(16, Placement::Eights), (24, Placement::Eights), (32, Placement::Sixteens)];
 
 struct Effort {
     /// Drawn calls for each rank count and small count, besides the plain one.
     draws: usize,
-    /// The bytes that all the calls around thresholds may hold together.
+    /// The bytes that all the calls with payloads around thresholds may hold together.
     threshold_bytes: usize,
 }
 
@@ -50,16 +48,24 @@ pub(super) fn points(subject: Subject, grid: Grid) -> Vec<Point> {
     for &ranks in RANKS {
         for count in BTreeSet::from([0, 1, ranks - 1, ranks, ranks + 1, 3 * ranks + 2, 100]) {
             points.push(Point::plain(ranks, count));
-            points.extend((0..effort.draws).map(|_| with_steps(draw(ranks, count, random))));
+            points.extend((0..effort.draws).map(|_| with_steps(Point::draw(ranks, count, random))));
         }
     }
     for &ranks in &more_ranks {
-        points.extend((0..effort.draws / 2).map(|index| draw(ranks, [ranks + 1, 1][index % 2], random)));
+        points
+            .extend((0..effort.draws / 2).map(|index| Point::draw(ranks, [ranks + 1, 1][index % 2], random)));
     }
     for ranks in [2, 3, 4] {
-        points.push(Point { seed: None, steps: MANY_STEPS, ..draw(ranks, 5, random) });
+        points.push(Point { seed: None, steps: MANY_STEPS, ..Point::draw(ranks, 5, random) });
     }
-    points.extend(around_thresholds(subject, &[RANKS, &more_ranks].concat(), &effort, random));
+    // Long messages and several hosts have ways of their own to grow.
+    let long = Point { steps: MANY_STEPS, has_payloads: false, ..Point::plain(4, 20_000) };
+    points.push(long.placed(Placement::Pairs));
+    for (ranks, placement) in FULL_HOSTS {
+        points.push(Point::plain(ranks, ranks + 1).placed(placement));
+        points.extend((0..effort.draws / 4).map(|_| Point::draw(ranks, 1, random).placed(placement)));
+    }
+    points.extend(sizes::points(subject, &[RANKS, &more_ranks].concat(), effort.threshold_bytes, random));
 
     let mut points: Vec<_> = points.into_iter().map(|point| point.for_operation(subject.operation)).collect();
     points.sort_by_cached_key(|&point| {
@@ -69,64 +75,15 @@ pub(super) fn points(subject: Subject, grid: Grid) -> Vec<Point> {
     points
 }
 
-fn draw(ranks: usize, count: usize, random: &mut fastrand::Rng) -> Point {
-    let root = [0, ranks - 1, random.u64(..ranks as u64) as usize][random.u8(..3) as usize];
-    // Four seeds in a row cover all the eager thresholds.
-    let seed = Some(random.u64(..8)).filter(|seed| (1..=4).contains(seed));
-    Point { root, choices: Choices::draw(random), seed, ..Point::plain(ranks, count) }
-}
-
 /// Repeats a call for the growth check, where that is cheap.
 fn with_steps(point: Point) -> Point {
     if point.ranks <= 8 { Point { steps: FEW_STEPS, ..point } } else { point }
 }
 
-/// Calls just below, at and just above each threshold, as far as the budget goes.
-///
-/// Each threshold gets its first rank count before any gets a second, and within that the cheapest come first.
-fn around_thresholds(
-    subject: Subject,
-    rank_counts: &[usize],
-    effort: &Effort,
-    random: &mut fastrand::Rng,
-) -> Vec<Point> {
-    let operation = subject.operation;
-    let mut times_seen = BTreeMap::new();
-    let mut candidates = Vec::new();
-    for &ranks in rank_counts.iter().filter(|&&ranks| ranks > 1 && operation != Operation::Barrier) {
-        let own = subject.algorithm.map(|algorithm| algorithm.thresholds(ranks)).unwrap_or_default();
-        for threshold in own.into_iter().chain([DETACHED_BELOW]).collect::<BTreeSet<_>>() {
-            let turn = times_seen.entry(threshold).and_modify(|seen| *seen += 1).or_insert(0);
-            let blocks = match operation.gathers() || operation.scatters() {
-                true if operation.has_root() => 2 * ranks,
-                true => ranks * ranks,
-                false => ranks,
-            };
-            candidates.push((*turn, threshold.saturating_mul(3 * blocks), ranks, threshold));
-        }
-    }
-    candidates.sort_unstable();
-
-    let (mut budget, mut points) = (effort.threshold_bytes, Vec::new());
-    for (turn, cost, ranks, threshold) in candidates {
-        let Some(rest) = budget.checked_sub(cost) else { continue };
-        budget = rest;
-        for side in [-1, 0, 1] {
-            let mut point = if turn == 0 { Point::plain(ranks, 0) } else { draw(ranks, 0, random) };
-            point.choices.calls = Calls::One;
-            if point.choices.element == Element::Empty || cost > effort.threshold_bytes / DERIVED_TYPE_SHARE {
-                point.choices.element = Element::Word;
-            }
-            point.count = (threshold / point.choices.element.bytes()).saturating_add_signed(side);
-            points.push(point);
-        }
-    }
-    points
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::sweep::Operation;
 
     #[test]
     fn every_pair_of_choices_occurs() {
@@ -139,7 +96,7 @@ mod tests {
 
         let random = &mut fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
-            let names = draw(4, 1, random).for_operation(subject.operation).choices.names();
+            let names = Point::draw(4, 1, random).for_operation(subject.operation).choices.names();
             assert!(pairs(&names).iter().all(|pair| swept.contains(pair)), "{names:?}");
         }
     }
@@ -149,5 +106,22 @@ mod tests {
         let subject = Subject { operation: Operation::Bcast, is_blocking: true, algorithm: None };
         let points = points(subject, Grid::Quick);
         assert!([16383, 16384, 16385].iter().all(|&count| points.contains(&Point::plain(2, count))));
+    }
+
+    #[test]
+    fn every_declared_threshold_is_crossed_on_every_rank_count() {
+        for &algorithm in smpi_core::collective::Collective::ALL.iter().flat_map(|it| it.algorithms()) {
+            let operation = Operation::of(algorithm.collective());
+            let subject = Subject { operation, is_blocking: true, algorithm: Some(algorithm) };
+            let points = BTreeSet::from_iter(points(subject, Grid::Quick));
+            for &ranks in RANKS[1..].iter().chain(MORE_RANKS).filter(|_| operation != Operation::Barrier) {
+                for bytes in algorithm.thresholds(ranks, 1) {
+                    let is_run =
+                        |count| points.contains(&Point { has_payloads: false, ..Point::plain(ranks, count) });
+                    let is_crossed = is_run((bytes / 4).saturating_sub(1)) && is_run(bytes / 4 + 1);
+                    assert!(is_crossed, "{algorithm:?}: {bytes} bytes on {ranks} ranks");
+                }
+            }
+        }
     }
 }

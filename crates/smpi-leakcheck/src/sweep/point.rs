@@ -52,6 +52,8 @@ dimensions! {
         Pairs = "2-per-host",
         Triples = "3-per-host",
         Fours = "4-per-host",
+        Eights = "8-per-host",
+        Sixteens = "16-per-host",
         Uneven = "uneven-hosts",
         RoundRobin = "round-robin",
         OneHost = "one-host"
@@ -69,11 +71,25 @@ pub(super) struct Point {
     pub(super) choices: Choices,
     pub(super) seed: Option<u64>,
     pub(super) steps: usize,
+    /// Without them a call of any size costs no memory, and gets every check but that of its result.
+    pub(super) has_payloads: bool,
 }
 
 impl Point {
     pub(super) fn plain(ranks: usize, count: usize) -> Point {
-        Point { ranks, count, root: 0, choices: Choices::default(), seed: None, steps: 1 }
+        Point { ranks, count, root: 0, choices: Choices::default(), seed: None, steps: 1, has_payloads: true }
+    }
+
+    /// A call with every choice drawn.
+    pub(super) fn draw(ranks: usize, count: usize, random: &mut fastrand::Rng) -> Point {
+        let root = [0, ranks - 1, random.u64(..ranks as u64) as usize][random.u8(..3) as usize];
+        // Four seeds in a row cover all the eager thresholds.
+        let seed = Some(random.u64(..8)).filter(|seed| (1..=4).contains(seed));
+        Point { root, choices: Choices::draw(random), seed, ..Point::plain(ranks, count) }
+    }
+
+    pub(super) fn placed(self, placement: Placement) -> Point {
+        Point { choices: Choices { placement, ..self.choices }, ..self }
     }
 
     /// A split has two more ranks than are under test, which make the same calls between themselves.
@@ -115,6 +131,7 @@ impl Point {
         parts.extend((operation != Operation::Barrier).then(|| format!("count={}", self.count)));
         parts.extend((self.root > 0).then(|| format!("root={}", self.root)));
         parts.extend(self.choices.names().into_iter().map(str::to_owned));
+        parts.extend((!self.has_payloads).then(|| "no-payload".to_owned()));
         parts.extend((self.steps > 1).then(|| format!("steps={}", self.steps)));
         parts.extend(self.seed.map(|seed| format!("seed={seed}")));
         parts.join(",")
@@ -128,6 +145,8 @@ impl Placement {
             Placement::Pairs => rank / 2,
             Placement::Triples => rank / 3,
             Placement::Fours => rank / 4,
+            Placement::Eights => rank / 8,
+            Placement::Sixteens => rank / 16,
             // Hosts of 1, 2, 4 ... ranks.
             Placement::Uneven => (rank + 1).ilog2() as usize,
             Placement::RoundRobin => rank % 2,

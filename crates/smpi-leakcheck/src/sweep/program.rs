@@ -24,7 +24,8 @@ pub(super) fn run(
     let ranks = point.world_ranks();
     let hosts = (0..ranks).map(|rank| point.choices.placement.host(rank)).collect();
     let arrivals = [Cell::new(0), Cell::new(0)];
-    let sim = point.seed.into_iter().fold(sim.ranks(ranks).hosts(hosts), Sim::seed);
+    let sim =
+        point.seed.into_iter().fold(sim.ranks(ranks).hosts(hosts).payloads(point.has_payloads), Sim::seed);
     sim.run(async |rank| {
         let arrivals = &arrivals[usize::from(rank.index() >= point.ranks)];
         for step in 0..point.steps {
@@ -145,7 +146,8 @@ impl<'a> Step<'a> {
         let (operation, choices, rank) = (self.subject.operation, self.point.choices, self.rank);
         let side = |has_blocks: bool, count: &dyn Fn(usize) -> usize| {
             let counts = if has_blocks { (0..self.size).map(count).collect() } else { vec![count(rank)] };
-            Area::new(self.shape, counts, has_blocks && choices.counts == Counts::Scattered)
+            let area = Area::new(self.shape, counts, has_blocks && choices.counts == Counts::Scattered);
+            if self.point.has_payloads { area.with_guards() } else { area }
         };
         let mut input = side(operation.scatters(), &|peer| self.count(rank, peer));
         let mut output = side(operation.gathers(), &|peer| self.count(peer, rank));
@@ -154,6 +156,10 @@ impl<'a> Step<'a> {
             Bcast => rank == root,
             _ => choices.buffers == Buffers::InPlace && (rank == root || !operation.has_root()),
         };
+
+        if !self.point.has_payloads {
+            return Call { root, is_in_place, input, output };
+        }
 
         // In place, a collective that only scatters works in its input, and the others in their output.
         let works_in_input = is_in_place && operation.scatters() && !operation.gathers();

@@ -80,6 +80,7 @@ pub(crate) const ALL: &[Algorithm] = &[
     )
     .node_aware()
     .needing(&[(CommutativeOrBlocked, "binomial")])
+    .with_thresholds(&[SHORT_ON_ONE_HOST])
     .delegating_to(&["mpich"]),
     THIS.selector(Impi),
     entry!(reduce, "rab", rabenseifner, "Rabenseifner's halving and gather"),

@@ -29,20 +29,21 @@ fn allreduces(sim: &Sim, count: usize, calls: usize) -> Outcome {
 
 #[test]
 fn every_row_and_table_names_entries_that_exist() {
-    let all = || Collective::ALL.iter().flat_map(|collective| collective.algorithms());
-    assert_eq!(all().count(), 186);
     // Working out thresholds looks up every alias, fallback, delegate and pick.
-    for (algorithm, bit) in all().flat_map(|algorithm| (0..14).map(move |bit| (algorithm, bit))) {
-        assert!(
-            algorithm.thresholds(1 << bit).is_sorted() && !algorithm.pattern().is_empty(),
-            "{algorithm:?}"
-        );
+    for algorithm in Collective::ALL.iter().flat_map(|collective| collective.algorithms()) {
+        for (ranks, per_host) in (0..14).flat_map(|bit| [1, 2, 4, 8, 16].map(|per_host| (1 << bit, per_host)))
+        {
+            assert!(algorithm.thresholds(ranks, per_host).is_sorted(), "{algorithm:?}");
+        }
+        assert!(!algorithm.pattern().is_empty(), "{algorithm:?}");
+        let found = algorithm.collective().entry(algorithm.name());
+        assert_eq!(found.pattern(), algorithm.pattern(), "two entries are called {algorithm:?}");
     }
 }
 
 #[test]
 fn a_selector_has_the_thresholds_of_its_rows_and_of_its_picks() {
-    let thresholds = Collective::Gather.algorithm("ompi").unwrap().thresholds(4);
+    let thresholds = Collective::Gather.algorithm("ompi").unwrap().thresholds(4, 1);
     assert_eq!(thresholds, [1024, 8192, 32768, 92160, 262_144]);
 }
 

@@ -191,8 +191,8 @@ impl Algorithm {
         Algorithm { thresholds, ..self }
     }
 
-    /// The sizes, in bytes per rank, at which the algorithm changes its ways on this many ranks.
-    pub fn thresholds(&self, ranks: usize) -> Vec<usize> {
+    /// The sizes, in bytes per rank, at which the algorithm changes its ways on these ranks and hosts.
+    pub fn thresholds(&self, ranks: usize, ranks_per_host: usize) -> Vec<usize> {
         let mut thresholds = BTreeSet::new();
         let mut reached = BTreeSet::new();
         let mut unvisited = vec![self];
@@ -203,7 +203,7 @@ impl Algorithm {
             match algorithm.body {
                 Body::Alias(original) => names.push(original),
                 Body::Selector(selector) => {
-                    selector.survey(self.collective, ranks, &mut thresholds, &mut names)
+                    selector.survey(self.collective, ranks, ranks_per_host, &mut thresholds, &mut names)
                 }
                 Body::Function(_) | Body::Automatic => {}
             }

@@ -81,19 +81,20 @@ impl Selector {
         name.map_or_else(nothing, |name| call.start_named(name, arguments))
     }
 
-    /// Adds the sizes at which it changes its mind on this many ranks, and the entries that it may pick.
+    /// Adds the sizes at which it changes its mind on these ranks and hosts, and the entries that it may pick.
     pub(crate) fn survey(
         self,
         collective: Collective,
         ranks: usize,
+        ranks_per_host: usize,
         thresholds: &mut BTreeSet<usize>,
         names: &mut Vec<&'static str>,
     ) {
         let rows = match self {
-            Selector::Ompi => rows_for(ompi_table::of(collective), ranks),
-            Selector::Impi => rows_for(impi_table::of(collective), ranks),
+            Selector::Ompi => rows_for(ompi_table::of(collective), ranks, ranks_per_host),
+            Selector::Impi => rows_for(impi_table::of(collective), ranks, ranks_per_host),
             Selector::Mpich => mpich::rows(collective, ranks),
-            Selector::Mvapich2 => mvapich2::rows(collective, ranks),
+            Selector::Mvapich2 => mvapich2::rows(collective, ranks, ranks_per_host),
         };
         let is_total = match collective {
             Collective::ReduceScatter => true,
@@ -113,30 +114,33 @@ impl Selector {
             (Arguments::Allgatherv(_), Selector::Mvapich2) => total.div_ceil(ranks),
             _ => total,
         };
-        let case = match table[0].0 {
-            When::Always => When::Always,
-            When::PerHost(_) => Some(When::PerHost(call.group_size()))
-                .filter(|&case| table.iter().any(|band| band.0 == case))
-                .unwrap_or(When::PerHost(1)),
-            _ if arguments.is_commutative() => When::Commutative,
-            _ => When::Ordered,
-        };
-        let picks = picks_for(table, case, ranks);
+        let picks = picks_for(table, ranks, call.group_size(), arguments.is_commutative());
         picks[picks.partition_point(|&(most_bytes, _)| most_bytes < bytes)].1
     }
 }
 
-fn picks_for<Pick>(table: Table<Pick>, case: When, ranks: usize) -> &'static [(usize, Pick)] {
+fn picks_for<Pick>(
+    table: Table<Pick>,
+    ranks: usize,
+    ranks_per_host: usize,
+    is_commutative: bool,
+) -> &'static [(usize, Pick)] {
+    let case = match table[0].0 {
+        When::Always => When::Always,
+        When::PerHost(_) if table.iter().any(|band| band.0 == When::PerHost(ranks_per_host)) => {
+            When::PerHost(ranks_per_host)
+        }
+        When::PerHost(_) => When::PerHost(1),
+        _ if is_commutative => When::Commutative,
+        _ => When::Ordered,
+    };
     table
         .iter()
         .find(|&&(when, most_ranks, _)| when == case && ranks <= most_ranks)
         .map_or(&[], |band| band.2)
 }
 
-/// Every pick that some call on this many ranks can get.
-fn rows_for<Pick: Copy>(table: Table<Pick>, ranks: usize) -> Vec<(usize, Pick)> {
-    let cases = table.chunk_by(|a, b| a.0 == b.0).map(|bands| bands[0].0);
-    let possible =
-        cases.filter(|&case| !matches!(case, When::PerHost(count) if !ranks.is_multiple_of(count)));
-    possible.flat_map(|case| picks_for(table, case, ranks)).copied().collect()
+/// Every pick that some call on these ranks and hosts can get.
+fn rows_for<Pick: Copy>(table: Table<Pick>, ranks: usize, ranks_per_host: usize) -> Vec<(usize, Pick)> {
+    [true, false].map(|is_commutative| picks_for(table, ranks, ranks_per_host, is_commutative)).concat()
 }

@@ -88,9 +88,8 @@ pub(crate) enum Element {
 
 impl Workload {
     pub(crate) fn trial(&self, sim: &Sim, algorithm: Algorithm) -> Result<Trial, SimError> {
-        let sim = sim.clone().algorithm(algorithm);
+        let sim = sim.clone().algorithm(algorithm).payloads(false);
         let mut world = sim.build_world(sim.rank_count(), Origin::here(0, &"MPI_Init"))?;
-        world.has_payloads = false;
         world.settings.init_seconds = 0.0;
         let (end, fell_back) = (&Cell::new(0.0), &Cell::new(false));
         let start = |rank: Rank| -> TaskFuture {

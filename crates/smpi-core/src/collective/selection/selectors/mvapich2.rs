@@ -75,12 +75,16 @@ pub(super) fn start<'c>(call: &'c CollectiveCall<'c>, arguments: Arguments) -> A
 }
 
 /// The table's rows, with one for each level of a pick that has two.
-pub(super) fn rows(collective: Collective, ranks: usize) -> Vec<(usize, &'static str)> {
+pub(super) fn rows(
+    collective: Collective,
+    ranks: usize,
+    ranks_per_host: usize,
+) -> Vec<(usize, &'static str)> {
     let levels = |(bytes, pick)| match pick {
         Pick::Two(among, within) if within != mvapich2_table::CONFIGURED_REDUCE => {
             [(bytes, among), (bytes, within)]
         }
         Pick::One(name) | Pick::Two(name, _) => [(bytes, name); 2],
     };
-    rows_for(mvapich2_table::of(collective), ranks).into_iter().flat_map(levels).collect()
+    rows_for(mvapich2_table::of(collective), ranks, ranks_per_host).into_iter().flat_map(levels).collect()
 }
