@@ -12,13 +12,11 @@ const MARKER: &str = "<!-- The rest is generated from the registry. -->\n";
 fn the_docs_list_every_algorithm() {
     let page = std::fs::read_to_string(PATH).unwrap();
     let (prose, listed) = page.split_once(MARKER).unwrap();
-    if std::env::var_os("UPDATE_DOCS").is_some() {
+    // As for snapshots, so that one command accepts all that a new entry changes.
+    if std::env::var_os("INSTA_UPDATE").is_some_and(|mode| mode == "always") {
         return std::fs::write(PATH, [prose, MARKER, &tables()].concat()).unwrap();
     }
-    assert!(
-        listed == tables(),
-        "docs/collectives.md is stale; run `UPDATE_DOCS=1 cargo test -p smpi-core docs_table`"
-    );
+    assert!(listed == tables(), "docs/collectives.md is stale; run `INSTA_UPDATE=always cargo test coll`");
 }
 
 fn tables() -> String {
