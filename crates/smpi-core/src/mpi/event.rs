@@ -25,6 +25,8 @@ pub(crate) enum Happening {
     Collective(Option<Collective>, Option<ObjectId>),
     Started(ObjectId, Transfer),
     Collected(ObjectId),
+    /// A request is freed without being collected, which no line expresses.
+    Abandoned(ObjectId),
     /// The rank has done something that no line expresses.
     Inexpressible,
     /// Between world ranks. A collective's message has no tag of the program's.

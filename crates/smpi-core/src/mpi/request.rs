@@ -414,7 +414,7 @@ impl World {
         let id = self.resolve::<RequestState>(request.0)?;
         let &mut RequestState { phase, buf, message, .. } = self.request(id)?;
         if phase != Phase::Inactive {
-            self.trace(|_| Happening::Inexpressible);
+            self.trace(|_| Happening::Abandoned(id));
         }
         if phase == Phase::Active {
             // A send whose message is never received is then listed under that leak, not as a second one.

@@ -71,6 +71,10 @@ impl Recorder {
                 transfer.action()
             }
             Happening::Collected(request) => return record.collected.extend(self.open.remove(&request)),
+            Happening::Abandoned(request) => {
+                self.open.remove(&request);
+                return self.leave_out_if(true, origin.call);
+            }
             Happening::Collective(None, Some(_)) | Happening::Inexpressible => {
                 return self.leave_out_if(true, origin.call);
             }
