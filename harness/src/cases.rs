@@ -1,15 +1,22 @@
 //! Every case. Those of collectives and replay actions come from the core's registries.
 
+mod choosing;
 mod completion;
+mod deadlocks;
 mod errors;
 mod flow_control;
 mod founding;
+mod growth;
+mod misuses;
 mod objects;
 mod ops;
 mod p2p;
 mod planted;
+mod platforms;
+mod queries;
 mod replay;
 mod ring;
+mod settings;
 
 use smpi_core::collective::Collective;
 use smpi_leakcheck::Case;
@@ -19,15 +26,22 @@ pub fn cases() -> Vec<Case> {
     let algorithms = Collective::ALL.iter().flat_map(|collective| collective.algorithms());
     let mut cases: Vec<Case> = algorithms.copied().map(Case::for_algorithm).collect();
     cases.extend(Case::for_bursts());
+    cases.extend(choosing::cases());
     cases.extend(completion::cases());
+    cases.extend(deadlocks::cases());
     cases.extend(errors::cases());
     cases.extend(flow_control::cases());
     cases.extend(founding::cases());
+    cases.extend(growth::cases());
+    cases.extend(misuses::cases());
     cases.extend(objects::cases());
     cases.extend(ops::cases());
     cases.extend(p2p::cases());
     cases.extend(planted::cases());
+    cases.extend(platforms::cases());
+    cases.extend(queries::cases());
     cases.extend(replay::cases());
+    cases.extend(settings::cases());
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

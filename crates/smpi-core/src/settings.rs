@@ -110,6 +110,11 @@ impl Settings {
         Ok(settings)
     }
 
+    /// The name of every option.
+    pub fn keys() -> impl Iterator<Item = &'static str> {
+        keys::KEYS.iter().map(keys::Key::name)
+    }
+
     /// Sets one option.
     pub fn set(&mut self, key: &str, value: &str) -> Result<(), SettingError> {
         keys::find(key)?.set(self, value)

@@ -12,6 +12,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         Scenario::new("error/p2p_arguments").ranks([1, 2]).case(p2p_arguments),
         Scenario::new("error/collective_arguments").case(collective_arguments),
+        Scenario::new("error/local_arguments").ranks([1]).case(local_arguments),
         Scenario::new("error/truncation").case_for_each(SMALL_AND_LARGE, truncation),
         Scenario::new("error/truncation_in_collective").ranks([2, 5]).case(truncation_in_collectives),
         Scenario::new("error/rank_gives_up").once().case(rank_gives_up),
@@ -73,6 +74,19 @@ async fn collective_arguments(rank: &Rank, expect: &Expect) -> Result<()> {
     // None of them counted as a call, so the ranks still agree on the next.
     rank.barrier(comm).await?;
     ring.free()
+}
+
+async fn local_arguments(rank: &Rank, expect: &Expect) -> Result<()> {
+    let (two, one) = (rank.array(&[1, 2]), rank.array(&[3]));
+    expect.equal(rank.reduce_local(two.buf(), one.buf(), Op::SUM), Err(Error::Count));
+    // Few bytes, but the last of them lies past every address.
+    let sparse = rank.type_create_resized(Datatype::I32, 0, i64::MAX / 2)?;
+    rank.type_commit(sparse)?;
+    expect.equal(rank.isend(two.buf().typed(8, sparse), 0, 0, rank.world()), Err(Error::Count));
+    rank.buffer_attach(100)?;
+    expect.equal(rank.buffer_attach(100), Err(Error::Buffer));
+    rank.buffer_detach().await?;
+    rank.type_free(sparse)
 }
 
 async fn truncation(rank: &Rank, expect: &Expect, count: usize) -> Result<()> {

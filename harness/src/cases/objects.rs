@@ -8,11 +8,11 @@ mod errhandlers;
 mod finalize;
 mod forgotten;
 mod infos;
-mod intercommunicators;
+pub(super) mod intercommunicators;
 mod one_sided;
 mod requests;
 mod topologies;
-mod windows;
+pub(super) mod windows;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -60,7 +60,7 @@ impl<T> Log<T> {
 }
 
 /// A group of some of the ranks of `comm`.
-fn group_of(rank: &Rank, comm: Comm, ranks: &[usize]) -> Result<Group> {
+pub(super) fn group_of(rank: &Rank, comm: Comm, ranks: &[usize]) -> Result<Group> {
     let all = rank.comm_group(comm)?;
     let some = rank.group_incl(all, ranks);
     rank.group_free(all).and(some)
@@ -77,7 +77,7 @@ fn members_of(rank: &Rank, group: Group) -> Result<Vec<usize>> {
 }
 
 /// The sum of `value` over `comm`, which shows that the communicator carries messages.
-async fn sum(rank: &Rank, value: usize, comm: Comm) -> Result<usize> {
+pub(super) async fn sum(rank: &Rank, value: usize, comm: Comm) -> Result<usize> {
     let total = rank.array(&[0u64]);
     rank.allreduce(rank.array(&[value as u64]).buf(), total.buf(), Op::SUM, comm).await?;
     Ok(total.to_vec()[0] as usize)

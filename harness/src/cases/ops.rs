@@ -6,7 +6,11 @@ use smpi_core::{Datatype, Element, Error, Op, Rank, Result};
 use smpi_leakcheck::{Case, Expect, Scenario};
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![Scenario::new("op/predefined").ranks([2]).case(predefined), Scenario::new("op/user").case(user)]
+    vec![
+        Scenario::new("op/predefined").ranks([2]).case(predefined),
+        Scenario::new("op/reals").ranks([2]).case(reals),
+        Scenario::new("op/user").case(user),
+    ]
 }
 
 /// Two ranks reduce known operands to rank 0.
@@ -57,6 +61,43 @@ pub(super) async fn predefined(rank: &Rank, expect: &Expect) -> Result<()> {
         expect.equal(pair.reduce::<i64>(datatype, op, [&[0], &[0]], &[0]).await, Err(Error::Op));
     }
     Ok(())
+}
+
+/// `long double` in all its forms, and the logical ops on real numbers.
+async fn reals(rank: &Rank, expect: &Expect) -> Result<()> {
+    let pair = Pair { rank, expect };
+    let reduce = async |datatype, op, left: &[i64], right: &[i64], result: &[i64]| {
+        let [left, right, result] =
+            [left, right, result].map(|numbers| Vec::from_iter(numbers.iter().flat_map(long_double)));
+        pair.reduce::<u64>(datatype, op, [&left, &right], &result).await
+    };
+    for (op, result) in [(Op::MAX, 3), (Op::MIN, -4), (Op::SUM, -1), (Op::PROD, -12)] {
+        reduce(Datatype::LONG_DOUBLE, op, &[3], &[-4], &[result]).await?;
+    }
+    for (op, result) in [(Op::LAND, [1, 0]), (Op::LOR, [1, 1]), (Op::LXOR, [0, 1])] {
+        reduce(Datatype::LONG_DOUBLE, op, &[6, 0], &[3, 5], &result).await?;
+        pair.reduce::<f64>(Datatype::F64, op, [&[6.0, 0.0], &[3.0, 5.0]], &result.map(|truth| truth as f64))
+            .await?;
+    }
+    for (op, result) in [(Op::SUM, [4, 6]), (Op::PROD, [-5, 10])] {
+        reduce(Datatype::COMPLEX_LONG_DOUBLE, op, &[1, 2], &[3, 4], &result).await?;
+    }
+    let [low, high] = [(7, 0), (9, 1)].map(|(value, index)| [long_double(&value), [index, 0]].concat());
+    pair.reduce::<u64>(Datatype::LONG_DOUBLE_INT, Op::MAXLOC, [&low, &high], &high).await?;
+    for datatype in [Datatype::COMPLEX_LONG_DOUBLE, Datatype::LONG_DOUBLE_INT] {
+        expect.equal(reduce(datatype, Op::MAX, &[0; 2], &[0; 2], &[0; 2]).await, Err(Error::Op));
+    }
+    Ok(())
+}
+
+/// The memory of a whole number: in x87's 80 bits, which keep the leading one, or else in IEEE's 128.
+fn long_double(number: &i64) -> [u64; 2] {
+    let Some(exponent) = number.unsigned_abs().checked_ilog2() else { return [0; 2] };
+    let (head, digits) = (
+        u64::from(*number < 0) << 15 | u64::from(16383 + exponent),
+        number.unsigned_abs() << (63 - exponent),
+    );
+    if cfg!(target_arch = "x86_64") { [digits, head] } else { [0, head << 48 | digits << 1 >> 16] }
 }
 
 struct Pair<'a> {

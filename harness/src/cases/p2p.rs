@@ -1,6 +1,7 @@
 //! Sends, receives and probes, with every handle freed at the earliest legal moment.
 
-use smpi_core::{ANY_SOURCE, ANY_TAG, BSEND_OVERHEAD, Buf, PROC_NULL, Rank, Result, SendMode};
+use smpi_core::collective::Blocks;
+use smpi_core::{ANY_SOURCE, ANY_TAG, BSEND_OVERHEAD, Buf, Datatype, PROC_NULL, Rank, Result, SendMode};
 use smpi_leakcheck::{Case, Expect, Scenario};
 
 use super::ring::{COUNTS, Ring, SMALL_AND_LARGE, UNTOUCHED, vectors_of};
@@ -20,6 +21,8 @@ pub(super) fn cases() -> Vec<Case> {
     };
     let mut cases = Vec::from(modes.map(in_mode));
     cases.extend([
+        Scenario::new("p2p/columns").ranks([1]).settings("smpi/allgatherv:mpich_rdb").case(columns),
+        Scenario::new("p2p/cancel_too_late").ranks([1]).case(cancel_too_late),
         Scenario::new("p2p/sendrecv").case_for_each(COUNTS, sendrecv),
         Scenario::new("p2p/eager")
             .settings("smpi/async-small-thresh:65536")
@@ -197,5 +200,33 @@ async fn protocols(rank: &Rank, expect: &Expect) -> Result<()> {
             rank.recv(data.buf(), 0, 0, rank.world()).await?;
         }
     }
+    Ok(())
+}
+
+/// The columns of a matrix interleave, which is no overlap.
+async fn columns(rank: &Rank, expect: &Expect) -> Result<()> {
+    let (column, world) = (rank.type_vector(2, 1, 2, Datatype::I32)?, rank.world());
+    rank.type_commit(column)?;
+    let matrix = rank.array(&[1, 0, 2, 0]);
+    let [left, right] = [0, 1].map(|index| matrix.buf().slice(index..).typed(1, column));
+    rank.sendrecv((left, 0, 0), (right, 0, 0), world).await?;
+    expect.equal(matrix.to_vec(), [1, 1, 2, 2]);
+    matrix.set(&[0, 3, 0, 4]);
+    rank.allgatherv(right, Blocks::separate([left]), world).await?;
+    expect.equal(matrix.to_vec(), [3, 3, 4, 4]);
+    rank.allgatherv(matrix.buf().slice(2..3), Blocks::separate([matrix.buf().slice(..1)]), world).await?;
+    expect.equal(matrix.to_vec(), [4, 3, 4, 4]);
+    rank.type_free(column)
+}
+
+/// The first receive has its message, so the cancel must not take the second in its place.
+async fn cancel_too_late(rank: &Rank, expect: &Expect) -> Result<()> {
+    let world = rank.world();
+    let mut receives = [rank.irecv(Buf::NULL, 0, 0, world)?, rank.irecv(Buf::NULL, 0, 0, world)?];
+    rank.send(Buf::NULL, 0, 0, world).await?;
+    rank.cancel(receives[0])?;
+    rank.send(Buf::NULL, 0, 0, world).await?;
+    let statuses = rank.wait_all(&mut receives).await?;
+    expect.that(statuses.iter().all(|status| !status.is_cancelled), "both receives complete");
     Ok(())
 }

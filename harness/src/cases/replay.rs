@@ -1,5 +1,6 @@
 //! A case for each action in the reader's table, swept over a grid, and planted faults of traces.
 
+mod endings;
 mod faults;
 mod many_requests;
 mod recorded;
@@ -30,8 +31,19 @@ pub(super) fn cases() -> Vec<Case> {
         .map(case)
         .chain([many_requests::case()])
         .chain(recorded::cases())
+        .chain(endings::cases())
         .chain(faults::cases())
         .collect()
+}
+
+/// A trace in which three ranks run the script of every action, `steps` times over.
+pub(super) fn every_action(steps: usize) -> String {
+    let scripts = Vec::from_iter(action_names().chain(recorded_action_names()).filter_map(scripts::script));
+    steps_text(
+        Shape { ranks: 3, rank: 0, count: 3, root: 1, datatype: DATATYPES[0] },
+        &scripts.join("; "),
+        steps,
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -180,7 +192,7 @@ fn steps_text(shape: Shape, script: &str, steps: usize) -> String {
 }
 
 /// A time-independent trace, as one merged text or thrown away.
-struct Recording(Option<RefCell<String>>);
+pub(super) struct Recording(pub(super) Option<RefCell<String>>);
 
 impl TraceOutput for Recording {
     fn write_line(&self, _: Option<u32>, line: &str) -> io::Result<()> {

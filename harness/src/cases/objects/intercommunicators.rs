@@ -1,5 +1,6 @@
 //! Intercommunicators between the even and the odd ranks.
 
+use smpi_core::collective::Blocks;
 use smpi_core::{
     ANY_SOURCE, Buf, Comm, Comparison, Datatype, Error, Info, Op, PROC_NULL, ROOT, Rank, Result,
 };
@@ -17,19 +18,20 @@ pub(super) fn cases() -> Vec<Case> {
         scenario("intercomm/barrier").case(barrier),
         scenario("intercomm/rooted").case(rooted),
         scenario("intercomm/unrooted").case(unrooted),
+        scenario("intercomm/counted").case(counted),
         scenario("error/intercomm_arguments").case(arguments),
     ]
 }
 
-struct Halves {
-    comm: Comm,
+pub(crate) struct Halves {
+    pub(crate) comm: Comm,
     /// World ranks.
     local: Vec<usize>,
-    remote: Vec<usize>,
+    pub(crate) remote: Vec<usize>,
 }
 
 impl Halves {
-    async fn new(rank: &Rank) -> Result<Halves> {
+    pub(crate) async fn new(rank: &Rank) -> Result<Halves> {
         let parity = rank.index() % 2;
         let half = rank.comm_split(rank.world(), Some(parity as u32), 0).await?.ok_or(Error::Comm)?;
         let (local, remote): (Vec<_>, Vec<_>) = (0..rank.size()).partition(|other| other % 2 == parity);
@@ -165,6 +167,28 @@ async fn unrooted(rank: &Rank, expect: &Expect) -> Result<()> {
     rank.comm_free(comm)
 }
 
+/// The forms that take a count for each rank. World rank 0 is the root.
+async fn counted(rank: &Rank, expect: &Expect) -> Result<()> {
+    let halves = Halves::new(rank).await?;
+    let (own, comm, peers) = (rank.index() as i32, halves.comm, halves.remote.len());
+    let root = match own {
+        0 => ROOT,
+        _ if own % 2 == 0 => PROC_NULL,
+        _ => 0,
+    };
+    let (one, all, back) = (rank.array(&[own]), rank.array(&vec![own; peers]), rank.array(&vec![-1; peers]));
+    let blocks = |buf| Blocks::packed(buf, vec![1; peers]);
+    rank.alltoallv(blocks(all.buf()), blocks(back.buf()), comm).await?;
+    expect.equal(back.to_vec(), halves.remote_values(|member| member));
+    rank.alltoallw(blocks(back.buf()), blocks(all.buf()), comm).await?;
+    expect.equal(all.to_vec(), vec![own; peers]);
+    rank.gatherv(one.buf(), blocks(all.buf()), root, comm).await?;
+    one.set(&[-1]);
+    rank.scatterv(blocks(all.buf()), one.buf(), root, comm).await?;
+    expect.equal(one.to_vec(), [if root == 0 { own } else { -1 }]);
+    rank.comm_free(comm)
+}
+
 async fn arguments(rank: &Rank, expect: &Expect) -> Result<()> {
     let (world, Halves { comm, remote, .. }) = (rank.world(), Halves::new(rank).await?);
     let data = rank.array(&[0]);
@@ -181,5 +205,7 @@ async fn arguments(rank: &Rank, expect: &Expect) -> Result<()> {
     expect.equal(rank.intercomm_create((world, 0), (world, 0), 0).await, Err(Error::Comm));
     let error = if rank.index() == 0 { Error::Rank } else { Error::Other };
     expect.equal(rank.intercomm_create((world, 0), (world, rank.size()), 0).await, Err(error));
+    let error = if rank.index() == 0 { Error::Tag } else { Error::Other };
+    expect.equal(rank.intercomm_create((world, 0), (world, 1), -1).await, Err(error));
     rank.comm_free(comm)
 }

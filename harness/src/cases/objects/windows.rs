@@ -24,7 +24,7 @@ pub(super) async fn integers(rank: &Rank, length: usize) -> Result<(Buf, Win)> {
 }
 
 /// The integer at `index` on `rank`.
-pub(super) fn cell(rank: usize, index: i64) -> Remote {
+pub(crate) fn cell(rank: usize, index: i64) -> Remote {
     Remote::new(rank, index, 1, Datatype::I32)
 }
 
