@@ -5,6 +5,7 @@ mod binary;
 mod leakcheck;
 mod parity;
 mod profile;
+mod reach;
 mod real_mpi;
 mod sensitivity;
 
@@ -16,6 +17,8 @@ use smpi_leakcheck::TrackingAllocator;
 
 #[global_allocator]
 static ALLOCATOR: TrackingAllocator = TrackingAllocator;
+
+const CORE_SOURCE: &str = "crates/smpi-core/src";
 
 /// Development tasks for smpi
 #[derive(Parser)]
@@ -29,6 +32,8 @@ enum Task {
     Parity(parity::Arguments),
     /// Write a dhat profile of one case, and print where it allocates most
     Profile(profile::Arguments),
+    /// List the lines of the core that no case runs, and fail unless each has a reason
+    Reach(reach::Arguments),
     /// Skip each release in the core in turn, and require a case to notice
     Sensitivity(sensitivity::Arguments),
 }
@@ -39,6 +44,7 @@ fn main() -> ExitCode {
         Task::Leakcheck(arguments) => leakcheck::run(&arguments),
         Task::Parity(arguments) => parity::run(&arguments),
         Task::Profile(arguments) => profile::run(arguments),
+        Task::Reach(arguments) => reach::run(&arguments),
         Task::Sensitivity(arguments) => sensitivity::run(&arguments),
     };
     result.unwrap_or_else(|error| {

@@ -14,7 +14,8 @@ use smpi_harness::progress_bar;
 use smpi_leakcheck::{Case, Options, Verdict};
 use walkdir::WalkDir;
 
-const CORE_SOURCE: &str = "crates/smpi-core/src";
+use crate::CORE_SOURCE;
+
 /// How every release is written.
 const RELEASE: &str = ".release(";
 

@@ -36,11 +36,13 @@ impl Rank {
     }
 
     /// Runs `body` as the next collective of `comm`, whose ranks are `World::all_members`.
+    ///
+    /// Not `AsyncFnOnce`: rustc gives that form of a closure no line counters, so `cargo xtask reach` could not see it run.
     pub(crate) async fn together<T>(
         &self,
         comm: Comm,
         purpose: Purpose,
-        body: impl AsyncFnOnce(&CollectiveCall) -> Result<T>,
+        body: impl AsyncFn(&CollectiveCall) -> Result<T>,
     ) -> Result<T> {
         let tag = self.state().next_collective_tag(comm, purpose.operation())?;
         self.together_tagged(comm, tag, body).await
@@ -50,7 +52,7 @@ impl Rank {
         &self,
         comm: Comm,
         tag: i32,
-        body: impl AsyncFnOnce(&CollectiveCall) -> Result<T>,
+        body: impl AsyncFn(&CollectiveCall) -> Result<T>,
     ) -> Result<T> {
         let union = self.state().union_of_groups(comm)?;
         let result = self.under_tag(union.unwrap_or(comm), tag, body).await;
@@ -63,7 +65,7 @@ impl Rank {
         &self,
         comm: Comm,
         tag: i32,
-        body: impl AsyncFnOnce(&CollectiveCall) -> Result<T>,
+        body: impl AsyncFn(&CollectiveCall) -> Result<T>,
     ) -> Result<T> {
         let scope = Scope::new(self);
         let result = body(&scope.begin_tagged(comm, tag)?).await;

@@ -98,8 +98,8 @@ impl Rank {
             }
             let Some(rank) = self.state().rank_in_subgroup(comm, group)? else { return Ok(None) };
             let members = self.state().members(group)?;
-            let mut in_parent = members.iter().filter_map(|member| parent.rank_of(member));
             let tell = async |call: &CollectiveCall| {
+                let mut in_parent = members.iter().filter_map(|member| parent.rank_of(member));
                 let (leader, context) = (in_parent.next().ok_or(Error::Group)?, self.state().new_context());
                 let data = call.numbers(&[context.into()])?;
                 match rank {

@@ -120,7 +120,7 @@ impl Rank {
         exposed: Exposed,
         info: Info,
         comm: Comm,
-        furnish: impl AsyncFnOnce(&CollectiveCall, Win) -> Result<T>,
+        furnish: impl AsyncFn(&CollectiveCall, Win) -> Result<T>,
     ) -> Result<(T, Win)> {
         let members = self.state().intra_members(comm)?;
         let hints = self.state().hints_in(info)?;
