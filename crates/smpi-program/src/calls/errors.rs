@@ -1,11 +1,11 @@
 //! Error handlers, and the program's own error codes.
 
 use std::cell::RefMut;
-use std::rc::Rc;
+use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
 use smpi_calls::chapter::Errors as Call;
-use smpi_calls::{Kind, Pointer, Shape, constants as c, handle};
+use smpi_calls::{Kind, Pointer, Shape, arguments, constants as c, handle};
 use smpi_core::{Comm, Errhandler, Error, Rank, Win};
 
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, handle_of};
@@ -15,12 +15,18 @@ use crate::process::{Process, Stage};
 
 #[derive(Default)]
 pub(super) struct Errors {
-    /// The handle and function of each of the program's handlers that has been set on something.
-    installed: FxHashMap<Errhandler, (i32, u64)>,
+    /// The program's handlers, which a getter may give back after their handles have been freed.
+    created: FxHashMap<Errhandler, Created>,
     /// By file, the handle and function of its handler. New files get that of `MPI_FILE_NULL`.
     pub(super) of_files: FxHashMap<i32, (i32, u64)>,
     /// The class and text of each code after `MPI_ERR_LASTCODE`.
     added: Vec<(i32, String)>,
+}
+
+struct Created {
+    handle: i32,
+    /// The program's function, for as long as the core keeps the handler.
+    function: Weak<u64>,
 }
 
 impl Errors {
@@ -47,23 +53,19 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
         Call::CommCreateErrhandler(args)
         | Call::ErrhandlerCreate(args)
         | Call::FileCreateErrhandler(args) => {
-            let function = non_null(args.function)?;
-            let core = rank.comm_create_errhandler(reaction(process, function))?;
-            caller.create(args.errhandler, Handler { core, function })
+            create(caller, args, |function| rank.comm_create_errhandler(reaction(process, function)))
         }
         Call::WinCreateErrhandler(args) => {
-            let function = non_null(args.function)?;
-            let core = rank.win_create_errhandler(reaction(process, function))?;
-            caller.create(args.errhandler, Handler { core, function })
+            create(caller, args, |function| rank.win_create_errhandler(reaction(process, function)))
         }
         Call::CommSetErrhandler(args) | Call::ErrhandlerSet(args) => {
             let comm = caller.get(args.comm)?;
-            let handler = install(caller, args.errhandler)?;
+            let handler = caller.get(args.errhandler)?.core;
             process.state.borrow_mut().may_return_errors |= handler != Errhandler::FATAL;
             Ok(rank.comm_set_errhandler(comm, handler)?)
         }
         Call::WinSetErrhandler(args) => {
-            Ok(rank.win_set_errhandler(caller.get(args.win)?, install(caller, args.errhandler)?)?)
+            Ok(rank.win_set_errhandler(caller.get(args.win)?, caller.get(args.errhandler)?.core)?)
         }
         Call::FileSetErrhandler(args) => {
             caller.get(args.file)?;
@@ -84,8 +86,9 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             caller.get(args.file)?;
             let (handle, function) = errors(caller).of_file(args.file.0);
             if function != 0 {
-                let core = rank.comm_create_errhandler(reaction(process, function))?;
-                caller.register_as(handle, Handler { core, function });
+                register(caller, handle, function, |function| {
+                    rank.comm_create_errhandler(reaction(process, function))
+                })?;
             }
             caller.put_handle(args.errhandler, handle)
         }
@@ -180,14 +183,44 @@ fn fatal(caller: &Caller, code: i32) -> Stop {
     caller.fail(format!("{} failed with {text}", caller.name))
 }
 
-fn non_null(function: u64) -> Result<u64> {
-    if function == 0 { Err(INVALID_ARGUMENT) } else { Ok(function) }
+fn create(
+    caller: &Caller,
+    args: arguments::CommCreateErrhandler,
+    in_core: impl FnOnce(Rc<u64>) -> smpi_core::Result<Errhandler>,
+) -> Result {
+    if args.function == 0 {
+        return Err(INVALID_ARGUMENT);
+    }
+    let handle = caller.process.handles.borrow_mut().new_handle(c::ERRHANDLER_NULL);
+    register(caller, handle, args.function, in_core)?;
+    caller.put_handle(args.errhandler, handle)
 }
 
-fn reaction<H: Handle>(process: &Rc<Process>, function: u64) -> impl Fn(&Rank, H, Error) + use<H> {
+/// Makes `handle` stand for the handler that `in_core` creates around the program's function.
+fn register(
+    caller: &Caller,
+    handle: i32,
+    function: u64,
+    in_core: impl FnOnce(Rc<u64>) -> smpi_core::Result<Errhandler>,
+) -> Result {
+    let shared = Rc::new(function);
+    let entry = Created { handle, function: Rc::downgrade(&shared) };
+    let core = in_core(shared)?;
+    caller.register_as(handle, Handler { core, function });
+    let created = &mut errors(caller).created;
+    // Only when the table is full, and with room for as many again, so that each entry costs constant time.
+    if created.len() == created.capacity() {
+        created.retain(|_, entry| entry.function.strong_count() > 0);
+        created.reserve(created.len());
+    }
+    created.insert(core, entry);
+    Ok(())
+}
+
+fn reaction<H: Handle>(process: &Rc<Process>, function: Rc<u64>) -> impl Fn(&Rank, H, Error) + use<H> {
     let process = Rc::clone(process);
     move |rank, object, error| {
-        schedule_handler(&process, function, handle_of(object, rank, &process), code_of(error))
+        schedule_handler(&process, *function, handle_of(object, rank, &process), code_of(error))
     }
 }
 
@@ -196,17 +229,11 @@ fn schedule_handler(process: &Process, function: u64, handle: i64, code: i32) {
     process.state.borrow_mut().error_to_handle.get_or_insert([function as i64, handle, code.into()]);
 }
 
-/// Looks up a handler that is being set, which a getter may be asked for from now on.
-fn install(caller: &Caller, handle: handle::Errhandler) -> Result<Errhandler> {
-    let Handler { core, function } = caller.get(handle)?;
-    caller.process.state.borrow_mut().errors.installed.insert(core.original(), (handle.0, function));
-    Ok(core)
-}
-
 /// Gives the program a reference that a getter took, under the handle that it knows the handler by.
 fn give(caller: &Caller, to: Pointer<handle::Errhandler>, core: Errhandler) -> Result {
-    let installed = caller.process.state.borrow().errors.installed.get(&core.original()).copied();
-    match installed.filter(|&(_, function)| function != 0) {
+    let known = |entry: &Created| Some((entry.handle, *entry.function.upgrade()?));
+    let created = errors(caller).created.get(&core.original()).and_then(known);
+    match created {
         Some((handle, function)) => {
             caller.register_as(handle, Handler { core, function });
             caller.put_handle(to, handle)
