@@ -13,6 +13,7 @@ mod ops;
 mod p2p;
 mod planted;
 mod platforms;
+mod program;
 mod queries;
 mod replay;
 mod ring;
@@ -39,6 +40,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(p2p::cases());
     cases.extend(planted::cases());
     cases.extend(platforms::cases());
+    cases.extend(program::cases());
     cases.extend(queries::cases());
     cases.extend(replay::cases());
     cases.extend(settings::cases());

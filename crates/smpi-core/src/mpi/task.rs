@@ -22,6 +22,8 @@ pub(crate) struct Tasks {
     pub(crate) current: u32,
     pub(crate) spawned: Vec<(u32, TaskFuture<'static>)>,
     pub(crate) at_checkpoint: Vec<u32>,
+    /// Whether a task waits there for another reason than the end of a step, so that no census is taken.
+    pub(crate) skips_census: bool,
     vacant: Vec<u32>,
 }
 
@@ -88,6 +90,7 @@ impl Tasks {
             current: 0,
             spawned: Vec::new(),
             at_checkpoint: Vec::new(),
+            skips_census: false,
             vacant: Vec::new(),
         }
     }

@@ -99,7 +99,9 @@ impl Turns<'_, '_> {
             } else if world.tasks.at_checkpoint.is_empty() {
                 break;
             } else {
-                (self.at_checkpoint)(world);
+                if !std::mem::take(&mut world.tasks.skips_census) {
+                    (self.at_checkpoint)(world);
+                }
                 world.leave_checkpoint();
             }
         }

@@ -3,6 +3,7 @@
 use smpi_calls::chapter::Communicators as Call;
 use smpi_calls::constants as c;
 use smpi_core::Comm;
+use smpi_core::front_end::FrontEnd;
 
 use super::groups::comparison_code;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, peer_of};
@@ -12,7 +13,12 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     match call {
         Call::CommFree(args) => {
             let (variable, comm) = caller.variable(args.comm)?;
-            rank.comm_free_blocking(comm).await?;
+            // A delete callback may free a communicator, even one that `MPI_Comm_delete_attr` runs.
+            if FrontEnd(rank).may_block() {
+                rank.comm_free_blocking(comm).await?;
+            } else {
+                rank.comm_free(comm)?;
+            }
             caller.retire(variable)
         }
         Call::CommSize(args) => caller.put_int(args.size, rank.comm_size(caller.get(args.comm)?)?),

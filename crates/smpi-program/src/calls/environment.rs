@@ -38,7 +38,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             }
             let finalized = rank.finalize().await;
             // The others may still reach into this process's memory.
-            rank.checkpoint().await;
+            front_end.wait_until_idle().await;
             process.stage.set(Stage::Finalized);
             Ok(finalized?)
         }

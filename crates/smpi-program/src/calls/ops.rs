@@ -55,6 +55,7 @@ pub(super) fn datatype_and_op(
         let ReducedTypes(types) = &mut caller.process.state.borrow_mut().reduced_types;
         types.retain(|known| known.0 != identity);
         types.truncate(REMEMBERED_TYPES - 1);
+        types.reserve(REMEMBERED_TYPES - types.len());
         types.push_front((identity, handle.0));
     }
     Ok((datatype, op))
