@@ -4,6 +4,7 @@
 
 pub(super) mod communicators;
 mod objects;
+mod replays;
 mod requests;
 mod windows;
 
@@ -14,7 +15,7 @@ use smpi_leakcheck::{Case, Scenario};
 const STEPS: i32 = 64;
 
 pub(super) fn cases() -> Vec<Case> {
-    let modules = [communicators::cases, objects::cases, requests::cases, windows::cases];
+    let modules = [communicators::cases, objects::cases, replays::cases, requests::cases, windows::cases];
     modules.into_iter().flat_map(|cases| cases()).collect()
 }
 
