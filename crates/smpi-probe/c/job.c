@@ -10,7 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { LONGEST_NAME = 1024, LONGEST_LINE = 2 << 20, MOST_ANCESTORS = 16 };
+enum { LONGEST_NAME = 1024, LONGEST_LINE = 2 << 20, MOST_ANCESTORS = 16, PARENT_FIELD = 4, START_TIME_FIELD = 22 };
 
 static const char *const launchers[] = {"mpiexec", "mpirun", "orterun", "prterun", "srun", "aprun", "jsrun"};
 static const char *const test_variables[] = {SMPI_TEST_VARIABLES};
@@ -78,13 +78,22 @@ static char *read_about(int process, const char *name, char *text, size_t room)
     return end;
 }
 
-static int parent_of(int process)
+/* Field `number` of a process's `stat`, counted as in proc(5). 0 if it cannot be read. */
+static unsigned long long status_field(int process, int number)
 {
-    char status[256];
+    char status[1024];
     read_about(process, "stat", status, sizeof status);
-    const char *name_end = strrchr(status, ')');
-    int parent = 0;
-    return name_end && sscanf(name_end, ") %*c %d", &parent) == 1 ? parent : 0;
+    const char *field = strrchr(status, ')');
+    for (int index = 2; field && index < number; index++)
+        field = strchr(field + 1, ' ');
+    return field ? strtoull(field, NULL, 10) : 0;
+}
+
+void smpi_name_process(int process, char name[SMPI_LONGEST_PROCESS_NAME])
+{
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(name, SMPI_LONGEST_PROCESS_NAME, "%s.%d.%llu", host, process, status_field(process, START_TIME_FIELD));
 }
 
 static const char *value_of(struct line line, const char *option)
@@ -102,21 +111,19 @@ static void add_fact(enum smpi_about about, uint64_t number, const char *text)
     smpi_unlock();
 }
 
-static void add_launcher(int process, struct line line)
+/* By name only, since a launcher may cut up its own arguments. It has left them in a note. */
+static void add_launcher(int process)
 {
-    char path[64], folder[PATH_MAX] = "";
-    snprintf(path, sizeof path, "/proc/%d/cwd", process);
-    if (readlink(path, folder, sizeof folder - 1) > 0)
-        add_fact(SMPI_ABOUT_LAUNCHER_FOLDER, 0, folder);
-    EACH_WORD(word, line)
-        add_fact(SMPI_ABOUT_LAUNCHER_ARGUMENT, 0, word);
+    char name[SMPI_LONGEST_PROCESS_NAME];
+    smpi_name_process(process, name);
+    add_fact(SMPI_ABOUT_LAUNCHER, 0, name);
 }
 
 /* Hydra tells a job's name only to its proxies, and Automake a test's only to its driver. Returns whether the job is named. */
 static int ask_ancestors(char *buffer)
 {
     int has_job = 0, has_launcher = 0, process = getppid();
-    for (int depth = 0; depth < MOST_ANCESTORS && process > 1; depth++, process = parent_of(process)) {
+    for (int depth = 0; depth < MOST_ANCESTORS && process > 1; depth++, process = status_field(process, PARENT_FIELD)) {
         struct line line = {buffer, read_about(process, "cmdline", buffer, LONGEST_LINE)};
         const char *port = value_of(line, "--control-port"), *group = value_of(line, "--pgid"), *name = value_of(line, "--test-name");
         if (port && group && !has_job && !has_launcher) {
@@ -124,8 +131,10 @@ static int ask_ancestors(char *buffer)
             add_fact(SMPI_ABOUT_JOB, 0, group);
             has_job = 1;
         }
-        if (!has_launcher && (has_launcher = smpi_is_launcher(line.words)))
-            add_launcher(process, line);
+        if (smpi_is_launcher(line.words)) {
+            add_launcher(process);
+            has_launcher = 1;
+        }
         if (name && !test[0] && value_of(line, "--trs-file"))
             snprintf(test, sizeof test, "%s", name);
     }

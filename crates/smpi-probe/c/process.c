@@ -42,20 +42,15 @@ static void read_environment(void)
     smpi_job_at_load();
 }
 
-/* A path in the folder that no other process makes. A long suite uses each process id many times. */
-static void name_file(char path[PATH_MAX + LONGEST_FILE_NAME], int number, const char *extension)
-{
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, sizeof host - 1);
-    snprintf(path, PATH_MAX + LONGEST_FILE_NAME, "%s/%d.%s.%d.%lld.%s", folder, number, host, (int)getpid(), (long long)time(NULL), extension);
-}
-
 /* Writes the working folder and then `words`, each with its 0. */
 static void leave_note(const char *extension, int count, char **words)
 {
-    char path[PATH_MAX + LONGEST_FILE_NAME];
-    name_file(path, 0, extension);
-    int file = folder[0] ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    if (!folder[0])
+        return;
+    char process[SMPI_LONGEST_PROCESS_NAME], path[PATH_MAX + LONGEST_FILE_NAME];
+    smpi_name_process(getpid(), process);
+    snprintf(path, sizeof path, "%s/%s.%s", folder, process, extension);
+    int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (file < 0)
         return;
     dprintf(file, "%s%c", getcwd(path, sizeof path) ? path : "", 0);
@@ -184,9 +179,11 @@ int smpi_probe_attach(const char *path, void (*last_words)(int signal, void *add
 /* Ends the job now rather than let it run for hours with nothing to show. */
 static void open_rank_file(int rank, int is_spawned)
 {
-    char path[PATH_MAX + LONGEST_FILE_NAME], problem[sizeof path + 80];
+    char process[SMPI_LONGEST_PROCESS_NAME], path[PATH_MAX + LONGEST_FILE_NAME], problem[sizeof path + 80];
     smpi_record_job(is_spawned);
-    name_file(path, rank, "rank");
+    smpi_name_process(getpid(), process);
+    /* With its CPU time, since a process may go on to `exec` another MPI program. */
+    snprintf(path, sizeof path, "%s/%d.%s.%lld.rank", folder, rank, process, (long long)clock());
     int error = smpi_probe_attach(path, NULL);
     snprintf(problem, sizeof problem, "cannot write %s, in a folder that every node must reach (see --out)", path);
     if (error)

@@ -26,6 +26,9 @@ static struct smpi_map texts;
 
 static void leave_record_to_parent(void)
 {
+    /* A test framework may fork before each test, which then starts the MPI. Until then the child has its own copy. */
+    if (!file_path[0] && smpi_header->phase == SMPI_PHASE_STARTING && !smpi_header->is_in_mpi && !smpi_is_locked)
+        return;
     smpi_recording = 0;
     smpi_header = &header_without_record;
     file_path[0] = 0;

@@ -9,7 +9,7 @@
 
 extern struct smpi_header *smpi_header;
 
-/* False in a process without an MPI, and in a forked child, which must leave its parent's record alone. */
+/* False in a process without an MPI, and in a child forked after MPI_Init, which must leave its parent's record alone. */
 extern int smpi_recording;
 
 /* record.c */

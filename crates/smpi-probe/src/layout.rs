@@ -105,7 +105,7 @@ enums! {
         Fact,
     }
     /// What a fact tells, as in the fields of `Start`. A list has a fact for each item.
-    About { Job, Test, Argument, Folder, LauncherArgument, LauncherFolder, Launched, Spawned, Time, }
+    About { Job, Test, Argument, Folder, Launcher, Launched, Spawned, Time, }
     /// How far a rank has come.
     Phase {
         /// Before the end of `MPI_Init`.

@@ -12,9 +12,11 @@ use crate::{Watch, WatchError};
 /// Hands `--own` to a simulator, a pattern to a line.
 pub(crate) const OWN_VARIABLE: &str = "SMPI_OWN";
 
-/// Open MPI's two ways to name what `-x` would. It refuses the list together with a file, or with `-x` itself.
+/// Open MPI 4's two ways to name what `-x` would. It refuses the list together with a file, or with `-x` itself.
 const OPEN_MPI_LIST: &str = "mca_base_env_list";
 const OPEN_MPI_FILES: &str = "OMPI_MCA_mca_base_envar_file_prefix";
+/// Open MPI 5's patterns for the same, and their default.
+const PMIX_PATTERNS: (&str, &str) = ("PMIX_MCA_pmdl_ompi_include_envars", "OMPI_*,OPAL_*");
 
 /// The variables in which batch systems tell how many nodes a job has.
 const NODE_COUNTS: &[&str] = &["SLURM_JOB_NUM_NODES", "PBS_NUM_NODES", "FLUX_JOB_NNODES"];
@@ -40,23 +42,30 @@ impl Environment {
         self.0.iter().map(|(name, value)| (&**name, &**value))
     }
 
-    /// A variable that has Open MPI pass ours to other nodes, as Hydra and Slurm do unasked.
-    pub(crate) fn for_open_mpi(&self, command: &[OsString]) -> io::Result<Option<(String, OsString)>> {
+    /// Variables that have Open MPI pass ours to other nodes, as Hydra and Slurm do unasked.
+    pub(crate) fn for_open_mpi(&self, command: &[OsString]) -> io::Result<Vec<(String, OsString)>> {
         let names = Vec::from_iter(self.variables().map(|(name, _)| name).filter(|&it| it != OWN_VARIABLE));
-        let list_variable = format!("OMPI_MCA_{OPEN_MPI_LIST}");
-        if let Some(mut list) = env::var_os(&list_variable) {
-            let delimiter = env::var(format!("{list_variable}_delimiter")).unwrap_or_else(|_| ";".to_owned());
-            names.iter().for_each(|name| list.push(format!("{delimiter}{name}")));
-            return Ok(Some((list_variable, list)));
-        }
-        if command.iter().any(|word| word == OPEN_MPI_LIST) {
-            return Ok(None);
-        }
-        let lines = String::from_iter(names.iter().map(|name| format!("-x {name}\n")));
-        let mut files = OsString::from(cached_file(&lines)?);
-        env::var_os(OPEN_MPI_FILES).iter().for_each(|others| files.extend([",".as_ref(), &**others]));
-        Ok(Some((OPEN_MPI_FILES.to_owned(), files)))
+        let (variable, default) = PMIX_PATTERNS;
+        let patterns = env::var(variable).unwrap_or_else(|_| default.to_owned());
+        let for_version_5 = (variable.to_owned(), format!("{patterns},{}", names.join(",")).into());
+        Ok(for_open_mpi_4(&names, command)?.into_iter().chain([for_version_5]).collect())
     }
+}
+
+fn for_open_mpi_4(names: &[&str], command: &[OsString]) -> io::Result<Option<(String, OsString)>> {
+    let list_variable = format!("OMPI_MCA_{OPEN_MPI_LIST}");
+    if let Some(mut list) = env::var_os(&list_variable) {
+        let delimiter = env::var(format!("{list_variable}_delimiter")).unwrap_or_else(|_| ";".to_owned());
+        names.iter().for_each(|name| list.push(format!("{delimiter}{name}")));
+        return Ok(Some((list_variable, list)));
+    }
+    if command.iter().any(|word| word == OPEN_MPI_LIST) {
+        return Ok(None);
+    }
+    let lines = String::from_iter(names.iter().map(|name| format!("-x {name}\n")));
+    let mut files = OsString::from(cached_file(&lines)?);
+    env::var_os(OPEN_MPI_FILES).iter().for_each(|others| files.extend([",".as_ref(), &**others]));
+    Ok(Some((OPEN_MPI_FILES.to_owned(), files)))
 }
 
 fn cached_file(text: &str) -> io::Result<PathBuf> {

@@ -1,5 +1,6 @@
 //! The folder that ranks write to, and the files in it.
 
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::ExitStatusExt;
@@ -29,6 +30,15 @@ const COMMAND_FILE: &str = "command";
 pub(crate) struct Folder {
     pub(crate) path: PathBuf,
     temporary: Option<TempDir>,
+}
+
+/// What processes have noted about themselves, by their names.
+pub(crate) type Notes = BTreeMap<OsString, Note>;
+
+#[derive(PartialEq)]
+pub(crate) struct Note {
+    pub(crate) working_folder: PathBuf,
+    pub(crate) words: Vec<OsString>,
 }
 
 /// How the watched command ended.
@@ -83,6 +93,14 @@ impl Folder {
         Ok(paths)
     }
 
+    pub(crate) fn notes(&self, sort: &str) -> Result<Notes, WatchError> {
+        let note = |file: &PathBuf| {
+            let (working_folder, words) = words_in(file)?;
+            Some((file.file_stem()?.to_owned(), Note { working_folder: working_folder.into(), words }))
+        };
+        Ok(self.files(sort)?.iter().filter_map(note).collect())
+    }
+
     /// Fails if a rank has said that it cannot be watched.
     pub(crate) fn check(&self) -> Result<(), WatchError> {
         let message = fs::read(self.path.join(ERROR_FILE)).unwrap_or_default();
@@ -105,7 +123,7 @@ impl Folder {
 }
 
 /// The first and the other words of a file in which each ends with a 0.
-pub(crate) fn words_in(file: &Path) -> Option<(OsString, Vec<OsString>)> {
+fn words_in(file: &Path) -> Option<(OsString, Vec<OsString>)> {
     let bytes = fs::read(file).ok()?;
     let mut words = bytes.strip_suffix(&[0])?.split(|&byte| byte == 0).map(|it| OsStr::from_bytes(it).into());
     Some((words.next()?, words.collect()))

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use smpi_probe::Start;
 use smpi_report::Job;
 
+use crate::folder::{Note, Notes};
+
 const MOST_NAMED_RANKS: usize = 8;
 
 /// What is known of a rank before it is judged.
@@ -60,7 +62,7 @@ impl Ranks {
     }
 
     /// A job whose records have no command goes by `folder`.
-    pub(crate) fn name(&self, folder: &Path) -> Job {
+    pub(crate) fn name(&self, folder: &Path, launches: &Notes) -> Job {
         if self.first().command.is_empty() {
             return Job::new(folder.display().to_string(), self.size());
         }
@@ -72,42 +74,48 @@ impl Ranks {
         programs.dedup_by_key(|(program, _)| *program);
         let mut job = Job::new(Vec::from_iter(programs.iter().map(|it| &**it.1)).join(" : "), self.size());
         job.test = self.0.iter().find_map(|rank| test_name(&rank.start.test.to_string_lossy()));
-        job.rerun = match self.launched() {
-            // Each rank had a watch of its own.
-            Some(start) if !start.launcher.iter().any(|word| word == "watch") => {
-                Some(rerun(&start.launcher_folder, &quoted(&start.launcher)))
-            }
-            _ if self.first().is_spawned => None,
-            _ if self.size() == 1 => Some(rerun(&self.first().folder, &job.command)),
-            launched => {
-                let launcher = launched.map_or("mpiexec".to_owned(), |start| quoted(&start.launcher[..1]));
+        job.rerun = match self.launch_above(launches).or_else(|| self.launch_elsewhere(launches)) {
+            Some(launch) => Some(rerun(&launch.working_folder, &quoted(&launch.words))),
+            None if self.first().is_spawned => None,
+            None if self.size() == 1 => Some(rerun(&self.first().folder, &job.command)),
+            None => {
                 let part = |(part, command): (&&[Rank], &String)| format!("-n {} {command}", part.len());
                 let parts = Vec::from_iter(parts.iter().zip(&commands).map(part));
-                Some(rerun(&self.first().folder, &format!("{launcher} {}", parts.join(" : "))))
+                Some(rerun(&self.first().folder, &format!("mpiexec {}", parts.join(" : "))))
             }
         };
         job
     }
 
-    /// A rank that knows its launcher's command.
-    fn launched(&self) -> Option<&Start> {
-        self.0.iter().map(|rank| &rank.start).find(|start| !start.launcher.is_empty())
+    pub(crate) fn launchers(&self) -> impl Iterator<Item = &OsString> {
+        self.0.iter().flat_map(|rank| &rank.start.launchers)
     }
 
-    /// Whether `line` is a launcher's command that may have started this job.
-    pub(crate) fn is_launched_by(&self, line: &[OsString]) -> bool {
-        match self.launched() {
-            Some(start) => line.get(1..) == start.launcher.get(1..),
-            None => {
-                self.first().command.first().is_some_and(|program| line.iter().any(|it| is_same(it, program)))
-            }
-        }
+    /// The launch that is a rank's nearest ancestor.
+    pub(crate) fn launch_above<'a>(&self, launches: &'a Notes) -> Option<&'a Note> {
+        self.launchers().find_map(|name| launches.get(name))
+    }
+
+    /// The one launch that ends with this job's command, for ranks that a daemon has started.
+    fn launch_elsewhere<'a>(&self, launches: &'a Notes) -> Option<&'a Note> {
+        let mut fitting = launches.values().filter(|it| ends_with(&it.words, &self.first().command));
+        let launch = fitting.next()?;
+        (self.has_launcher() && fitting.all(|other| other == launch)).then_some(launch)
+    }
+
+    pub(crate) fn may_be_launched_by(&self, line: &[OsString]) -> bool {
+        let is_named = |program| line.iter().any(|word| is_same(word, program));
+        self.has_launcher() && self.first().command.first().is_some_and(is_named)
+    }
+
+    fn has_launcher(&self) -> bool {
+        self.size() > 1 || self.first().launched > 0
     }
 
     /// Whether `command` is this job's own, perhaps behind others such as `env`, rather than a runner of tests.
-    pub(crate) fn is_all_of(&self, command: &[OsString]) -> bool {
-        let starts = self.0.iter().map(|rank| &rank.start);
-        starts.flat_map(|start| [&start.launcher, &start.command]).any(|words| ends_with(command, words))
+    pub(crate) fn is_all_of(&self, command: &[OsString], launches: &Notes) -> bool {
+        let lines = self.launchers().filter_map(|name| launches.get(name)).map(|launch| &launch.words);
+        lines.chain(self.0.iter().map(|rank| &rank.start.command)).any(|words| ends_with(command, words))
     }
 
     pub(crate) fn missing(&self) -> Option<String> {

@@ -4,7 +4,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSymbol, ReadCache};
+use object::{Object, ObjectSection, ObjectSymbol, ReadCache};
 
 use crate::WatchError;
 
@@ -24,14 +24,18 @@ impl Program {
     pub(crate) fn named(word: &OsStr, folder: &Path) -> Option<Program> {
         let data = ReadCache::new(File::open(find(word, folder)?).ok()?);
         let file = object::File::parse(&data).ok()?;
-        let (mut uses_mpi, mut is_static) = (false, file.section_by_name(".interp").is_none());
-        let mut is_sanitized = false;
-        for symbol in file.dynamic_symbols().chain(file.symbols()) {
-            let name = symbol.name().unwrap_or_default();
-            is_sanitized |= ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init"].contains(&name);
-            is_static |= name == "PMPI_Init" && symbol.is_definition();
+        // Reading all names at once is far quicker than asking each symbol for its own.
+        let tables = [".dynstr", ".strtab"].iter().filter_map(|name| file.section_by_name(name)?.data().ok());
+        let (mut uses_mpi, mut is_sanitized, mut names_profiling) = (false, false, false);
+        for name in tables.flat_map(|table| table.split(|&byte| byte == 0)).flat_map(str::from_utf8) {
             uses_mpi |= starts_mpi(name);
+            is_sanitized |= ["__asan_init", "__tsan_init", "__lsan_init", "__msan_init"].contains(&name);
+            names_profiling |= name == "PMPI_Init";
         }
+        let mut definitions =
+            file.dynamic_symbols().chain(file.symbols()).filter(ObjectSymbol::is_definition);
+        let is_static = file.section_by_name(".interp").is_none()
+            || names_profiling && definitions.any(|symbol| symbol.name() == Ok("PMPI_Init"));
         let obstacle = if is_static { Some(STATIC) } else { is_sanitized.then_some(SANITIZED) };
         Some(Program { uses_mpi, obstacle })
     }

@@ -119,10 +119,11 @@ impl Run {
         };
         let ranks = files.into_iter().map(rank).collect::<Result<_, WatchError>>()?;
         let real = jobs::sort(ranks).map_err(WatchError)?;
+        let launches = folder.notes(folder::LAUNCH)?;
         let simulated = folder.files(folder::SIMULATED)?;
         let launched = Vec::from_iter(real.iter().filter(|ranks| !ranks.first().is_spawned));
         let is_one_job = |ended: &Ended| {
-            simulated.is_empty() && matches!(launched[..], [it] if it.is_all_of(&ended.command))
+            simulated.is_empty() && matches!(launched[..], [it] if it.is_all_of(&ended.command, &launches))
         };
         let mut run = Run {
             jobs: Vec::new(),
@@ -130,14 +131,15 @@ impl Run {
             stop: None,
             is_suite: ended.is_some_and(|ended| !is_one_job(ended)),
             command: ended.map(|ended| ended.command.clone()).unwrap_or_default(),
-            unwatched: unwatched::programs(&folder, &real)?,
+            unwatched: unwatched::programs(&launches, &folder.notes(folder::SANITIZED)?, &real),
             folder,
         };
         let mut sources = Sources::default();
         (sources.own, sources.copies) = (own.to_vec(), vec![copies::place_in(&run.folder.path)]);
         let mut judge = Judge::new(&sources);
         for ranks in real {
-            run.jobs.push(run.judge_job(ranks, ended, &mut judge)?);
+            let job = ranks.name(&run.folder.path, &launches);
+            run.jobs.push(run.judge_job(job, ranks, ended, &mut judge)?);
         }
         for file in simulated {
             run.jobs.push(simulated::read(&file)?);
@@ -147,11 +149,12 @@ impl Run {
 
     fn judge_job(
         &self,
+        job: Job,
         ranks: Ranks,
         ended: Option<&Ended>,
         judge: &mut Judge,
     ) -> Result<Watched, WatchError> {
-        let (job, mut suspects) = (ranks.name(&self.folder.path), Vec::new());
+        let mut suspects = Vec::new();
         for Rank { file, .. } in &ranks.0 {
             let record = Record::read(file)?;
             judge.add(&record);

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
-use std::thread;
 use std::time::{Duration, Instant};
+use std::{fs, thread};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
@@ -20,7 +20,8 @@ const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
 /// Set for good by a signal, so that what was seen is reported, and one that comes between two runs is not lost.
 static IS_INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| {
     let is_interrupted = Arc::default();
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
+    // A handler would undo `nohup`, for the command too.
+    for signal in [SIGHUP, SIGINT, SIGTERM].into_iter().filter(|&signal| !is_ignored(signal)) {
         flag::register(signal, Arc::clone(&is_interrupted)).expect("these signals can be caught");
     }
     is_interrupted
@@ -74,4 +75,11 @@ impl Supervisor {
         guard.wait()?;
         Ok((status.map_or_else(|| ended.recv().map_err(io::Error::other), Ok)??, stop))
     }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (signal - 1) & 1 != 0)
 }

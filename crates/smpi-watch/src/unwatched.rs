@@ -5,35 +5,34 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::WatchError;
-use crate::folder::{self, Folder, words_in};
+use crate::folder::{Folder, Note, Notes};
 use crate::jobs::Ranks;
 use crate::program::{self, Program};
 
 /// Each as what follows "not checked:".
-pub(crate) fn programs(folder: &Folder, jobs: &[Ranks]) -> Result<BTreeSet<String>, WatchError> {
-    let notes = |sort| {
-        Ok::<_, WatchError>(BTreeSet::from_iter(folder.files(sort)?.iter().flat_map(|it| words_in(it))))
-    };
+pub(crate) fn programs(launches: &Notes, sanitized: &Notes, jobs: &[Ranks]) -> BTreeSet<String> {
     let describe = |word: &OsString, why: &str| {
         format!("{}, since {why}", Path::new(word).file_name().unwrap_or(word).display())
     };
     let mut programs = BTreeSet::new();
-    for (_, words) in notes(folder::SANITIZED)? {
+    for Note { words, .. } in sanitized.values() {
         programs.extend(words.first().map(|word| describe(word, cause(program::SANITIZED))));
     }
-    for (working_folder, words) in notes(folder::LAUNCH)? {
-        if jobs.iter().any(|job| job.is_launched_by(&words)) {
+    let with_ranks = BTreeSet::from_iter(jobs.iter().flat_map(Ranks::launchers));
+    let of_unknown_launch = Vec::from_iter(jobs.iter().filter(|job| job.launch_above(launches).is_none()));
+    for (name, Note { working_folder, words }) in launches {
+        if with_ranks.contains(name) || of_unknown_launch.iter().any(|job| job.may_be_launched_by(words)) {
             continue;
         }
-        for word in &words {
-            let Some(program) = Program::named(word, working_folder.as_ref()).filter(|it| it.uses_mpi) else {
+        for word in words {
+            let Some(program) = Program::named(word, working_folder).filter(|it| it.uses_mpi) else {
                 continue;
             };
             let why = program.obstacle.map_or("no rank of it got through MPI_Init under watch", cause);
             programs.insert(describe(word, why));
         }
     }
-    Ok(programs)
+    programs
 }
 
 /// An obstacle without its remedy.

@@ -26,6 +26,9 @@ const LIVE_PROGRAM: &str = "live 10000000";
 const MOST_SCAN_SECONDS: f64 = 5.0;
 const RANK_FILES: u64 = 10_000;
 const MOST_REPORT_SECONDS: f64 = 10.0;
+const JOBS: u64 = 1000;
+const MOST_MERGE_SECONDS: f64 = 5.0;
+const MOST_SECONDS_FOR_A_JOB: f64 = 0.05;
 /// Where a rank's file has its rank, and after it the number of ranks.
 const RANK_OFFSET: usize = 40;
 
@@ -65,16 +68,27 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
         "\n`{PEER_PROGRAM}` on mpich, times the plain run: watch {watch:.1}, LeakSanitizer {sanitizer:.1}, valgrind {valgrind:.1}"
     );
 
-    let seconds = report_on_many_ranks(&shell)?;
+    let line = "mpiexec.mpich -n 1 ./app blocks 1";
+    let [plain, watched] = shell.seconds([line, &format!("smpi watch -- {line}")])?;
+    println!("\nWatching adds {:.0} CPU ms to an empty job", (watched - plain) * 1e3);
+    misses.extend(
+        (watched - plain > MOST_SECONDS_FOR_A_JOB)
+            .then(|| format!("a job costs over {MOST_SECONDS_FOR_A_JOB} s")),
+    );
+
+    let seconds = report_on_copies(&shell, JOBS, 1, "in 1000 jobs")?;
+    misses
+        .extend((seconds > MOST_MERGE_SECONDS).then(|| format!("merging takes over {MOST_MERGE_SECONDS} s")));
+    let seconds = report_on_copies(&shell, 1, RANK_FILES, "(ranks 0-9999)")?;
     misses.extend(
         (seconds > MOST_REPORT_SECONDS).then(|| format!("the report takes over {MOST_REPORT_SECONDS} s")),
     );
     Ok(misses)
 }
 
-/// Copies the file of one real rank, with a new rank number in each copy.
-fn report_on_many_ranks(shell: &Shell) -> Result<f64> {
-    shell.job(&shell.line("smpi watch --out many ./app leaks")).measure()?;
+/// Copies the file of one real rank, for each of the `ranks` of each of the `jobs`.
+fn report_on_copies(shell: &Shell, jobs: u64, ranks: u64, expected: &str) -> Result<f64> {
+    shell.job(&shell.line("rm -rf many; smpi watch --out many ./app leaks")).measure()?;
     let many = shell.folder.join("many");
     let mut paths = fs::read_dir(&many)?.flatten().map(|entry| entry.path());
     let real = paths
@@ -82,20 +96,21 @@ fn report_on_many_ranks(shell: &Shell) -> Result<f64> {
         .context("the rank left no file")?;
     let mut record = fs::read(&real)?;
     fs::remove_file(real)?;
-    for rank in 0..RANK_FILES {
-        record[RANK_OFFSET..][..16].copy_from_slice([rank, RANK_FILES].map(u64::to_le_bytes).as_flattened());
-        fs::write(many.join(format!("{rank}.rank")), &record)?;
+    for file in 0..jobs * ranks {
+        record[RANK_OFFSET..][..16]
+            .copy_from_slice([file % ranks, ranks].map(u64::to_le_bytes).as_flattened());
+        fs::write(many.join(format!("{file}.rank")), &record)?;
     }
     let line = shell.line("smpi report many; test $? = 1");
     let [run] = shell.bench.alternate([shell.job(&line)])?;
     ensure!(
-        run.output.contains("(ranks 0-9999)") && run.output.contains("64 findings"),
+        run.output.contains(expected) && run.output.contains("64 findings"),
         "wrong report:\n{}",
         run.output
     );
     let kibibytes = record.len() / 1024;
     println!(
-        "\n`smpi report` on {RANK_FILES} files of {kibibytes} KiB: {:.2} CPU s, {:.0} MiB",
+        "\n`smpi report` on {jobs} × {ranks} files of {kibibytes} KiB: {:.2} CPU s, {:.0} MiB",
         run.cpu_seconds, run.mebibytes
     );
     Ok(run.cpu_seconds)

@@ -20,6 +20,7 @@ pub const TESTS: &[Test] = tests![
     a_record_that_cannot_grow_is_an_error,
     a_job_that_is_stopped_is_reported_and_leaves_no_file,
     a_watch_that_is_killed_takes_its_job_along,
+    a_watch_under_nohup_outlasts_a_hangup,
 ];
 
 fn line_of(job: &Job, name: &str) -> u32 {
@@ -107,6 +108,11 @@ fn a_job_that_is_stopped_is_reported_and_leaves_no_file(job: &Job) {
     let ended = job.ended(child.wait_with_output().unwrap());
     assert_eq!(ended.report(3).findings[0].message, "still live when last seen");
     assert!(!has_records(job));
+}
+
+fn a_watch_under_nohup_outlasts_a_hangup(job: &Job) {
+    write_script(job.build("endings.c"), "hangup.sh", "kill -HUP $PPID $$; ./app 0");
+    assert_eq!(job.run("nohup smpi watch --json report.json -- ./hangup.sh").report(1).failure, None);
 }
 
 fn a_watch_that_is_killed_takes_its_job_along(job: &Job) {

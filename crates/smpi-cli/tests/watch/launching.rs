@@ -70,6 +70,7 @@ fn the_probe_reaches_another_node(job: &Job) {
         let (variable, line) = line.split_at(line.find("mpiexec").unwrap());
         let ended = job.run(&format!("env {variable} smpi watch --json report.json -- {line} -n 2 ./app 0"));
         assert_has_the_leak(job, ended.report(1));
+        assert!(ended.report(1).unchecked.is_empty(), "{}", ended.stderr);
         fs::remove_file(job.path("reached")).unwrap();
     }
 }

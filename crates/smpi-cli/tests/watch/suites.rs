@@ -19,6 +19,7 @@ pub const TESTS: &[Test] = tests![
 pub const ON_OPEN_MPI: &[Test] = tests![spawned_processes_are_a_job];
 pub const ON_REAL_MPIS: &[Test] = tests![
     equal_jobs_at_the_same_time_are_told_apart,
+    a_child_that_is_forked_before_the_mpi_starts_is_watched,
     a_program_that_cannot_be_watched_runs_as_ever_and_is_named,
 ];
 
@@ -124,6 +125,12 @@ fn spawned_processes_are_a_job(job: &Job) {
         (ended.report(1).jobs.len(), shares(job, ended.report(1))),
         (2, vec![(6, None, "child 3".into())])
     );
+}
+
+fn a_child_that_is_forked_before_the_mpi_starts_is_watched(job: &Job) {
+    write_script(job.build("suite.c"), "test.sh", &format!("mpiexec.{} -n 2 ./app fork 2", job.mpi));
+    let ended = job.run("smpi watch --json report.json -- ./test.sh");
+    assert_eq!(shares(job, ended.report(1)), [(4, None, "fork 2".into())]);
 }
 
 fn equal_jobs_at_the_same_time_are_told_apart(job: &Job) {

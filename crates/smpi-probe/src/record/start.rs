@@ -17,10 +17,8 @@ pub struct Start {
     pub command: Vec<OsString>,
     /// The working folder.
     pub folder: PathBuf,
-    /// The command of its launcher, if that runs on the same node.
-    pub launcher: Vec<OsString>,
-    /// The working folder of that.
-    pub launcher_folder: PathBuf,
+    /// The launchers among its ancestors, nearest first, as the probe names processes.
+    pub launchers: Vec<OsString>,
     /// How many processes the launcher says that it started, or 0.
     pub launched: u64,
     /// Whether `MPI_Comm_spawn` started it.
@@ -36,8 +34,7 @@ impl Start {
             About::Test => self.test = text,
             About::Argument => self.command.push(text),
             About::Folder => self.folder = text.into(),
-            About::LauncherArgument => self.launcher.push(text),
-            About::LauncherFolder => self.launcher_folder = text.into(),
+            About::Launcher => self.launchers.push(text),
             About::Launched => self.launched = number,
             About::Spawned => self.is_spawned = number != 0,
             About::Time => self.time = number,

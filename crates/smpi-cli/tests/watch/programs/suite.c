@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static void make_datatypes(int leaked)
 {
@@ -21,6 +23,8 @@ int main(int argc, char **argv)
     MPI_Comm others = MPI_COMM_NULL;
     if (!strcmp(argv[1], "serial"))
         return 77;
+    if (!strcmp(argv[1], "fork") && fork())
+        return wait(&number) < 0 || number;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Info_create(&info); /* info */
