@@ -24,7 +24,7 @@ pub struct NamedDatatype {
     pub format: Format,
 }
 
-/// The null handle of a kind. Memory has none.
+/// The null handle of a kind. Memory and the tool interface have null pointers.
 pub const fn null_handle(kind: Kind) -> Option<i32> {
     Some(match kind {
         Kind::Request => REQUEST_NULL,
@@ -38,7 +38,8 @@ pub const fn null_handle(kind: Kind) -> Option<i32> {
         Kind::Errhandler => ERRHANDLER_NULL,
         Kind::Message => MESSAGE_NULL,
         Kind::File => FILE_NULL,
-        Kind::Memory => return None,
+        Kind::Session => SESSION_NULL,
+        Kind::Memory | Kind::Tool => return None,
     })
 }
 
@@ -149,6 +150,9 @@ constants! {
     }
     "MPI_Win" {
         WIN_NULL = 0x2000_0000,
+    }
+    "MPI_Session" {
+        SESSION_NULL = 0x3800_0000,
     }
     "MPI_File" {
         FILE_NULL = 0,

@@ -3,10 +3,6 @@
 use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype, null_handle};
 use crate::{Data, Function, Parameter, Role, Shape, functions};
 
-/// The handles whose Fortran form is the same integer.
-const INTEGER_HANDLES: [&str; 9] =
-    ["Comm", "Type", "Errhandler", "Group", "Info", "Message", "Op", "Request", "Win"];
-
 /// `mpi.h`.
 pub fn header() -> String {
     let mut constants = String::new();
@@ -21,12 +17,7 @@ pub fn header() -> String {
         constants += &format!("#define MPI_{name} ((MPI_Datatype){value:#x})\n");
     }
     let mut declarations = String::new();
-    for (handle, way) in INTEGER_HANDLES.iter().flat_map(|handle| [(handle, "c2f"), (handle, "f2c")]) {
-        for prefix in ["MPI", "PMPI"] {
-            declarations += &format!("#define {prefix}_{handle}_{way}(handle) ((int)(handle))\n");
-        }
-    }
-    for function in functions().iter().filter(|function| function.since == 3) {
+    for function in functions().iter().filter(|function| function.is_simulated) {
         declarations += &format!("{};\n{};\n", function.prototype(""), function.prototype("P"));
     }
     include_str!("mpi.h.in").replace("@CONSTANTS@", &constants).replace("@FUNCTIONS@", &declarations)
@@ -40,7 +31,7 @@ pub fn library_sources() -> [(&'static str, String); 3] {
     for (number, function) in functions().iter().enumerate() {
         let name = &function.name;
         let alias = format!("SMPI_ALIAS({name});\n");
-        if function.since > 3 {
+        if !function.is_simulated {
             // Undeclared in our header, so only a binary that was built with MPICH's can call it.
             definitions +=
                 &format!("SMPI_EXPORT int P{name}(void) {{ return smpi_call({number}, 0, 0); }}\n{alias}");
@@ -135,7 +126,9 @@ mod tests {
 
     #[test]
     fn the_manual_lists_the_functions_that_are_not_simulated() {
-        let missing = Vec::from_iter(functions().iter().filter(|it| it.since == 3 && !it.is_simulated));
+        let missing = Vec::from_iter(
+            functions().iter().filter(|it| !it.is_simulated && it.name == format!("MPI_{}", it.stem)),
+        );
         let line = |chapter: &[&Function]| {
             let names = Vec::from_iter(chapter.iter().map(|function| format!("`{}`", function.name)));
             format!("- {}: {}\n", chapter[0].chapter, names.join(", "))

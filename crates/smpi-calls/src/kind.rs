@@ -29,13 +29,20 @@ pub enum Kind {
     File,
     /// A block from `MPI_Alloc_mem`.
     Memory,
+    /// `MPI_Session`.
+    Session,
+    /// A handle or a session of the tool interface.
+    Tool,
 }
 
 impl Kind {
     /// Every kind.
     pub const ALL: &[Kind] = {
         use Kind::*;
-        &[Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory]
+        &[
+            Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory,
+            Session, Tool,
+        ]
     };
 }
 

@@ -25,8 +25,6 @@ pub struct Function {
     pub parameters: Vec<Parameter>,
     /// Whether `...` follows them.
     pub is_variadic: bool,
-    /// The least `MPI_VERSION` of a header that declares it, or 3.
-    pub since: u32,
     /// Whether it is a collective, in any of its forms.
     pub is_collective: bool,
     /// Whether the request that it creates is persistent.
@@ -147,6 +145,14 @@ pub enum Effect {
     Peek,
     /// Sets up a transfer in parts, which matches only its like.
     Partition,
+    /// Starts a session, which needs no `MPI_Init`.
+    OpenSession,
+    /// Ends one.
+    CloseSession,
+    /// Makes a handle that ends with the call's first one, at the latest.
+    AddPart,
+    /// Frees it before then.
+    RemovePart,
 }
 
 const STEPS: [(&str, Step); 4] = [
@@ -156,7 +162,7 @@ const STEPS: [(&str, Step); 4] = [
     ("completes", Step::Completes),
 ];
 
-const EFFECTS: [(&str, Effect); 11] = [
+const EFFECTS: [(&str, Effect); 15] = [
     ("init", Effect::Init),
     ("finalize", Effect::Finalize),
     ("abort", Effect::Abort),
@@ -168,6 +174,10 @@ const EFFECTS: [(&str, Effect); 11] = [
     ("decode", Effect::Decode),
     ("peek", Effect::Peek),
     ("partition", Effect::Partition),
+    ("open_session", Effect::OpenSession),
+    ("close_session", Effect::CloseSession),
+    ("add_part", Effect::AddPart),
+    ("remove_part", Effect::RemovePart),
 ];
 
 impl Function {
@@ -183,6 +193,11 @@ impl Function {
     /// The position of the parameter called `name`.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.parameters.iter().position(|parameter| parameter.name == name)
+    }
+
+    /// Whether it is outside the standard.
+    pub fn is_extension(&self) -> bool {
+        self.name.starts_with("MPIX_")
     }
 
     /// Whether any parameter has `role`.
@@ -203,9 +218,10 @@ fn parse(text: &'static str) -> Vec<Function> {
         let wide = forms(line, chapter, Width::Large).into_iter().zip(&narrow);
         let wide: Vec<_> = wide
             .filter(|(wide, narrow)| wide.prototype("") != narrow.prototype(""))
+            // Open MPI 4's persistent collectives are older than large counts.
+            .filter(|(wide, _)| !(wide.is_collective && wide.is_extension()))
             .map(|(wide, _)| Function {
                 name: wide.name.clone() + "_c",
-                since: 4,
                 is_simulated: false,
                 is_forwarded: false,
                 ..wide
@@ -230,16 +246,15 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     let after = |flag| flags.split(' ').skip_while(|&word| word != flag).nth(1);
     let parameters = list.split(", ").filter(|text| !matches!(*text, "" | "..."));
     let parameters: Vec<_> = parameters.map(|text| parameter(text, width)).collect();
-    let is_simulated = !has("missing") && !has("since");
+    let is_simulated = !has("missing") && !stem.starts_with("X_");
     let function = Function {
-        name: format!("MPI_{stem}"),
+        name: prefixed(stem),
         stem,
         chapter,
         returns: c_word(after("->").unwrap_or("int"), width),
         is_io: has("io") || parameters.iter().any(|parameter| parameter.kind == Some(Kind::File)),
         parameters,
         is_variadic: list.ends_with("..."),
-        since: after("since").map_or(3, |version| version.parse().expect("a version is a number")),
         is_collective: has("collective"),
         is_persistent: has("persistent"),
         step: STEPS.iter().find(|(word, _)| has(word)).map(|&(_, step)| step),
@@ -262,18 +277,10 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     };
     let nonblocking = with(format!("MPI_I{}", stem.to_lowercase()), &["new Request *request"]);
     let persistent = with(format!("MPI_{stem}_init"), &["Info info", "new Request *request"]);
-    vec![
-        function,
-        Function { step: Some(Step::Posts), ..nonblocking },
-        Function {
-            since: 4,
-            is_simulated: false,
-            is_forwarded: false,
-            is_persistent: true,
-            step: None,
-            ..persistent
-        },
-    ]
+    let persistent =
+        Function { is_simulated: false, is_forwarded: false, is_persistent: true, step: None, ..persistent };
+    let extension = Function { name: format!("MPIX_{stem}_init"), ..persistent.clone() };
+    vec![function, Function { step: Some(Step::Posts), ..nonblocking }, persistent, extension]
 }
 
 fn parameter(text: &'static str, width: Width) -> Parameter {
@@ -298,7 +305,10 @@ fn parameter(text: &'static str, width: Width) -> Parameter {
     };
     let c_words: Vec<_> = words.split(' ').map(|word| c_word(word, width)).collect();
     let base = words.trim_start_matches("const ");
-    let kind = Kind::ALL.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(base));
+    let kind = match base {
+        "T_cvar_handle" | "T_pvar_handle" | "T_pvar_session" | "T_event_registration" => Some(Kind::Tool),
+        _ => Kind::ALL.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(base)),
+    };
     Parameter { name, c_type: format!("{} {stars}", c_words.join(" ")), role, kind, shape, data, brackets }
 }
 
@@ -311,13 +321,17 @@ fn data(text: &'static str) -> Data {
 
 fn c_word(word: &str, width: Width) -> String {
     match (word, width) {
-        ("count", Width::Large) => "MPI_Count".to_owned(),
-        ("displ", Width::Large) => "MPI_Aint".to_owned(),
+        ("count" | "span", Width::Large) => "MPI_Count".to_owned(),
+        ("displ", Width::Large) | ("span", Width::Int) => "MPI_Aint".to_owned(),
         ("count" | "displ" | "Keyval", _) => "int".to_owned(),
         ("Memory", _) => "void *".to_owned(),
-        _ if word.starts_with(char::is_uppercase) => format!("MPI_{word}"),
+        _ if word.starts_with(char::is_uppercase) => prefixed(word),
         _ => word.to_owned(),
     }
+}
+
+fn prefixed(name: &str) -> String {
+    if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
 }
 
 #[cfg(test)]
@@ -334,7 +348,7 @@ mod tests {
                         MPI_Comm comm, MPI_Request *request)";
         assert_eq!(named("MPI_Ibcast").prototype("P"), expected);
         let large = named("MPI_Bcast_init_c");
-        assert_eq!((large.since, large.is_persistent), (4, true));
+        assert!(large.is_persistent);
         assert_eq!(large.parameters[1].c_type, "MPI_Count ");
     }
 

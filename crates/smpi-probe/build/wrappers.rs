@@ -45,6 +45,7 @@ pub fn header() -> String {
         enumeration("Shape", &["Value", "Pointer", "Array"]),
         enumeration("Meaning", &Vec::from_iter(MEANINGS.iter().map(|meaning| meaning.0))),
         format!("#define SMPI_MEANINGS {}\n#define SMPI_FUNCTIONS {}\n", MEANINGS.len(), wrapped().count()),
+        format!("#define SMPI_NAMES {}\n", functions().len()),
     ]
     .concat()
 }
@@ -53,17 +54,20 @@ pub fn header() -> String {
 pub fn source() -> String {
     let descriptions = String::from_iter(wrapped().map(description));
     let symbols = String::from_iter(wrapped().enumerate().map(symbols));
+    let names = BTreeSet::from_iter(functions().iter().map(|function| format!("\"{}\",\n", function.name)));
+    let names = String::from_iter(names);
     format!(
-        "#include \"calls.h\"\nconst struct smpi_function smpi_functions[] = {{\n{descriptions}}};\n{symbols}"
+        "#include \"calls.h\"\nconst struct smpi_function smpi_functions[] = {{\n{descriptions}}};\n\
+         const char *const smpi_names[] = {{\n{names}}};\n{symbols}"
     )
 }
 
 fn wrapped() -> impl Iterator<Item = &'static Function> {
     functions().iter().filter(|function| {
         let has_handle = function.parameters.iter().any(|parameter| parameter.kind.is_some());
-        // Conversions return a handle, and the tool interface works before MPI_Init and with null pointers.
-        let is_plain = function.returns == "int" && !function.name.starts_with("MPI_T_");
-        is_plain && (has_handle || matches!(function.effect, Some(Effect::Init | Effect::Finalize)))
+        // Conversions return no error code.
+        function.returns == "int"
+            && (has_handle || matches!(function.effect, Some(Effect::Init | Effect::Finalize)))
     })
 }
 

@@ -2,6 +2,7 @@
 #ifndef SMPI_ABI_H
 #define SMPI_ABI_H
 
+#include "interfaces.h"
 #include "record.h"
 
 #pragma GCC visibility push(hidden)
@@ -10,24 +11,11 @@
 typedef uintptr_t smpi_word;
 enum { SMPI_MOST_ARGUMENTS = 13 };
 
-/* Equal in all interfaces. */
-enum { SMPI_SUCCESS = 0, SMPI_UNDEFINED = -32766 };
-
 /* Room for a status of any interface. */
 struct smpi_status {
     _Alignas(8) int words[8];
 };
 
-struct smpi_abi {
-    int handle_bytes; /* but a file and memory are always pointers, and a keyval is an `int` */
-    int any_source, any_tag, proc_null;
-    int status_bytes, source_word, tag_word, error_word;
-    smpi_word status_ignore;
-    int combiner_named, first_combiner_f90;
-    int is_open_mpi;
-    int is_simulator; /* which never gives out a handle's value again */
-    smpi_word world, comm_null, request_null;
-};
 extern struct smpi_abi smpi_abi;
 
 /* Finds the MPI and starts to record, unless that has been done. Ends the process if there is none that we know. */
@@ -35,6 +23,9 @@ void smpi_find_mpi(void);
 
 /* The MPI's own function called `name`. Ends the process if it has none. */
 void *smpi_real(void **known, const char *name);
+
+/* The same, but NULL if it has none. For a function that not every MPI has. */
+void *smpi_optional(const char *name);
 
 /* Calls `function` with `SMPI_MOST_ARGUMENTS` words. It ignores those beyond its own parameters. */
 #define SMPI_CALL_WITH(function, words) \
@@ -55,7 +46,8 @@ smpi_word smpi_call_mpi(void *function, const smpi_word *arguments);
 
 static inline size_t smpi_handle_bytes(enum smpi_kind kind)
 {
-    return kind == SMPI_KIND_KEYVAL ? sizeof(int) : kind == SMPI_KIND_FILE || kind == SMPI_KIND_MEMORY ? sizeof(void *) : (size_t)smpi_abi.handle_bytes;
+    int is_pointer = kind == SMPI_KIND_FILE || kind == SMPI_KIND_MEMORY || kind == SMPI_KIND_TOOL;
+    return kind == SMPI_KIND_KEYVAL ? sizeof(int) : is_pointer ? sizeof(void *) : (size_t)smpi_abi.handle_bytes;
 }
 
 /* A narrow argument comes with anything in its upper half. */

@@ -6,6 +6,7 @@
 /* The names of attachments that are no attributes, whose names are keyvals. */
 #define BASE ((uint64_t)1 << 32)
 #define REGION ((uint64_t)2 << 32)
+#define PART ((uint64_t)3 << 32)
 
 struct smpi_map smpi_attachments;
 static struct smpi_pool spare_attachments = {.item_bytes = sizeof(struct smpi_attachment)};
@@ -21,7 +22,7 @@ static void detach(uint64_t subject, uint64_t name, smpi_word value)
 {
     struct smpi_slot *slot = smpi_map_find(&smpi_attachments, subject);
     struct smpi_attachment *first = slot ? slot->pointer : NULL, **link = &first;
-    while (*link && ((*link)->name != name || (name == REGION && (*link)->value != smpi_disguise(value))))
+    while (*link && ((*link)->name != name || (name >= REGION && (*link)->value != smpi_disguise(value))))
         link = &(*link)->next;
     struct smpi_attachment *found = *link;
     if (!found)
@@ -63,6 +64,16 @@ void smpi_note_attachment(struct smpi_call *call, uint64_t subject)
     smpi_unlock();
 }
 
+void smpi_note_part(uint64_t whole, smpi_word part, int is_added)
+{
+    smpi_lock();
+    if (is_added)
+        attach(whole, PART, part, NULL, 0);
+    else
+        detach(whole, PART, part);
+    smpi_unlock();
+}
+
 struct smpi_attachment *smpi_take_attachments(uint64_t key)
 {
     struct smpi_slot *slot = smpi_map_find(&smpi_attachments, key);
@@ -81,6 +92,8 @@ void smpi_settle_attachments(uint64_t key, struct smpi_attachment *list, int is_
     }
     for (struct smpi_attachment *next; list; list = next) {
         next = list->next;
+        if (list->name == PART)
+            smpi_let_go(NULL, SMPI_KIND_TOOL, smpi_disguise(list->value), 0, UINT64_MAX);
         end(list);
     }
 }

@@ -13,7 +13,7 @@ struct around {
     int is_completing;
     struct smpi_holder freed;
     struct smpi_attachment *attachments;
-    smpi_word freed_variable;
+    smpi_word freed_variable, made_or_freed;
     struct smpi_status status;
     uint64_t subject; /* the key of its first handle, or of the one that it creates */
 };
@@ -50,7 +50,7 @@ static smpi_word handle_of(const struct smpi_call *call, const struct smpi_param
 /* A free is noted before the call, since another thread may get the same handle right after it. */
 static void before_free(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around)
 {
-    smpi_word handle = handle_of(call, parameter, 0);
+    smpi_word handle = around->made_or_freed = handle_of(call, parameter, 0);
     around->freed_variable = parameter->shape == SMPI_SHAPE_VALUE ? 0 : call->arguments[parameter->position];
     smpi_site_of(call);
     smpi_lock();
@@ -109,10 +109,8 @@ static void before(struct smpi_call *call, struct around *around)
         *smpi_argument(call, SMPI_MEANING_STATUS) = (smpi_word)&around->status;
     if (function->effect == SMPI_EFFECT_ABORT)
         smpi_ending(SMPI_ENDING_ABORT, smpi_int(call, SMPI_MEANING_ERROR_CODE));
-    if (function->effect == SMPI_EFFECT_FINALIZE && smpi_header->phase == SMPI_PHASE_RUNNING) {
-        smpi_note_locals(call->caller);
-        smpi_header->phase = SMPI_PHASE_FINALIZING;
-    }
+    if (function->effect)
+        smpi_before_phase_change(call);
 }
 
 /* Counts the messages of a call. Returns the half that its request stands for, and sets the peer of its step. */
@@ -168,29 +166,20 @@ static void after_handle(struct smpi_call *call, const struct smpi_parameter *pa
     if (parameter->role == SMPI_ROLE_STARTS)
         for (size_t index = 0; index < length_of(call, parameter); index++)
             smpi_started(handle_of(call, parameter, index));
-    if (parameter->role == SMPI_ROLE_OUT)
+    /* The tool interface lets a caller leave out any result. */
+    if (parameter->role == SMPI_ROLE_OUT && length_of(call, parameter))
         smpi_lent(kind, handle_of(call, parameter, 0));
-    if (parameter->role != SMPI_ROLE_CREATES)
+    if (parameter->role != SMPI_ROLE_CREATES || !variable)
         return;
     if (call->function->effect == SMPI_EFFECT_DECODE) {
         after_decoding(call, parameter);
     } else if (kind == SMPI_KIND_REQUEST) {
         smpi_created_request(call, variable, transfer);
     } else {
-        smpi_word handle = smpi_handle_at(kind, variable, 0);
+        smpi_word handle = around->made_or_freed = smpi_handle_at(kind, variable, 0);
         smpi_created(call, kind, handle, variable, kind == SMPI_KIND_MEMORY ? *smpi_argument(call, SMPI_MEANING_SIZE) : 0, NULL);
         around->subject = smpi_key_of(kind, handle);
     }
-}
-
-static void after_init(void)
-{
-    int rank = 0, size = 0;
-    smpi_word parent = 0;
-    SMPI_ASK(Comm_rank, smpi_abi.world, (smpi_word)&rank);
-    SMPI_ASK(Comm_size, smpi_abi.world, (smpi_word)&size);
-    SMPI_ASK(Comm_get_parent, (smpi_word)&parent);
-    smpi_initialized(rank, size, parent != smpi_abi.comm_null);
 }
 
 static void after_success(struct smpi_call *call, struct around *around)
@@ -204,10 +193,10 @@ static void after_success(struct smpi_call *call, struct around *around)
         after_handle(call, &function->handles[index], around, &transfer);
     if (smpi_has(call, SMPI_MEANING_KEPT) || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
         smpi_note_attachment(call, around->subject);
-    if (function->effect == SMPI_EFFECT_INIT)
-        after_init();
-    if (function->effect == SMPI_EFFECT_FINALIZE)
-        smpi_header->phase = SMPI_PHASE_FINALIZED;
+    if (function->effect == SMPI_EFFECT_ADD_PART || function->effect == SMPI_EFFECT_REMOVE_PART)
+        smpi_note_part(smpi_key_of(SMPI_KIND_TOOL, call->arguments[0]), around->made_or_freed, function->effect == SMPI_EFFECT_ADD_PART);
+    if (function->effect)
+        smpi_after_phase_change(call, around->made_or_freed);
 }
 
 /* A receive that fails may have taken its message, as when that was too long. It stays open, and excuses one. */
@@ -235,13 +224,14 @@ static int call_mpi(const struct smpi_call *call, void *real)
     return smpi_call_mpi(real, call->arguments);
 }
 
-/* The `MPI_` function behind ours, if that is a profiling tool's and not the MPI's own. */
+/* The `MPI_` function behind ours, if that is not the MPI's own: a profiling tool's, or one that fills a gap. */
 static void *tool_for(size_t number)
 {
     struct behind *known = &behind[number];
     if (!__atomic_load_n(&known->has_looked_for_tool, __ATOMIC_ACQUIRE)) {
-        void *next = smpi_find_symbol(smpi_functions[number].profiling_name + 1);
-        known->tool = next && next != known->real && smpi_layer_at(next) != SMPI_LAYER_MPI ? next : NULL;
+        const char *name = smpi_functions[number].profiling_name;
+        void *next = smpi_find_symbol(name + 1), *real = smpi_find_symbol(name);
+        known->tool = next && next != real && smpi_layer_at(next) != SMPI_LAYER_MPI ? next : NULL;
         __atomic_store_n(&known->has_looked_for_tool, 1, __ATOMIC_RELEASE);
     }
     return known->tool;
@@ -251,9 +241,10 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
 {
     const struct smpi_function *function = &smpi_functions[number];
     smpi_find_mpi();
-    void *real = smpi_real(&behind[number].real, function->profiling_name), *tool = is_tools_turn ? tool_for(number) : NULL;
+    void *tool = is_tools_turn ? tool_for(number) : NULL;
     if (tool)
         return SMPI_CALL_WITH(tool, arguments);
+    void *real = smpi_real(&behind[number].real, function->profiling_name);
     if (!smpi_recording)
         return smpi_call_mpi(real, arguments);
 
@@ -263,7 +254,7 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
     around.completing.allocated = NULL;
     around.freed.tally = NULL;
     around.attachments = NULL;
-    around.subject = 0;
+    around.subject = around.made_or_freed = 0;
     before(&call, &around);
     int result = call_mpi(&call, real), saved = errno;
     if (around.freed.tally)

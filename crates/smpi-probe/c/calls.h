@@ -23,6 +23,8 @@ struct smpi_function {
     uint8_t positions[SMPI_MEANINGS]; /* of the parameter with each meaning, plus one, or 0 */
 };
 extern const struct smpi_function smpi_functions[];
+/* Every function of the table, with or without a wrapper, in the order of `strcmp`. */
+extern const char *const smpi_names[];
 
 struct smpi_call {
     const struct smpi_function *function;

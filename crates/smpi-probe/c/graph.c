@@ -205,8 +205,15 @@ static void edges_from_attachments(const struct smpi_graph *graph, const struct 
             visit_handle(graph, value, 0, visit, data);
             visit_handle(graph, (uint32_t)value, 0, visit, data);
         }
-        if (!visit_block(graph, value, visit, data) && value + UNKNOWN_OBJECT_BYTES > value)
+        if (visit_block(graph, value, visit, data)) {
+            /* What a binding keeps in an attribute is never lost itself, but the handles in it are. */
+            size_t node = block_before(graph, value);
+            const struct smpi_tally *tally = smpi_entry_at(graph->blocks[node].tally);
+            if (graph->finds_handles && tally->counted == SMPI_COUNTED_RUNTIMES_OBJECTS)
+                smpi_edges_from_node(graph, node, visit, data);
+        } else if (value + UNKNOWN_OBJECT_BYTES > value) {
             smpi_edges_from_range(graph, value, value + UNKNOWN_OBJECT_BYTES, visit, data);
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 /* The live handles of a rank, who created each, and those that it has lately freed. */
 #include "handles.h"
 
+#include <string.h>
+
 enum { REMEMBERED_FREES = 4096 };
 /* A handle of the simulator has its top bit set, and in these bits a number that is above those of predefined ones. */
 enum { SIMULATED_NUMBER_BITS = 26, FIRST_SIMULATED_NUMBER = 16 };
@@ -14,6 +16,7 @@ static struct freed {
     uint32_t tally, stack;
     const char *call;
 } frees[REMEMBERED_FREES];
+static int has_frees;
 
 /* For each kind, the highest handle that the simulator has given out. */
 static uint32_t highest_simulated[SMPI_KINDS];
@@ -89,9 +92,11 @@ static int likeness(const struct smpi_holder *holder, uint64_t place)
     return holder->lowest_variable <= place && place <= holder->highest_variable;
 }
 
-/* A real MPI creates some kinds unseen, in calls outside the standard, and a keyval may be used after its free. */
+/* A real MPI creates some kinds unseen, a keyval may be used after its free, and the tool interface returns an error. */
 static int is_checked_for_misuse(enum smpi_kind kind)
 {
+    if (kind == SMPI_KIND_TOOL)
+        return 0;
     if (kind == SMPI_KIND_REQUEST || kind == SMPI_KIND_ERRHANDLER || kind == SMPI_KIND_MESSAGE || kind == SMPI_KIND_KEYVAL ||
         kind == SMPI_KIND_MEMORY)
         return smpi_abi.is_simulator;
@@ -120,8 +125,10 @@ struct smpi_holder smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi
     }
     if (!(slot->pointer = newest)) {
         smpi_map_remove(&smpi_holders, slot);
-        if (is_checked_for_misuse(kind))
+        if (is_checked_for_misuse(kind)) {
             frees[key % REMEMBERED_FREES] = (struct freed){key, smpi_number_of(freed.tally), call->site.stack, call->name};
+            has_frees = 1;
+        }
     }
     return freed;
 }
@@ -161,6 +168,18 @@ void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, e
         if (freed.key == key)
             tally->stale = (struct smpi_stale){freed.tally, freed.stack, smpi_record_text(freed.call)};
     }
+    smpi_unlock();
+}
+
+void smpi_after_unknown_call(const char *name)
+{
+    smpi_lock();
+    if (has_frees)
+        memset(frees, 0, sizeof frees);
+    has_frees = 0;
+    struct smpi_tally *tally = smpi_tally_of(SMPI_COUNTED_UNKNOWN_CALLS, 0, name, 0);
+    if (tally)
+        tally->objects.value++;
     smpi_unlock();
 }
 

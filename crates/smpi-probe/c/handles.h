@@ -57,12 +57,14 @@ struct smpi_holder smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi
 void smpi_take_back(const struct smpi_holder *freed, smpi_word variable);
 /* Notes a use or a free that is about to happen, which is a misuse if the handle has been freed. */
 void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, enum smpi_counted misuse);
+/* A function that the table lacks may have given out the value of any freed handle again. `name` must stay. */
+void smpi_after_unknown_call(const char *name);
 /* For a handle that the program is shown but need not free. */
 void smpi_lent(enum smpi_kind kind, smpi_word handle);
 
 /* attachments.c */
 
-/* An attribute, a region of a window, or memory that an object was made over. */
+/* An attribute, a region of a window, memory that an object was made over, or a handle that ends with another. */
 struct smpi_attachment {
     struct smpi_attachment *next;
     uint64_t name, value;     /* the value is in disguise */
@@ -74,9 +76,19 @@ extern struct smpi_map smpi_attachments;
 
 /* Does what the effect of a successful call asks for. `subject` is the key of the handle that it is about. */
 void smpi_note_attachment(struct smpi_call *call, uint64_t subject);
+/* Notes that a handle of the tool interface now ends with `whole`, or no longer does. */
+void smpi_note_part(uint64_t whole, smpi_word part, int is_added);
 /* Takes a freed object's list out of the table, and then either puts it back or ends it. These need the lock. */
 struct smpi_attachment *smpi_take_attachments(uint64_t key);
 void smpi_settle_attachments(uint64_t key, struct smpi_attachment *list, int is_freed);
+
+/* sessions.c: MPI runs from `MPI_Init` or a first session, to `MPI_Finalize` or the end of the last session. */
+
+/* For a call that starts or ends either, and any other. `session` is the one that the call makes or frees. */
+void smpi_before_phase_change(const struct smpi_call *call);
+void smpi_after_phase_change(const struct smpi_call *call, smpi_word session);
+/* A new group of all ranks of the job, or 0. */
+smpi_word smpi_world_group(void);
 
 /* messages.c */
 

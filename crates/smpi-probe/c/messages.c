@@ -24,6 +24,14 @@ static uint64_t serial_of(enum smpi_kind kind, smpi_word handle)
     return holder ? holder->serial + 1 : 0;
 }
 
+static int has_threads_as_ranks(smpi_word comm)
+{
+    int flag = 0;
+    if (smpi_optional("PMPIX_Comm_test_threadcomm"))
+        smpi_call_mpi(smpi_optional("PMPIX_Comm_test_threadcomm"), (const smpi_word[SMPI_MOST_ARGUMENTS]){comm, (smpi_word)&flag});
+    return flag;
+}
+
 static int ask_comm(smpi_word comm, int question)
 {
     int answer = SMPI_UNDEFINED, is_inter = 0;
@@ -32,13 +40,14 @@ static int ask_comm(smpi_word comm, int question)
         SMPI_ASK(Comm_size, comm, (smpi_word)&answer);
         return answer;
     }
+    smpi_word world = has_threads_as_ranks(comm) ? 0 : smpi_world_group();
+    if (!world)
+        return answer;
     SMPI_ASK(Comm_test_inter, comm, (smpi_word)&is_inter);
     if (is_inter)
         SMPI_ASK(Comm_remote_group, comm, (smpi_word)&group);
     else
         SMPI_ASK(Comm_group, comm, (smpi_word)&group);
-    smpi_word world = 0;
-    SMPI_ASK(Comm_group, smpi_abi.world, (smpi_word)&world);
     SMPI_ASK(Group_translate_ranks, group, 1, (smpi_word)&question, world, (smpi_word)&answer);
     SMPI_ASK(Group_free, (smpi_word)&world);
     SMPI_ASK(Group_free, (smpi_word)&group);

@@ -16,7 +16,7 @@ uint64_t smpi_epoch;
 /* Module numbers, by what the record has of them and by where they are loaded now. */
 static struct smpi_map recorded, loaded;
 
-static int holds(const struct dl_phdr_info *module, const void *address)
+int smpi_module_holds(const struct dl_phdr_info *module, const void *address)
 {
     for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++)
         if (part->p_type == PT_LOAD && (uintptr_t)address - (module->dlpi_addr + part->p_vaddr) < part->p_memsz)
@@ -56,18 +56,18 @@ enum smpi_layer smpi_layer_of(const struct dl_phdr_info *module)
         return of_executable;
     }
     enum smpi_layer named = layer_by_name(module->dlpi_name, 0);
-    if (holds(module, holds))
+    if (smpi_module_holds(module, smpi_layer_of))
         return SMPI_LAYER_PROBE;
-    if (holds(module, smpi_in_mpi))
+    if (smpi_module_holds(module, smpi_in_mpi))
         return SMPI_LAYER_MPI;
-    return named == SMPI_LAYER_LIBRARY && holds(module, smpi_in_allocator) ? SMPI_LAYER_ALLOCATOR : named;
+    return named == SMPI_LAYER_LIBRARY && smpi_module_holds(module, smpi_in_allocator) ? SMPI_LAYER_ALLOCATOR : named;
 }
 
 static int find_holder(struct dl_phdr_info *module, size_t size, void *data)
 {
     struct dl_phdr_info *found = data;
     (void)size;
-    if (!holds(module, (void *)found->dlpi_addr))
+    if (!smpi_module_holds(module, (void *)found->dlpi_addr))
         return 0;
     *found = *module;
     return 1;
@@ -199,7 +199,7 @@ static int copy_nth_name(struct dl_phdr_info *module, size_t size, void *data)
     (void)size;
     if (nth->left--)
         return 0;
-    nth->is_probe = holds(module, holds);
+    nth->is_probe = smpi_module_holds(module, smpi_layer_of);
     strncpy(nth->path, module->dlpi_name, sizeof nth->path - 1);
     return 1;
 }

@@ -100,8 +100,9 @@ void smpi_cancelling(smpi_word request)
 void smpi_before_completing(struct smpi_call *call, struct smpi_completing *completing, smpi_word requests, int count)
 {
     int has_many = smpi_has(call, SMPI_MEANING_STATUSES);
-    smpi_word *statuses = smpi_argument(call, has_many ? SMPI_MEANING_STATUSES : SMPI_MEANING_STATUS);
-    int lends_statuses = *statuses == smpi_abi.status_ignore && __atomic_load_n(&wants_statuses, __ATOMIC_RELAXED);
+    enum smpi_meaning meaning = has_many ? SMPI_MEANING_STATUSES : SMPI_MEANING_STATUS;
+    smpi_word none = smpi_abi.status_ignore, *statuses = smpi_has(call, meaning) ? smpi_argument(call, meaning) : &none;
+    int lends_statuses = statuses != &none && *statuses == smpi_abi.status_ignore && __atomic_load_n(&wants_statuses, __ATOMIC_RELAXED);
     completing->requests = requests;
     completing->count = requests && count > 0 ? count : 0;
     completing->serial = __atomic_load_n(&smpi_serial, __ATOMIC_RELAXED);

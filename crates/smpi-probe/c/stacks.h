@@ -13,6 +13,7 @@
 /* An address in the MPI library, and one in the allocator. They tell those two whatever their files are called. */
 extern const void *smpi_in_mpi, *smpi_in_allocator;
 
+int smpi_module_holds(const struct dl_phdr_info *module, const void *address);
 enum smpi_layer smpi_layer_of(const struct dl_phdr_info *module);
 enum smpi_layer smpi_layer_at(const void *address);
 

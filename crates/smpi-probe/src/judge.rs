@@ -246,5 +246,9 @@ fn unchecked(record: &Record) -> impl Iterator<Item = String> {
     };
     let has_skipped_exit = record.phase() == Phase::Finalized && record.ending().is_none();
     let skipped = has_skipped_exit.then(|| "lost memory, since a rank ended without calling exit".to_owned());
-    Unchecked::ALL.iter().filter(is_set).map(describe).chain(skipped)
+    let unknown = record.tallies.iter().filter(|(_, tally)| tally.counted == Counted::UnknownCalls);
+    let unknown = unknown.map(|(_, tally)| {
+        format!("any handles that {} creates or frees, since smpi does not know it", record.text(tally.call))
+    });
+    Unchecked::ALL.iter().filter(is_set).map(describe).chain(skipped).chain(unknown)
 }

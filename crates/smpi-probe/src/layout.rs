@@ -122,7 +122,7 @@ enums! {
     /// The bits of the header's `unchecked`.
     Unchecked { StaticAllocator, NoProc, Thread, Channels, }
     /// As in the report's `Kind::ALL`.
-    Kind { Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, }
+    Kind { Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, Session, Tool, }
     /// What a tally counts.
     Counted {
         /// The program's blocks on the heap.
@@ -138,6 +138,8 @@ enums! {
         LoadersBlocks,
         /// The blocks of a language's runtime, and the handles that the MPI makes for itself.
         RuntimesObjects,
+        /// Calls of a function of the MPI that the table lacks.
+        UnknownCalls,
     }
     /// Whose code a module holds.
     Layer {
@@ -326,8 +328,10 @@ pub(crate) const LAYER_NAMES: &[(Layer, Match, &[&str])] = &[
     (Layer::MpiBinding, Match::Folder, &["/mpi4py/"]),
     (Layer::MpiBinding, Match::Library, &["libmpichfort.", "libmpichcxx.", "libmpifort.", "libmpicxx."]),
     (Layer::MpiBinding, Match::Library, &["libmpi_mpifh.", "libmpi_usempi", "libmpi_cxx."]),
+    // Cray's have the compiler in their names, and Intel's for 64-bit integers is a layer over its own.
+    (Layer::MpiBinding, Match::Library, &["libmpifort_", "libmpichcxx_", "libmpi_ilp64."]),
     (Layer::Mpi, Match::Library, &["libmpi.", "libmpich.", "libopen-pal.", "libopen-rte.", "libpmix."]),
-    (Layer::Mpi, Match::Library, &["libmca_", "mca_"]),
+    (Layer::Mpi, Match::Library, &["libmca_", "mca_", "libmpi_abi.", "libopen_mpi."]),
     (Layer::Libc, Match::Library, &["libc.", "libc-", "libm.", "libm-", "libdl.", "libdl-"]),
     (Layer::Libc, Match::Library, &["libpthread.", "libpthread-"]),
     (Layer::CppRuntime, Match::Library, &["libstdc++.", "libc++.", "libc++abi.", "libgcc_s."]),

@@ -133,12 +133,28 @@ int PMPI_Get_address(const void *location, MPI_Aint *address) { GIVE(address, (M
 int PMPI_Address(void *location, MPI_Aint *address) { GIVE(address, (MPI_Aint)location); }
 int PMPI_Status_c2f(const MPI_Status *c_status, MPI_Fint *f_status) { GIVE((MPI_Status *)f_status, *c_status); }
 int PMPI_Status_f2c(const MPI_Fint *f_status, MPI_Status *c_status) { GIVE(c_status, *(const MPI_Status *)f_status); }
+int PMPI_Status_c2f08(const MPI_Status *from, MPI_F08_status *to) { GIVE(to, *from); }
+int PMPI_Status_f082c(const MPI_F08_status *from, MPI_Status *to) { GIVE(to, *from); }
+int PMPI_Status_f2f08(const MPI_Fint *from, MPI_F08_status *to) { return PMPI_Status_f2c(from, to); }
+int PMPI_Status_f082f(const MPI_F08_status *from, MPI_Fint *to) { return PMPI_Status_c2f(from, to); }
 int PMPI_Pcontrol(const int level, ...) { return (void)level, MPI_SUCCESS; }
 double PMPI_Wtick(void) { return 1e-9; }
 MPI_Aint PMPI_Aint_add(MPI_Aint base, MPI_Aint disp) { return (uint64_t)base + disp; }
 MPI_Aint PMPI_Aint_diff(MPI_Aint addr1, MPI_Aint addr2) { return (uint64_t)addr1 - addr2; }
-MPI_Fint PMPI_File_c2f(MPI_File file) { return (intptr_t)file; }
-MPI_File PMPI_File_f2c(MPI_Fint file) { return (MPI_File)(intptr_t)file; }
+
+#define STATUS_FIELD(name, field) \
+    int PMPI_Status_get_##name(const MPI_Status *status, int *value) { GIVE(status ? value : NULL, status->field); } \
+    int PMPI_Status_set_##name(MPI_Status *status, int value) { GIVE(status ? &status->field : NULL, value); }
+STATUS_FIELD(source, MPI_SOURCE) STATUS_FIELD(tag, MPI_TAG) STATUS_FIELD(error, MPI_ERROR)
+
+#define CONVERSIONS(name, type) \
+    MPI_Fint PMPI_##name##_c2f(type handle) { return (intptr_t)handle; } \
+    MPI_Fint PMPI_##name##_toint(type handle) { return (intptr_t)handle; } \
+    type PMPI_##name##_f2c(MPI_Fint number) { return (type)(intptr_t)number; } \
+    type PMPI_##name##_fromint(int number) { return (type)(intptr_t)number; }
+CONVERSIONS(Comm, MPI_Comm) CONVERSIONS(Type, MPI_Datatype) CONVERSIONS(Errhandler, MPI_Errhandler)
+CONVERSIONS(File, MPI_File) CONVERSIONS(Group, MPI_Group) CONVERSIONS(Info, MPI_Info) CONVERSIONS(Message, MPI_Message)
+CONVERSIONS(Op, MPI_Op) CONVERSIONS(Request, MPI_Request) CONVERSIONS(Session, MPI_Session) CONVERSIONS(Win, MPI_Win)
 
 /* The probe has the functions of `smpi_check.h`. An executable that is not relocatable finds them only if they link. */
 SMPI_EXPORT int MPI_Smpi_check_begin(void) { return MPI_ERR_OTHER; }

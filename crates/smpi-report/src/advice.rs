@@ -70,6 +70,10 @@ pub(crate) fn help(finding: &Finding) -> Option<&'static str> {
         (Check::Leak, _, Kind::Keyval) => "call MPI_Comm_free_keyval, or its twin for datatypes or windows",
         (Check::Leak, _, Kind::Errhandler) => "call MPI_Errhandler_free",
         (Check::Leak, _, Kind::File) => "call MPI_File_close",
+        (Check::Leak, _, Kind::Session) => "call MPI_Session_finalize",
+        (Check::Leak, _, Kind::Tool) => {
+            "call the MPI_T function that frees it, such as MPI_T_cvar_handle_free"
+        }
         (Check::Leak, _, Kind::Memory) => "call free, or the matching function of the library that made it",
         (Check::Growth, Owner::Runtime, _) if finding.cause == Cause::InsideMpi => {
             "the program frees its own handles, so report this to the makers of the MPI"

@@ -354,6 +354,10 @@ pub enum Kind {
     File,
     /// The program's heap, and `MPI_Alloc_mem`.
     Memory,
+    /// `MPI_Session`.
+    Session,
+    /// A handle or a session of the tool interface, `MPI_T`.
+    Tool,
     /// The runtime's staging and scratch buffers.
     Buffer,
 }
@@ -362,7 +366,10 @@ impl Kind {
     /// Every kind, in the order of reports.
     pub const ALL: &[Kind] = {
         use Kind::*;
-        &[Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, Buffer]
+        &[
+            Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory,
+            Session, Tool, Buffer,
+        ]
     };
 }
 

@@ -169,6 +169,8 @@ pub fn noun(kind: Kind) -> &'static str {
         Kind::Message => "message",
         Kind::File => "file",
         Kind::Memory => "memory block",
+        Kind::Session => "session",
+        Kind::Tool => "MPI_T handle",
         Kind::Buffer => "buffer",
     }
 }

@@ -16,10 +16,16 @@ pub const TESTS: &[Test] = tests![
     without_debug_information_the_function_and_the_cure_are_named,
     fortran_leaks_are_found_through_both_modules needs "gfortran",
 ];
+/// Those that depend on the binary interface.
+pub const ON_EVERY_MPI: &[Test] = tests![
+    every_kind_of_leak_is_found_with_its_line_and_count,
+    equal_handles_are_told_apart,
+    only_piles_that_keep_rising_are_growth,
+];
 pub const IN_PYTHON: &[Test] = tests![a_python_leak_has_the_line_of_its_script needs "mpi4py"];
 
 #[track_caller]
-fn assert_exact(job: &Job, source: &str, ended: &Ended) {
+pub fn assert_exact(job: &Job, source: &str, ended: &Ended) {
     let mut expected = [job.marked(source, " LEAK "), job.marked(source, " GROWTH ")].concat();
     let mut found = Vec::new();
     for finding in &ended.report(1).findings {

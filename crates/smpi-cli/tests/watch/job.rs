@@ -7,11 +7,14 @@ use std::process::{Command, Output, Stdio};
 use smpi_leakcheck::Report;
 use tempfile::TempDir;
 
+use crate::conda;
+
 /// Lets Open MPI run as root and on few cores, and keeps both MPIs on this machine.
-const ENVIRONMENT: [(&str, &str); 9] = [
+const ENVIRONMENT: [(&str, &str); 10] = [
     ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
     ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
     ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
+    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
     ("OMPI_MCA_pml", "ob1"),
     ("OMPI_MCA_btl", "self,vader"),
     ("OMPI_MCA_osc", "^ucx"),
@@ -49,9 +52,11 @@ impl Job {
     /// The words of `line`, where `smpi` is the binary under test and `.MPI` is this MPI's ending.
     pub fn command(&self, line: &str) -> Command {
         let line = line.replace(".MPI", &format!(".{}", self.mpi));
-        let mut words = line.split_whitespace().map(|word| if word == "smpi" { SMPI } else { word });
+        let mut words =
+            line.split_whitespace().flat_map(|word| conda::expand(if word == "smpi" { SMPI } else { word }));
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(self.folder.path()).stdin(Stdio::null()).envs(ENVIRONMENT);
+        command.envs(conda::COMPILERS);
         command.env("SMPI_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command
     }

@@ -1,8 +1,11 @@
-//! `smpi watch` and `smpi report` under Debian's MPICH and Open MPI. A test is ignored if a tool of its is missing.
+//! `smpi watch` and `smpi report` under Debian's and conda's MPIs. A test is ignored if a tool of its is missing.
 
+mod conda;
 mod endings;
 mod findings;
 mod folders;
+mod headers;
+mod interfaces;
 mod job;
 mod launching;
 mod lines;
@@ -46,8 +49,19 @@ fn main() {
         [&on_both, launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, lines::TESTS, records::TESTS]
             .concat();
     let on_open_mpi = [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, suites::ON_OPEN_MPI].concat();
-    for (mpi, own) in [("mpich", on_mpich), ("openmpi", on_open_mpi), (SIMULATOR, Vec::new())] {
-        for &(name, tools, test) in own.iter().chain(suites::TESTS) {
+    let on_all = [headers::TESTS, interfaces::TESTS].concat();
+    let on_latest = [&on_all, findings::ON_EVERY_MPI, interfaces::WITH_SESSIONS].concat();
+    let (fortran, python) = (interfaces::WITH_FORTRAN, interfaces::WITH_OWN_PYTHON);
+    let mpis: [(&str, &[&[Test]]); 6] = [
+        ("mpich", &[&on_all, &on_mpich, suites::TESTS, fortran, interfaces::ON_MPICH]),
+        ("openmpi", &[&on_all, &on_open_mpi, suites::TESTS, fortran]),
+        (SIMULATOR, &[suites::TESTS]),
+        ("mpich5", &[&on_latest, interfaces::WITH_MPI_5, fortran, python]),
+        ("abi", &[&on_latest, interfaces::WITH_MPI_5]),
+        ("openmpi5", &[&on_latest, fortran, python]),
+    ];
+    for (mpi, own) in mpis {
+        for (name, tools, test) in own.concat() {
             let (compiler, launcher) = (format!("mpicc.{mpi}"), format!("mpiexec.{mpi}"));
             let of_mpi = [&*compiler, &launcher].into_iter().filter(|_| mpi != SIMULATOR);
             let missing = of_mpi.chain(tools.iter().copied()).find(|tool| !has(tool));
@@ -72,6 +86,6 @@ fn has(tool: &str) -> bool {
             let asked = Command::new("cc").arg(format!("-print-file-name={tool}")).output();
             asked.is_ok_and(|it| it.stdout.starts_with(b"/"))
         }
-        _ => which::which(tool).is_ok(),
+        _ => which::which(&conda::expand(tool)[0]).is_ok(),
     }
 }

@@ -8,7 +8,8 @@ def total(value):
     comm = world.Dup()  # LEAK comm x6
     row = MPI.INT.Create_contiguous(4)
     row.Free()
-    return world.allreduce(value) if comm.size == 2 else None
+    # This hangs a private duplicate on the communicator, which is part of the same leak.
+    return comm.allreduce(value) if comm.size == 2 else None
 
 
 for step in range(3):
