@@ -22,12 +22,24 @@ fn main() -> io::Result<()> {
     let mut build = cc::Build::new();
     build.opt_level(2).debug(false).warnings(true).extra_warnings(true).define("_GNU_SOURCE", None);
     build.include("c").include(&out).include(probe).flag("-fvisibility=hidden");
-    let mut command = build.get_compiler().to_command();
-    command.args(["-shared", "-pthread", "-Wl,-soname,libmpich.so.12", "-Wl,-Bsymbolic-functions", "-o"]);
-    command.arg(out.join("libsmpi_forward.so")).args(sources).arg("-ldl");
-    if command.status()?.success() {
-        Ok(())
-    } else {
-        Err(io::Error::other("the MPI library does not compile"))
-    }
+    let link = |name: &str, soname: &str, inputs: &[PathBuf]| {
+        let mut command = build.get_compiler().to_command();
+        command.args([
+            "-shared",
+            "-pthread",
+            &format!("-Wl,-soname,{soname}"),
+            "-Wl,-Bsymbolic-functions",
+            "-o",
+        ]);
+        command.arg(out.join(name)).args(inputs).arg("-ldl");
+        if command.status()?.success() {
+            Ok(())
+        } else {
+            Err(io::Error::other(format!("{name} does not compile")))
+        }
+    };
+    // Between them the two have both names of MPICH's library, so the loader never looks for the real one.
+    link("libsmpi_forward.so", "libmpich.so.12", &sources)?;
+    fs::write(out.join("stubs.c"), generate::stubs())?;
+    link("libsmpi_stubs.so", "libmpi.so.12", &[out.join("stubs.c"), out.join("libsmpi_forward.so")])
 }

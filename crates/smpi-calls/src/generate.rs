@@ -32,10 +32,9 @@ pub fn library_sources() -> [(&'static str, String); 3] {
         let name = &function.name;
         let alias = format!("SMPI_ALIAS({name});\n");
         if !function.is_simulated {
-            // Undeclared in our header, so only a binary that was built with MPICH's can call it.
-            definitions +=
-                &format!("SMPI_EXPORT int P{name}(void) {{ return smpi_call({number}, 0, 0); }}\n{alias}");
-        } else if function.is_local {
+            continue;
+        }
+        if function.is_local {
             if function.is_forwarded {
                 let prototype = function.prototype("forward_");
                 declarations += &format!("{prototype};\n");
@@ -48,6 +47,20 @@ pub fn library_sources() -> [(&'static str, String); 3] {
         }
     }
     [("forwarded.h", declarations), ("forwarded.c", definitions), ("aliases.h", aliases)]
+}
+
+/// A function that stops the run for each that is not simulated. Binaries that only mention one must still load.
+pub fn stubs() -> String {
+    let stub = |(number, Function { name, .. }): (usize, &Function)| {
+        format!(
+            "SMPI_EXPORT int P{name}(void) {{ return smpi_unsupported({number}); }}\nSMPI_ALIAS({name});\n"
+        )
+    };
+    let stubs =
+        String::from_iter(functions().iter().enumerate().filter(|(_, it)| !it.is_simulated).map(stub));
+    format!(
+        "#include \"forward.h\"\n/* Tells the probe that these count as absent. */\nSMPI_EXPORT const int smpi_stubs = 1;\n{stubs}"
+    )
 }
 
 fn body(number: usize, function: &Function) -> String {

@@ -97,7 +97,7 @@ int64_t smpi_parts_of_datatype(smpi_word datatype)
     /* A datatype with large counts can only be asked in the large form, which came with MPI 4. */
     static int has_large_form = -1;
     if (has_large_form < 0)
-        has_large_form = !smpi_abi.is_simulator && smpi_optional("PMPI_Type_get_envelope_c");
+        has_large_form = smpi_optional("PMPI_Type_get_envelope_c") != NULL;
     int64_t unused, parts = 0;
     int combiner = smpi_abi.combiner_named, narrow_parts = 0;
     smpi_word other = (smpi_word)&unused;

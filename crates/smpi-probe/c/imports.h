@@ -26,9 +26,9 @@ struct smpi_definition {
     uintptr_t address; /* or 0 */
     int is_mpi_function;
 };
-/* The first in any module but the probe and the simulator's stubs. */
+/* The first behind the probe's own. The simulator's stubs count as none. */
 struct smpi_definition smpi_definition_of(const char *name);
-/* Whether a module is one of those two. */
+/* Whether a module is the probe or those stubs. */
 int smpi_is_stand_in(const struct smpi_symbols *table);
 
 /* Makes some bytes of a module writable, or as they were. Returns whether it could. */

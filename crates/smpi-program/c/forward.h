@@ -25,6 +25,9 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count);
 /* The same, with a copy of memory that the call reads, if that is small. */
 int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, const int64_t *arguments, size_t count);
 
+/* Stops the run, for a function of the table that is not simulated. */
+SMPI_EXPORT int smpi_unsupported(uint32_t function);
+
 /* Whether MPI is running, and this is the one thread that may call it. */
 int smpi_is_only_caller(void);
 /* Whether the rank is outside every call and callback. */

@@ -22,6 +22,11 @@ int smpi_is_only_caller(void)
            pthread_equal(pthread_self(), main_thread);
 }
 
+int smpi_unsupported(uint32_t function)
+{
+    return smpi_call(function, NULL, 0);
+}
+
 int MPIR_Dup_fn(MPI_Comm comm, int keyval, void *extra, void *in, void *out, int *flag)
 {
     (void)comm, (void)keyval, (void)extra;

@@ -27,7 +27,7 @@ use self::affinity::Affinity;
 use self::memory::RemoteMemory;
 use crate::Program;
 use crate::link::{Disconnected, Link};
-use crate::toolchain::PRELOADED;
+use crate::toolchain::{PRELOADED, STUBS};
 use crate::wire::{Hello, Reply};
 
 /// How often a wait for a rank looks at the clock, and at whether the rank is still there.
@@ -252,7 +252,7 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
         // Our library stands in for MPICH's, whatever the program's run path says, and the probe in front of it.
         (
             "LD_PRELOAD".into(),
-            smpi_probe::preload(format!("{}:{PRELOADED}", smpi_probe::LIBRARY_NAME).into()),
+            smpi_probe::preload(format!("{}:{PRELOADED}:{STUBS}", smpi_probe::LIBRARY_NAME).into()),
         ),
         in_front("LD_LIBRARY_PATH", launched.toolchain.prefix().join("lib").into()),
         in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),

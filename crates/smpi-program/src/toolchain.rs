@@ -10,6 +10,8 @@ use smpi_probe::cache;
 
 /// The forwarding library's own name, which no other MPI's folder can have.
 pub(crate) const PRELOADED: &str = "libsmpi_forward.so";
+/// The functions that it lacks, for binaries that were linked to a real MPI. Nothing is linked to this one.
+pub(crate) const STUBS: &str = "libsmpi_stubs.so";
 /// The names under which it is linked and loaded. Debian's MPICH has the second, and other builds the third.
 const LIBRARY_NAMES: [&str; 4] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so"];
 const WRAPPERS: [(&str, &str); 6] = [
@@ -20,10 +22,11 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("mpiexec", "run"),
     ("mpirun", "run"),
 ];
-const FILES: [(&str, &[u8]); 4] = [
+const FILES: [(&str, &[u8]); 5] = [
     ("include/mpi.h", include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"))),
     ("include/smpi_check.h", include_bytes!("../c/smpi_check.h")),
     ("lib/libsmpi_forward.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_forward.so"))),
+    ("lib/libsmpi_stubs.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_stubs.so"))),
     ("lib/libsmpi_probe.so", smpi_probe::LIBRARY),
 ];
 

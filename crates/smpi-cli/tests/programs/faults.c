@@ -42,7 +42,6 @@ int main(int argc, char **argv)
         MPI_Barrier(stale);
     }
     IF("poll") for (int polls = 0; polls < 50; polls++) MPI_Iprobe(0, 0, MPI_COMM_WORLD, &value, MPI_STATUS_IGNORE);
-    IF("missing") MPI_Close_port("port"); /* missing */
     IF("deadlock") MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE); /* deadlock */
     IF("hang") for (MPI_Wtime();;) pause(); /* hang */
     return MPI_Finalize();

@@ -13,7 +13,7 @@ use smpi_leakcheck::Report;
 use tempfile::TempDir;
 
 /// The argument of `faults.c`, and what the failure must say.
-const FAULTS: [(&str, &str); 11] = [
+const FAULTS: [(&str, &str); 10] = [
     ("crash", "crashed with SIGSEGV at address 0x7000"),
     ("abort", "called MPI_Abort with code 7"),
     ("exit", "exited with status 0 without calling MPI_Finalize"),
@@ -24,7 +24,6 @@ const FAULTS: [(&str, &str); 11] = [
     ("unmapped", "MPI_Comm_test_inter was given a wild pointer"),
     ("twice", "MPI_Type_free failed with MPI_ERR_TYPE"),
     ("stale", "MPI_Send failed with MPI_ERR_TYPE"),
-    ("missing", "MPI_Close_port is not supported"),
 ];
 
 fn main() {
@@ -54,6 +53,7 @@ fn main() {
         a_program_started_by_hand_is_one_rank,
         cmake_finds_the_wrappers needs "cmake",
         a_binary_linked_to_mpich_runs needs "mpicc.mpich",
+        what_is_not_simulated_is_absent needs "mpicc.mpich",
         constants_are_those_of_mpich needs "mpicc.mpich",
     ];
     let fault = |(name, text)| {
@@ -303,6 +303,14 @@ fn cmake_finds_the_wrappers(folder: &Folder) {
 fn a_binary_linked_to_mpich_runs(folder: &Folder) {
     folder.run("mpicc.mpich -g \"$HERE/leaks.c\" -o app && smpi run -np 2 --json report.json ./app", 1);
     assert_all_leaks(&folder.report(), 2);
+}
+
+fn what_is_not_simulated_is_absent(folder: &Folder) {
+    let (_, linker) = folder.run("smpi cc \"$HERE/absent.c\"", 1);
+    assert!(linker.contains("MPI_Close_port"), "{linker}");
+    let (output, report) = folder.run("mpicc.mpich -g \"$HERE/absent.c\" -o app && smpi run -np 1 ./app", 3);
+    assert_eq!(output, "absent\n");
+    assert!(report.contains("MPI_Close_port is not supported") && report.contains("absent.c:12"), "{report}");
 }
 
 fn constants_are_those_of_mpich(folder: &Folder) {
