@@ -43,6 +43,7 @@ Examples:
 pub const RUN: &str = "\
 Examples:
   smpi run -np 4 ./halo                                    check a program built with `smpi cc`
+  smpi run -np 1-8 --faults ./halo                         on each rank count, and on its error paths
   smpi run -np 4 --json old.json ./halo                    record today's findings,
   smpi run -np 4 --baseline old.json ./halo                and fail only on new ones
   smpi run -np 16 -platform cluster.xml -replay trace.txt  replay a trace";

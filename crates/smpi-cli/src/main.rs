@@ -9,6 +9,7 @@ mod output;
 mod own;
 mod report;
 mod run;
+mod sweep;
 mod watch;
 
 use std::io::{self, Write};

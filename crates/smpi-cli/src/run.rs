@@ -1,12 +1,14 @@
 //! `smpi run`: what a replay and a program share, from the options to the report.
 
-mod explore;
+pub mod explore;
 mod log;
 pub mod machine;
 mod options;
 mod program;
+mod rank_counts;
 mod replay;
 pub mod spelling;
+mod sweep;
 mod trace_files;
 
 use std::process::ExitCode;
@@ -31,7 +33,7 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
-    let session = Session::open(spelling::parse(words)?)?;
+    let session = Session::open(spelling::parse(words.clone())?)?;
     match (&session.options.replay, session.options.program.first()) {
         (Some(_), None) if session.options.timeout.is_some() => {
             bail!("--timeout is for a program, not for -replay")
@@ -39,8 +41,12 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
         (Some(_), None) if !session.options.own.patterns.is_empty() => {
             bail!("--own is for a program, not for -replay")
         }
+        (Some(_), None) if session.options.sweep.is_wanted() => {
+            bail!("--vary and --faults are for a program, not for -replay")
+        }
         (Some(trace), None) => replay::run(&session, trace),
         (Some(_), Some(word)) => bail!("unexpected `{}`: -replay needs no program", word.display()),
+        (None, Some(_)) if sweep::is_wanted(&session.options) => sweep::run(&session, words),
         (None, Some(_)) => program::run(&session),
         (None, None) => bail!("nothing to run: give -replay TRACE or a program; see `smpi run --help`"),
     }

@@ -10,6 +10,7 @@ use smpi_watch::{Setup, Watch};
 
 use crate::output::{Output, command_inputs};
 use crate::own::Own;
+use crate::sweep::{Subject, Sweep};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -23,15 +24,22 @@ pub struct Arguments {
     own: Own,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    sweep: Sweep,
     /// Any command, such as `mpiexec -n 4 ./app` or `ctest`; or, with --out and inside a launcher line, the program
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-pub fn run(Arguments { out, mpicc, own, output, command }: Arguments) -> Result<ExitCode> {
+pub fn run(Arguments { out, mpicc, own, output, sweep, command }: Arguments) -> Result<ExitCode> {
     output.paths().add_inputs(command_inputs(&command).chain(mpicc.clone()))?;
     if let Some(wrapper) = mpicc {
         ensure!(which::which(&wrapper).is_ok(), "cannot find the C compiler `{}`", wrapper.display());
+    }
+    if sweep.is_wanted() {
+        ensure!(out.is_none(), "--out keeps one run, and --vary and --faults make several");
+        let subject = Subject { command, flags: None, own: own.patterns, diverts_output: output.takes_standard_output() };
+        return output.deliver(&sweep.run(subject, &[None], [].into_iter())?, io::stderr());
     }
     let mut watch = Watch::new(command)?;
     watch.own = own.patterns;

@@ -50,6 +50,9 @@ static void identify(void)
     for (struct predefined *handle = predefined; handle < predefined + SMPI_LENGTH(predefined); handle++)
         handle->value = smpi_abi.is_open_mpi ? address_of(handle->in_open_mpi) : is_standard ? handle->in_standard : handle->value;
     smpi_abi.world = predefined[AT_MPI_COMM_WORLD].value;
+    smpi_abi.self = predefined[AT_MPI_COMM_SELF].value;
+    smpi_abi.file_null = predefined[AT_MPI_FILE_NULL].value;
+    smpi_abi.errors_return = predefined[AT_MPI_ERRORS_RETURN].value;
     smpi_abi.comm_null = predefined[AT_MPI_COMM_NULL].value;
     smpi_abi.request_null = predefined[AT_MPI_REQUEST_NULL].value;
     smpi_adjust_all_imports();

@@ -1,4 +1,5 @@
 /* Stands in front of every way to take memory: C's allocator, C++'s operators and streams. */
+#include "faults.h"
 #include "heap.h"
 #include "process.h"
 
@@ -66,8 +67,12 @@ static inline void *cleared(void *block, size_t from, size_t bytes)
         counted; \
     })
 
+/* Under a sweep, raises `bytes` so that the allocator itself refuses them. */
+#define PERHAPS_FAIL(bytes, call) \
+    (void)(__builtin_expect(smpi_has_faults, 0) && (bytes = smpi_bytes_or_too_many(bytes, call, SMPI_CALLER)))
+
 #define ALLOCATE(function, bytes, ...) \
-    (has_allocator() ? COUNTED(cleared(next.function(__VA_ARGS__), 0, bytes), bytes, #function) : NULL)
+    (PERHAPS_FAIL(bytes, #function), has_allocator() ? COUNTED(cleared(next.function(__VA_ARGS__), 0, bytes), bytes, #function) : NULL)
 
 SMPI_EXPORT void *malloc(size_t bytes)
 {
@@ -76,6 +81,7 @@ SMPI_EXPORT void *malloc(size_t bytes)
 
 SMPI_EXPORT void *calloc(size_t items, size_t bytes)
 {
+    PERHAPS_FAIL(bytes, "calloc");
     return has_allocator() ? COUNTED(next.calloc(items, bytes), items * bytes, "calloc") : NULL;
 }
 
@@ -101,6 +107,7 @@ SMPI_EXPORT void *pvalloc(size_t bytes)
 
 SMPI_EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes)
 {
+    PERHAPS_FAIL(bytes, "posix_memalign");
     int error = has_allocator() ? next.posix_memalign(block, alignment, bytes) : ENOMEM;
     if (!error)
         COUNTED(cleared(*block, 0, bytes), bytes, "posix_memalign");
@@ -111,6 +118,7 @@ SMPI_EXPORT void *realloc(void *old, size_t bytes)
 {
     if (!has_allocator())
         return NULL;
+    PERHAPS_FAIL(bytes, "realloc");
     struct smpi_block known = {0};
     smpi_forget_block(old, &known);
     /* A program may have used all that `malloc_usable_size` gave it, so only a new block can be cleared. */
@@ -155,6 +163,7 @@ static inline struct operator operator_behind(struct operator *known, const char
         __typeof__(&symbol) function = behind.function; \
         if (!behind.is_allocators) \
             return function(bytes, second, third); \
+        PERHAPS_FAIL(bytes, "new"); \
         return COUNTED(cleared(function(bytes, second, third), 0, bytes), bytes, "new"); \
     }
 

@@ -1,4 +1,5 @@
 /* What happens around every MPI call. The table says which parts apply to each. */
+#include "faults.h"
 #include "handles.h"
 #include "heap.h"
 #include "process.h"
@@ -249,6 +250,9 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
         return smpi_call_mpi(real, arguments);
 
     struct smpi_call call = {.function = function, .name = function->profiling_name + 1, .arguments = arguments, .caller = caller};
+    int injected = smpi_has_faults ? smpi_injected_error(&call) : 0;
+    if (injected)
+        return injected;
     struct around around;
     around.is_completing = 0;
     around.completing.allocated = NULL;

@@ -15,7 +15,7 @@ struct smpi_abi {
     int combiner_named, first_combiner_f90, combiner_value_index;
     int is_open_mpi;
     int is_simulator; /* which never gives out a handle's value again */
-    uintptr_t world, comm_null, request_null;
+    uintptr_t world, self, comm_null, request_null, file_null, errors_return;
 };
 
 #define SMPI_MPICH_ABI { \
@@ -43,6 +43,8 @@ struct smpi_abi {
     X(MPI_DATATYPE_NULL, DATATYPE, 0x0c000000, 0x200, "ompi_mpi_datatype_null") \
     X(MPI_COMM_NULL, COMM, 0x04000000, 0x100, "ompi_mpi_comm_null") \
     X(MPI_COMM_WORLD, COMM, 0x44000000, 0x101, "ompi_mpi_comm_world") \
+    X(MPI_COMM_SELF, COMM, 0x44000001, 0x102, "ompi_mpi_comm_self") \
+    X(MPI_FILE_NULL, FILE, 0, 0x118, "ompi_mpi_file_null") \
     X(MPI_GROUP_NULL, GROUP, 0x08000000, 0x108, "ompi_mpi_group_null") \
     X(MPI_GROUP_EMPTY, GROUP, 0x48000000, 0x109, "ompi_mpi_group_empty") \
     X(MPI_INFO_NULL, INFO, 0x1c000000, 0x130, "ompi_mpi_info_null") \

@@ -1,5 +1,6 @@
 /* The start and end of a process under the probe: its record's file, its exit and its crashes. */
 #include "process.h"
+#include "faults.h"
 #include "heap.h"
 #include "job.h"
 #include "smpi_probe.h"
@@ -212,6 +213,7 @@ static void at_exit(int status, void *unused)
         return;
     smpi_ending(SMPI_ENDING_EXIT, status & 0xff);
     smpi_scan_at_exit();
+    smpi_exit_after_fault();
 }
 
 __attribute__((constructor)) static void at_load(int count, char **words)

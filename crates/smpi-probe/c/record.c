@@ -1,5 +1,5 @@
 /* The record: a header and a list of entries that only grows, in a mapped file. */
-#include "record.h"
+#include "faults.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +56,7 @@ int smpi_record_start(void)
     smpi_header->header_words = smpi_header->used_words = sizeof *smpi_header / 8;
     smpi_header->largest_bytes = reserved_bytes;
     pthread_atfork(NULL, NULL, leave_record_to_parent);
+    smpi_join_sweep();
     smpi_recording = 1;
     return 0;
 }

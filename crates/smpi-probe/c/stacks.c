@@ -190,6 +190,9 @@ static uint32_t number_of(const uint64_t *frames, size_t depth)
     struct smpi_slot *slot = smpi_map_add(&stacks, hash | 1);
     if (slot && !slot->pointer) {
         struct smpi_stack head = {.depth = depth};
+        /* Modules are numbered as a rank meets them. */
+        for (size_t index = 0; index < depth; index++)
+            head.key = smpi_mix(head.key, frames[index] << (64 - SMPI_MODULE_SHIFT));
         slot->pointer = smpi_record_append(SMPI_SORT_STACK, &head, sizeof head, frames, depth * sizeof *frames);
     }
     return slot ? smpi_number_of(slot->pointer) : 0;

@@ -3,13 +3,14 @@
 mod groups;
 mod messages;
 mod rules;
+mod samples;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use smpi_report::{
-    Cause, Check, Collector, Failure, Finding, Identity, Kind, Label, Note, Owner, Place, Report, counted,
+    Cause, Check, Collector, Failure, Finding, Identity, Kind, Label, Note, Owner, Place, Report, Samples, counted,
     noun,
 };
 
@@ -37,6 +38,8 @@ pub struct Verdicts {
     pub remarks: Vec<Finding>,
     /// What could not be checked.
     pub unchecked: Vec<String>,
+    /// What a sweep has asked for.
+    pub samples: Option<Samples>,
 }
 
 #[derive(Default)]
@@ -51,6 +54,7 @@ struct Job {
     notes: Vec<(Identity, Vec<Note>)>,
     messages: Messages,
     unchecked: BTreeSet<String>,
+    samples: Option<Samples>,
     /// The ranks that have finalized, and how many there are in all.
     finalized: u64,
     size: u64,
@@ -61,6 +65,7 @@ impl Verdicts {
     pub fn into_report(self, failure: Option<Failure>) -> Report {
         let mut report = Report::new(self.findings, failure);
         report.remarks = self.remarks;
+        report.samples = self.samples;
         self.unchecked.into_iter().for_each(|what| report.leave_unchecked(what));
         report
     }
@@ -99,6 +104,7 @@ impl Judge {
                 *part = (part.0.saturating_add(objects), part.1.saturating_add(bytes));
             }
         }
+        samples::add(&mut self.job.samples, &view, &mut self.resolver, &groups, &verdicts);
         self.add_misuses(record);
         self.job.messages.add(&view, &mut self.resolver);
         self.job.unchecked.extend(unchecked(record));
@@ -145,8 +151,13 @@ impl Judge {
 
     /// Ends the job. The next record belongs to another.
     pub fn finish(&mut self) -> Verdicts {
-        let Job { mut findings, mut remarks, checked, parts, notes, messages, unchecked, finalized, size } =
+        let Job { mut findings, mut remarks, checked, parts, notes, messages, unchecked, mut samples, finalized, size } =
             mem::take(&mut self.job);
+        if let Some(samples) = &mut samples {
+            samples.is_orderly &= finalized == size;
+            samples.peaks.extend(messages.peaks(&self.resolver));
+            samples.peaks.iter_mut().for_each(|peak| self.texts.quote(peak));
+        }
         if finalized == size {
             messages.judge(&self.resolver, &mut findings);
         }
@@ -167,7 +178,7 @@ impl Judge {
         }
         let mut findings = findings.finish();
         findings.iter_mut().chain(&mut remarks).for_each(|finding| self.texts.quote(finding));
-        Verdicts { findings, remarks, unchecked: Vec::from_iter(unchecked) }
+        Verdicts { findings, remarks, unchecked: Vec::from_iter(unchecked), samples }
     }
 
     fn add_verdict(&mut self, view: &View<'_>, group: &Group<'_>, verdict: &Verdict) {

@@ -121,6 +121,15 @@ enums! {
     Ending { None, Exit, Abort, Crash, }
     /// The bits of the header's `unchecked`.
     Unchecked { StaticAllocator, NoProc, Thread, Channels, }
+    /// The bits of the header's `asked`: what a sweep wants to know of a run.
+    Asked {
+        /// How it ended.
+        Ending,
+        /// The peak of every line.
+        Peaks,
+        /// The calls that can fail.
+        Sites,
+    }
     /// As in the report's `Kind::ALL`.
     Kind { Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, Session, Tool, }
     /// What a tally counts.
@@ -138,6 +147,8 @@ enums! {
         LoadersBlocks,
         /// The blocks of a language's runtime, and the handles that the MPI makes for itself.
         RuntimesObjects,
+        /// How often a call that can fail was made.
+        Sites,
         /// Calls of a function of the MPI that the table lacks.
         UnknownCalls,
     }
@@ -203,6 +214,7 @@ structs! {
         /// An exit status, an error code or a signal.
         ending_code: u64,
         ending_stack: u64,
+        asked: u64,
     }
     /// Something about how the rank was started.
     Fact {
@@ -217,6 +229,8 @@ structs! {
         depth: u64,
         /// The last step that a call from here has ended.
         last_step: u64,
+        /// The same in every rank and run of one build.
+        key: u64,
     }
     /// The lowest value in each stretch of two to the power of `shift` ticks.
     Series {

@@ -12,6 +12,7 @@ mod judge;
 mod layout;
 mod record;
 mod stacks;
+pub mod sweep;
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;

@@ -58,6 +58,7 @@ pub(crate) struct Module {
 #[derive(Debug, Default)]
 pub(crate) struct Stack {
     pub(crate) last_step: u64,
+    pub(crate) key: u64,
     /// Innermost first.
     pub(crate) addresses: Vec<Address>,
 }
@@ -148,9 +149,13 @@ impl Record {
         handles.fold(0, |sum, tally| sum.saturating_add(tally.objects.value))
     }
 
+    pub(crate) fn is_asked(&self, what: layout::Asked) -> bool {
+        self.header.asked >> what as u32 & 1 != 0
+    }
+
     /// Empty for a number that is not in the record.
     pub(crate) fn stack(&self, number: u64) -> &Stack {
-        static NONE: Stack = Stack { last_step: 0, addresses: Vec::new() };
+        static NONE: Stack = Stack { last_step: 0, key: 0, addresses: Vec::new() };
         self.stacks.get(&number).unwrap_or(&NONE)
     }
 
@@ -226,8 +231,8 @@ impl Record {
                 });
             }
             Sort::Stack => {
-                let layout::Stack { last_step, .. } = Words::take(&mut head)?;
-                self.stacks.insert(number, Stack { last_step, addresses: self.addresses_of(tail)? });
+                let layout::Stack { last_step, key, .. } = Words::take(&mut head)?;
+                self.stacks.insert(number, Stack { last_step, key, addresses: self.addresses_of(tail)? });
             }
             Sort::Series => {
                 let layout::Series { ticks, shift } = Words::take(&mut head)?;

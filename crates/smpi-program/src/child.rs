@@ -262,9 +262,7 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
     if index > 0 {
         command.stdin(Stdio::null());
     }
-    if launched.is_quiet {
-        command.stdout(Stdio::null());
-    } else if launched.diverts_output {
+    if launched.diverts_output {
         command.stdout(io::stderr());
     }
     Ok(command)

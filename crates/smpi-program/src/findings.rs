@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use smpi_core::{Cause, Check, Failure, Finding, Kind, Label, Outcome, Owner, Place};
 use smpi_probe::{Judge, Record, Sources};
-use smpi_report::StackId;
+use smpi_report::{Samples, StackId};
 
 use crate::Program;
 use crate::process::{Job, Process, Stage};
@@ -17,7 +17,7 @@ pub(crate) fn complete(
     program: &Program,
     job: &Job,
     processes: &[Rc<Process>],
-) -> io::Result<Outcome> {
+) -> io::Result<(Outcome, Option<Samples>)> {
     let failure =
         job.failure.take().or(outcome.failure.take()).or(uninitialized_rank(program, job, processes)?);
     // What is live in a deadlock would have been freed after it, and would only bury the cause.
@@ -55,7 +55,7 @@ pub(crate) fn complete(
     let verdicts = records.judge.finish();
     (outcome.findings, outcome.remarks, outcome.unchecked) =
         (verdicts.findings, verdicts.remarks, verdicts.unchecked);
-    Ok(outcome)
+    Ok((outcome, verdicts.samples))
 }
 
 /// Whether the probe has counted it too, which makes the ledger's finding an oracle and no more.

@@ -30,6 +30,7 @@ use std::time::Duration;
 
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use smpi_core::{Outcome, Sim};
+use smpi_report::Samples;
 
 use self::child::{Child, Launch};
 use self::process::{Job, Process, Stage};
@@ -48,9 +49,7 @@ pub struct Program {
     pub timeout: Option<Duration>,
     /// Stops the run when it becomes true, as a signal handler may make it.
     pub interrupt: Arc<AtomicBool>,
-    /// Whether to discard the ranks' standard output.
-    pub is_quiet: bool,
-    /// Whether to send it to standard error.
+    /// Whether to send the ranks' standard output to standard error.
     pub diverts_output: bool,
     /// Whether it may end without ever calling MPI. Otherwise that is an error, since nothing was checked.
     pub may_skip_mpi: bool,
@@ -69,6 +68,8 @@ pub struct Finished {
     pub status: u8,
     /// Whether any rank called `MPI_Init`.
     pub has_used_mpi: bool,
+    /// What a sweep has asked for.
+    pub samples: Option<Samples>,
 }
 
 impl Program {
@@ -79,7 +80,6 @@ impl Program {
             command,
             timeout: None,
             interrupt,
-            is_quiet: false,
             diverts_output: false,
             may_skip_mpi: false,
             own: Vec::new(),
@@ -117,11 +117,11 @@ impl Program {
         if let Some(error) = job.error.take() {
             return Err(error);
         }
-        let outcome = findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
+        let (outcome, samples) = findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
         let has_ended = outcome.failure.is_none() && outcome.last_to_end.is_some();
         let status = job.status.get().unwrap_or(u8::from(!has_ended));
         let has_used_mpi = processes.iter().any(|process| process.stage.get() >= Stage::Initialized);
-        Ok(Finished { outcome, status, has_used_mpi })
+        Ok(Finished { outcome, status, has_used_mpi, samples })
     }
 
     fn name(&self) -> String {

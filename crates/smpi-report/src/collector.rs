@@ -68,6 +68,12 @@ impl Finding {
     }
 }
 
+impl Identity {
+    pub(crate) fn is_at_same_call(&self, other: &Identity) -> bool {
+        self.site == other.site
+    }
+}
+
 impl<N> Default for Sum<N> {
     fn default() -> Self {
         Sum { count: 0, bytes: 0, ranks: BTreeSet::new(), notes: Vec::new() }

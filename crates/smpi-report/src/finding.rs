@@ -105,6 +105,11 @@ impl Finding {
         self.identifying_frames().len() < self.stack.len()
     }
 
+    /// Whether it is a finding only because its objects pile up.
+    pub fn is_only_rising(&self) -> bool {
+        self.check == Check::Growth || self.cause == Cause::PilingUp
+    }
+
     /// Whether its objects pile up as the program goes on.
     pub fn is_rising(&self) -> bool {
         let rises = |history: &History| {
@@ -114,9 +119,7 @@ impl Finding {
                 Series::from_parts(steps, steps_per_point.trailing_zeros().into(), live.iter().copied());
             series.is_some_and(|series| Rule::PILE.rise(&series).is_some())
         };
-        self.piles_up
-            || self.check == Check::Growth
-            || self.cause == Cause::PilingUp
+        self.piles_up || self.is_only_rising()
             || self.history.as_ref().is_some_and(rises)
     }
 }

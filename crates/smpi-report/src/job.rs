@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::finding::is_default;
-use crate::{Cause, Check, Finding, Frame, counted};
+use crate::{Finding, Frame, counted};
 
 /// One run of a program, in a report that may have many.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -105,7 +105,7 @@ impl Finding {
             if !share.stack.is_empty() {
                 part.stack.splice(inner_frames.., share.stack.drain(..));
             }
-            part.piles_up = piles_up && part.check != Check::Growth && part.cause != Cause::PilingUp;
+            part.piles_up = piles_up && !part.is_only_rising();
             part.jobs = vec![share];
             part
         };

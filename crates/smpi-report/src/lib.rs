@@ -21,6 +21,7 @@ pub mod output;
 mod report;
 mod snapshot_changes;
 mod summary;
+mod sweep;
 mod text;
 mod trial;
 
@@ -32,5 +33,6 @@ pub use job::{Amount, Job, Share};
 pub use note::{Label, Note};
 pub use report::{CaseReport, Report, Verdict};
 pub use snapshot_changes::SnapshotChange;
+pub use sweep::{Lengths, Samples};
 pub use text::{counted, headline, noun};
 pub use trial::Trial;

@@ -74,6 +74,8 @@ labels! {
     Checked = "checked",
     /// The call that made the object that was misused.
     Created = "created",
+    /// The call that was made to fail.
+    Fails = "fails",
     /// The call that freed it.
     Freed = "freed",
     /// Who should have released a reference.

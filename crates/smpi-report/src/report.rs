@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Failure, Finding, Job, SnapshotChange, json};
+use crate::{Failure, Finding, Job, Samples, SnapshotChange, json};
 use serde::{Deserialize, Serialize};
 
 use crate::excuse::{Excused, Listed, SuppressionUse};
@@ -41,6 +41,9 @@ pub struct Report {
     /// The jobs that ran, with or without findings.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub jobs: Vec<Job>,
+    /// What a run of a sweep hands to the sweep. No report that a user gets has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub samples: Option<Samples>,
     /// The cases that were checked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<CaseReport>,
@@ -163,6 +166,7 @@ impl Report {
             notes: Vec::new(),
             unchecked: Vec::new(),
             jobs: Vec::new(),
+            samples: None,
             cases: Vec::new(),
             snapshot_diff: None,
             snapshot_changes: Vec::new(),

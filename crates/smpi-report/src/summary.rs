@@ -1,10 +1,8 @@
 //! A report in a few lines: the verdict, and the account of baselines and suppressions. Every format shows them.
 
-use crate::Finding;
-
 use crate::excuse::{Excuse, Listed, SuppressionUse};
 use crate::text::{counted, headline};
-use crate::{Report, Verdict};
+use crate::{Check, Finding, Report, Verdict};
 
 const MOST_FIXED: usize = 50;
 const MOST_STOPPED: usize = 10;
@@ -70,6 +68,9 @@ pub(crate) fn accounts(report: &Report) -> Vec<(&'static str, String)> {
     if let Some(first) = report.remarks.first() {
         let (count, first) = (report.remarks.len(), one_line(first));
         lines.push(("remarks", format!("{count}, which --strict lists and fails on; the first is {first}")));
+    }
+    if report.remarks.iter().any(|remark| remark.check == Check::Growth) {
+        lines.push(("remarks", "--vary NAME=SHORT,LONG tells a slow rise from a long set-up".to_owned()));
     }
     lines.extend(report.suppressions.iter().map(|SuppressionUse { place, reason, matched }| match matched {
         0 => ("unused suppression", format!("{place}: {reason}")),

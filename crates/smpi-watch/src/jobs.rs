@@ -152,7 +152,8 @@ pub(crate) fn in_folder(folder: &Path, command: &str) -> String {
     format!("cd {} && {command}", quoted(&[folder.into()]))
 }
 
-pub(crate) fn quoted(words: &[OsString]) -> String {
+/// The words as a shell reads them.
+pub fn quoted(words: &[OsString]) -> String {
     let quote = |word: &OsString| {
         let word = word.to_string_lossy();
         shlex::try_quote(&word).map_or_else(|_| word.to_string(), String::from)

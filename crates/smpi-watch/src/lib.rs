@@ -26,6 +26,7 @@ use self::deaths::Deaths;
 use self::environment::Environment;
 pub use self::folder::files_in;
 use self::folder::{Ended, Folder};
+pub use self::jobs::quoted;
 pub use self::run::{Run, Watched};
 pub use self::simulated::OuterWatch;
 pub use self::supervisor::Stop;

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use smpi_core::{Finding, Label, Note, Outcome, Sim};
+use smpi_core::{Failure, Finding, Label, Note, Outcome, Sim};
+use smpi_report::Identity;
 
 #[derive(Clone, Copy, clap::Args)]
 #[command(next_help_heading = "Schedules")]
@@ -16,32 +17,63 @@ pub struct Schedules {
     seed: Option<u64>,
 }
 
+/// What seeded runs find beyond a plain one.
+pub struct Explored {
+    known: BTreeSet<Identity>,
+    findings: Vec<Finding>,
+    failure: Option<Failure>,
+}
+
+impl Schedules {
+    /// The seeds of `--explore`.
+    pub fn further_seeds(self) -> impl ExactSizeIterator<Item = u64> {
+        (0..self.explore.unwrap_or(0)).map(move |step| self.seed.unwrap_or(1).wrapping_add(step.into()))
+    }
+
+    /// The seed of the plain run.
+    pub fn only_seed(self) -> Option<u64> {
+        self.seed.filter(|_| self.explore.is_none())
+    }
+}
+
+impl Explored {
+    pub fn new(plain: &[Finding]) -> Explored {
+        Explored { known: plain.iter().map(Finding::identity).collect(), findings: Vec::new(), failure: None }
+    }
+
+    pub fn add(&mut self, seed: u64, findings: Vec<Finding>, failure: Option<Failure>) {
+        for mut finding in findings.into_iter().filter(|finding| self.known.insert(finding.identity())) {
+            finding.notes.push(Note::new(Label::Schedule, None, format!("reproduce it with --seed {seed}")));
+            self.findings.push(finding);
+        }
+        if let (None, Some(mut failure)) = (&self.failure, failure) {
+            failure.message += &format!("; reproduce it with --seed {seed}");
+            self.failure = Some(failure);
+        }
+    }
+
+    /// Adds it all to the plain run's.
+    pub fn finish(self, findings: &mut Vec<Finding>, failure: &mut Option<Failure>) {
+        findings.extend(self.findings);
+        *failure = failure.take().or(self.failure);
+    }
+}
+
 /// The outcome of `first`, with what seeded runs of `others` find besides.
 pub fn explore(
     first: Sim<'_>,
     others: &Sim<'_>,
-    Schedules { explore, seed }: Schedules,
+    schedules: Schedules,
     mut simulate: impl FnMut(Sim<'_>) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let Some(count) = explore else {
-        let mut outcome = simulate(seed.into_iter().fold(first, Sim::seed))?;
-        outcome
-            .notes
-            .extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
-        return Ok(outcome);
-    };
-    let mut merged = simulate(first)?;
-    let mut known: BTreeSet<_> = merged.findings.iter().map(Finding::identity).collect();
-    for seed in (0..count).map(|step| seed.unwrap_or(1).wrapping_add(step.into())) {
+    let seed = schedules.only_seed();
+    let mut outcome = simulate(seed.into_iter().fold(first, Sim::seed))?;
+    outcome.notes.extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
+    let mut explored = Explored::new(&outcome.findings);
+    for seed in schedules.further_seeds() {
         let Outcome { findings, failure, .. } = simulate(others.clone().seed(seed))?;
-        for mut finding in findings.into_iter().filter(|finding| known.insert(finding.identity())) {
-            finding.notes.push(Note::new(Label::Schedule, None, format!("reproduce it with --seed {seed}")));
-            merged.findings.push(finding);
-        }
-        if let (None, Some(mut failure)) = (&merged.failure, failure) {
-            failure.message += &format!("; reproduce it with --seed {seed}");
-            merged.failure = Some(failure);
-        }
+        explored.add(seed, findings, failure);
     }
-    Ok(merged)
+    explored.finish(&mut outcome.findings, &mut outcome.failure);
+    Ok(outcome)
 }

@@ -4,14 +4,17 @@ use std::fs;
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use smpi_core::{Platform, Settings, Sim};
+
+use super::rank_counts::RankCounts;
 
 #[derive(clap::Args)]
 pub struct MachineOptions {
-    /// The number of ranks [default: one for each host entry, or those of a replayed trace]
-    #[arg(long = "np", alias = "n", value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1 << 24))]
-    pub ranks: Option<u32>,
+    /// The number of ranks, or for a program a list such as 1-8,16 [default: one for each host entry, or those of a
+    /// replayed trace]
+    #[arg(long = "np", alias = "n", value_name = "N")]
+    pub rank_counts: Option<RankCounts>,
     /// A SimGrid platform file [default: a flat cluster of hosts named node-0, node-1, ...]
     #[arg(long, value_name = "FILE")]
     platform: Option<String>,
@@ -32,6 +35,15 @@ pub struct Machine {
 }
 
 impl MachineOptions {
+    /// The number of ranks of a single run, if it is given.
+    pub fn ranks(&self) -> Result<Option<u32>> {
+        match self.rank_counts.as_ref().map(|counts| &counts.0[..]) {
+            None => Ok(None),
+            Some(&[ranks]) => Ok(Some(ranks)),
+            Some(_) => bail!("-np takes a list only for a program"),
+        }
+    }
+
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.platform.iter().chain(&self.hostfile).map(Path::new)
     }

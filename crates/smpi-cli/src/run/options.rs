@@ -48,6 +48,8 @@ pub struct Options {
     #[command(flatten)]
     pub schedules: Schedules,
     #[command(flatten)]
+    pub sweep: crate::sweep::Sweep,
+    #[command(flatten)]
     tracing: TracingFlags,
     #[command(flatten)]
     leftover: LeftoverFlags,

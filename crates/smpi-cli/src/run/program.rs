@@ -1,12 +1,9 @@
 //! `smpi run PROGRAM`.
 
-use std::io::{self, Seek, SeekFrom};
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use anyhow::{Result, ensure};
 use nix::sys::prctl::set_child_subreaper;
@@ -14,19 +11,18 @@ use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use smpi_core::Outcome;
-use smpi_program::Program;
-use smpi_report::Report;
+use smpi_program::{Finished, Program};
+use smpi_report::{Report, Verdict};
 use smpi_watch::OuterWatch;
 
-use super::Session;
+use super::{Options, Session};
 
 pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let Session { options, machine, .. } = session;
     let cause =
         "smpi/trace-call-location is not supported for a program, whose lines are known only after its run";
     ensure!(!machine.settings.tracing().call_location(), cause);
-    let ranks = options.machine.ranks.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
+    let ranks = options.machine.ranks()?.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
     let mut program = Program::new(crate::compile::toolchain()?, options.program.clone());
     program.own.clone_from(&options.own.patterns);
     program.timeout = options.timeout;
@@ -45,45 +41,35 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     set_child_subreaper(true)?;
     let inherited = children();
 
-    let mut input = fs::File::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let input_start = input.stream_position().ok();
-    let mut interrupted: Option<Outcome> = None;
-    let (mut status, mut has_used_mpi) = (0, false);
+    let mut last = None;
+    // Further schedules are a sweep's, so this is one run.
     let outcome = session.simulate(ranks, |sim| {
-        if let Some(outcome) = &interrupted {
-            return Ok(outcome.clone());
-        }
-        input_start.map(|start| input.seek(SeekFrom::Start(start))).transpose()?;
-        let outcome = program.run(sim, ranks).map(|finished| {
-            status = status.max(finished.status);
-            has_used_mpi |= finished.has_used_mpi;
-            finished.outcome
-        });
-        if !outcome.as_ref().is_ok_and(|outcome| outcome.failure.is_none() && outcome.last_to_end.is_some()) {
+        let finished = program.run(sim, ranks);
+        let has_ended = |it: &Finished| it.outcome.failure.is_none() && it.outcome.last_to_end.is_some();
+        if !finished.as_ref().is_ok_and(has_ended) {
             end_orphans(&inherited);
         }
-        // Further schedules would only repeat the output.
-        program.is_quiet = true;
-        let outcome = outcome?;
-        interrupted = program.interrupt.load(Ordering::Relaxed).then(|| outcome.clone());
+        let Finished { outcome, status, has_used_mpi, samples, .. } = finished?;
+        last = Some((status, has_used_mpi, samples));
         Ok(outcome)
     })?;
-    if let Some(watch) = watch {
-        let report = Report::from(outcome);
-        options.output.deliver(&report, Vec::new())?;
-        if has_used_mpi {
-            watch.leave(report, &program.command, ranks as u32)?;
-        }
-        return Ok(status.into());
+    let (status, has_used_mpi, samples) = last.unwrap_or_default();
+    let mut report = Report::from(outcome);
+    let Some(watch) = watch else { return deliver(options, &report) };
+    options.output.deliver(&report, Vec::new())?;
+    report.samples = samples;
+    if has_used_mpi {
+        watch.leave(report, &program.command, ranks as u32)?;
     }
-    if outcome.is_clean()
-        && outcome.notes.is_empty()
-        && outcome.remarks.is_empty()
-        && outcome.unchecked.is_empty()
-    {
-        session.deliver(outcome, Vec::new())
+    Ok(status.into())
+}
+
+/// A single run with nothing to say adds nothing to the program's output.
+pub(super) fn deliver(options: &Options, report: &Report) -> Result<ExitCode> {
+    if report.verdict == Verdict::Clean && report.notes.is_empty() && report.remarks.is_empty() && report.jobs.is_empty() {
+        options.output.deliver(report, Vec::new())
     } else {
-        session.deliver(outcome, io::stderr())
+        options.output.deliver(report, io::stderr())
     }
 }
 

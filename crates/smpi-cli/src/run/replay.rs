@@ -25,7 +25,7 @@ pub(super) fn run(session: &Session, path: &str) -> Result<ExitCode> {
     if let Some(file) = machine.settings.comp_adjustment_file() {
         trace.adjust_computation(file, &read_text(file)?)?;
     }
-    let ranks = options.machine.ranks.unwrap_or(trace.ranks()) as usize;
+    let ranks = options.machine.ranks()?.unwrap_or(trace.ranks()) as usize;
 
     let style = ProgressStyle::with_template("replaying {wide_bar} {percent:>3}%  {eta} left")?;
     let bar = ProgressBar::new(PROGRESS_STEPS).with_style(style);

@@ -9,6 +9,11 @@ use clap::{Arg, ArgAction, Command, Parser};
 ///
 /// As under smpirun, `--cfg=` and `--log=` count even after the program. Clap's errors and help end the process.
 pub fn parse<T: Parser>(words: Vec<OsString>) -> Result<T> {
+    Ok(T::parse_from(regular::<T>(words)?))
+}
+
+/// The command's name, each flag as `--name` or `--name=value`, then `--` and the program.
+pub fn regular<T: Parser>(words: Vec<OsString>) -> Result<Vec<OsString>> {
     let mut command = T::command();
     command.build();
     let mut regular = vec![OsString::from(command.get_name())];
@@ -38,7 +43,7 @@ pub fn parse<T: Parser>(words: Vec<OsString>) -> Result<T> {
         [b"--cfg=", b"--log="].iter().any(|flag| word.as_encoded_bytes().starts_with(*flag))
     };
     let (ours, programs): (Vec<_>, Vec<_>) = words.partition(is_ours);
-    Ok(T::parse_from(regular.into_iter().chain(ours).chain(["--".into()]).chain(programs)))
+    Ok(regular.into_iter().chain(ours).chain(["--".into()]).chain(programs).collect())
 }
 
 fn find<'c>(command: &'c Command, typed: &str) -> Result<(&'c str, &'c Arg)> {

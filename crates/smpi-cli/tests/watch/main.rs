@@ -12,6 +12,7 @@ mod lines;
 mod records;
 mod simulator;
 mod suites;
+mod sweeps;
 mod verdicts;
 
 use std::process::Command;
@@ -37,7 +38,7 @@ use tests;
 fn main() {
     let on_both = [
         findings::TESTS,
-        verdicts::TESTS,
+        verdicts::TESTS, sweeps::TESTS,
         endings::TESTS,
         folders::TESTS,
         launching::TESTS,
@@ -46,7 +47,7 @@ fn main() {
     .concat();
     let mut trials = Vec::new();
     let on_mpich =
-        [&on_both, launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, lines::TESTS, records::TESTS]
+        [&on_both, launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, sweeps::SIMULATED, lines::TESTS, records::TESTS]
             .concat();
     let on_open_mpi = [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, suites::ON_OPEN_MPI].concat();
     let on_all = [headers::TESTS, interfaces::TESTS].concat();

@@ -7,7 +7,7 @@ use smpi_report::growth::Series;
 use smpi_report::{Advice, Cause, Check, Finding, Frame, Identity, Kind, Place};
 
 use super::rules::Verdict;
-use crate::layout::{BYTES_SHIFT, Checked, Climb, Counted, Tally};
+use crate::layout::{Asked, BYTES_SHIFT, Checked, Climb, Counted, Tally};
 use crate::record::{Record, is_programs_block, kind_of};
 use crate::stacks::{Callee, Resolver, Stack, View, is_fortran};
 
@@ -34,6 +34,7 @@ pub(super) struct Group<'a> {
     /// Objects and bytes that hang on the lost roots of other groups, by the index of each.
     pub(super) held: Vec<(usize, u64, u64)>,
     pub(super) peak: u64,
+    pub(super) peak_bytes: u64,
     pub(super) freed_in_finalize: u64,
     /// That of the tally with the most rises, with the last use of any.
     pub(super) climb: Climb,
@@ -55,7 +56,7 @@ impl<'a> Groups<'a> {
         let record = view.record;
         let mut groups = Groups { all: Vec::new(), by_tally: FxHashMap::default() };
         let mut indices = FxHashMap::<(Vec<Frame>, String, Counted, Kind), usize>::default();
-        for (number, tally) in record.tallies.iter().filter(|(_, tally)| may_matter(tally)) {
+        for (number, tally) in record.tallies.iter().filter(|(_, tally)| may_matter(tally, record)) {
             if let (Some(is_libc_released), Counted::Blocks) = (record.first_version, tally.counted) {
                 let (layers, entry) = resolver.layers(view, tally.stack);
                 if !is_programs_block(&layers, &entry, is_libc_released) {
@@ -114,15 +115,17 @@ impl<'a> Groups<'a> {
 }
 
 /// Most tallies are of objects that came and went.
-fn may_matter(tally: &Tally) -> bool {
+fn may_matter(tally: &Tally, record: &Record) -> bool {
+    // Scratch that comes and goes within a step has no peak that a longer run could raise.
+    let is_sampled = record.is_asked(Asked::Peaks) && (tally.objects.series != 0 || tally.climb.fills == 1);
     let is_live = tally.objects.value > tally.fate.systems || tally.checked.objects > 0;
     matches!(tally.counted, Counted::Blocks | Counted::Handles | Counted::Regions)
-        && (is_live || tally.climb.rises > 1)
+        && (is_live || tally.climb.rises > 1 || is_sampled)
 }
 
 impl<'a> Group<'a> {
-    fn new(tally: &Tally, record: &'a Record, stack: Rc<Stack>) -> Group<'a> {
-        let (maker, is_block) = (record.text(tally.call), tally.counted == Counted::Blocks);
+    pub(super) fn new(tally: &Tally, record: &'a Record, stack: Rc<Stack>) -> Group<'a> {
+        let (maker, is_block) = (record.text(tally.call), matches!(tally.counted, Counted::Blocks | Counted::Sites));
         let call = match &stack.callee {
             Callee::Library(function) => function,
             Callee::Libc(function) if is_block => function,
@@ -145,6 +148,7 @@ impl<'a> Group<'a> {
             lost_streams: tally.fate.streams,
             held: Vec::new(),
             peak: tally.climb.peak,
+            peak_bytes: tally.climb.peak_bytes,
             freed_in_finalize: tally.freed_in_finalize,
             climb: tally.climb,
             objects_over_steps: record.series(tally.objects, 0, record.header.steps),
@@ -172,6 +176,7 @@ impl<'a> Group<'a> {
             (&mut self.local_at_finalize, other.local_at_finalize),
             (&mut self.lost_streams, other.lost_streams),
             (&mut self.peak, other.peak),
+            (&mut self.peak_bytes, other.peak_bytes),
             (&mut self.freed_in_finalize, other.freed_in_finalize),
             (&mut self.checked.objects, other.checked.objects),
             (&mut self.checked.bytes, other.checked.bytes),

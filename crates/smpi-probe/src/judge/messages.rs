@@ -76,6 +76,16 @@ impl Messages {
         }
     }
 
+    /// For each sending line and peer, the most messages that stayed queued across a synchronisation.
+    pub(super) fn peaks(&self, resolver: &Resolver) -> Vec<Finding> {
+        let peak = |(&(_, source, _), lane): (&(u32, i32, i32), &Lane)| {
+            let line = lane.sends.iter().max_by_key(|line| count_of(&line.channel))?;
+            let most = lane.queued(SYNCHRONIZATIONS).peak();
+            (most > 0).then(|| line.finding(Check::Growth, Kind::Message, source as u32, most, resolver))
+        };
+        self.lanes.iter().filter_map(peak).collect()
+    }
+
     /// Only for a job whose ranks have all finalized.
     pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector) {
         if self.is_incomplete {

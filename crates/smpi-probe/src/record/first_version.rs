@@ -31,6 +31,7 @@ pub(super) fn parse(words: &[u64]) -> Result<Record, String> {
         ending: one(ending).ok_or(DAMAGED)?,
         ending_code,
         ending_stack,
+        asked: 0,
         ..one(0).ok_or(DAMAGED)?
     })?;
     record.first_version = Some(libc_released != 0);
@@ -96,7 +97,7 @@ fn add_entry(record: &mut Record, sort: u64, number: u64, body: &[u64]) -> Optio
             record.modules.push(Module { path, id, layer });
         }
         2 => {
-            drop(record.stacks.insert(number, Stack { last_step: 0, addresses: record.addresses_of(body)? }))
+            drop(record.stacks.insert(number, Stack { last_step: 0, key: 0, addresses: record.addresses_of(body)? }))
         }
         3 => add_tally(record, number, body)?,
         _ => return None,

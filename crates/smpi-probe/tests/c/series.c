@@ -7,6 +7,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+void smpi_join_sweep(void)
+{
+}
+
 int main(int argc, char **argv)
 {
     struct smpi_level level = {0};

@@ -1,0 +1,159 @@
+//! Many runs of one program, and one report: over rank counts, schedules, run lengths and failing calls.
+//!
+//! Each run is a command under a watch of its own. On the simulator, that command is `smpi run`.
+
+mod input;
+mod plan;
+mod runner;
+
+use std::num::NonZeroUsize;
+
+use anyhow::{Result, ensure};
+use smpi_report::{Failure, Finding, Lengths, Place, Report, Verdict, counted};
+
+pub use self::plan::Subject;
+use self::plan::{Plan, Twist};
+use self::runner::{Done, Runner};
+use crate::run::explore::Explored;
+
+const MOST_RUNS: usize = 100_000;
+/// For each plain run.
+const MOST_FAULTS: usize = 2000;
+/// A loop's second turn shows whether what the first one took is given back.
+const MOST_TURNS: u64 = 2;
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "Sweeps")]
+pub struct Sweep {
+    /// Run twice, with NAME in the environment and {NAME} replaced in the arguments; what peaks higher is growth
+    #[arg(long, value_name = "NAME=SHORT,LONG")]
+    vary: Option<Lengths>,
+    /// Run again with each MPI call or allocation of your code failing, and report what the error paths leak
+    #[arg(long)]
+    faults: bool,
+    /// How many runs to make at once [default: as many as fill the cores]
+    #[arg(long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+}
+
+impl Sweep {
+    pub fn is_wanted(&self) -> bool {
+        self.vary.is_some() || self.faults
+    }
+
+    /// Runs `subject` on each of `rank_counts`, where `None` leaves that to its command, and under each of `seeds`.
+    pub fn run(&self, subject: Subject, rank_counts: &[Option<u32>], seeds: impl ExactSizeIterator<Item = u64>) -> Result<Report> {
+        let lengths = if self.vary.is_some() { &[0, 1][..] } else { &[0] };
+        let runs = (rank_counts.len() * lengths.len()).saturating_mul(seeds.len().saturating_add(1));
+        ensure!(runs <= MOST_RUNS, "that would be {runs} runs, and a sweep makes at most {MOST_RUNS}");
+        let seeds = Vec::from_iter(seeds);
+        let mut runner = Runner::new(subject, self)?;
+        let plans = rank_counts.iter().flat_map(|&ranks| lengths.iter().map(move |&length| Plan::plain(ranks, length)));
+        let mut plain = runner.run_plain(plans.collect())?;
+        let mut notes = Vec::from_iter(drop_rejected(&mut plain, lengths.len()));
+
+        // Faults are tried in the short run only, since the long one has the same calls.
+        let twists = |done: &Done| {
+            let faults = Some(done).filter(|it| it.plan.length == 0 && it.report.failure.is_none()).map(faults_of);
+            let seeds = seeds.iter().map(|&seed| Twist::Seed(seed));
+            Vec::from_iter(seeds.chain(faults.into_iter().flatten().take(MOST_FAULTS)))
+        };
+        let twists = Vec::from_iter(plain.iter().map(twists));
+        let twisted = runner.run_twisted(&plain, twists)?;
+        if let Some(lengths) = &self.vary {
+            compare(lengths, &mut plain);
+        }
+
+        let (mut reports, mut faults, mut stopped) = (Vec::new(), 0, Vec::new());
+        let is_single = plain.len() == 1 && !self.faults;
+        for (mut done, twisted) in plain.into_iter().zip(twisted) {
+            let left_out = faults_of(&done).count().saturating_sub(MOST_FAULTS);
+            if left_out > 0 {
+                done.report.leave_unchecked(format!("{left_out} failures beyond the first {MOST_FAULTS}"));
+            }
+            let mut explored = Explored::new(&done.report.findings);
+            let mut others = Vec::new();
+            for Done { plan, job, report, .. } in twisted {
+                match plan.twist {
+                    Some(Twist::Seed(seed)) => explored.add(seed, self.beyond_growth(report.findings), report.failure),
+                    Some(Twist::Fault { site, .. }) => {
+                        faults += 1;
+                        match report.after_fault(&site, &done.report) {
+                            Some(report) => others.push(report.of_job(job)),
+                            None => stopped.push(site.place),
+                        }
+                    }
+                    None => {}
+                }
+            }
+            let mut report = done.report;
+            explored.finish(&mut report.findings, &mut report.failure);
+            (report.verdict, report.samples) = (Verdict::of(&report.findings, report.failure.as_ref()), None);
+            reports.push(if is_single { report } else { report.of_job(done.job) });
+            reports.extend(others);
+        }
+        if self.faults {
+            notes.push(note_on_faults(faults, stopped));
+        }
+        let mut report = Report::merge(reports);
+        report.notes.extend(notes);
+        if runner.finish() {
+            report.failure = Some(Failure::new(0, Place::default(), "the sweep was interrupted"));
+            report.verdict = Verdict::Failed;
+        }
+        Ok(report)
+    }
+
+    /// Under `--vary`, only the two lengths say what is growth.
+    fn beyond_growth(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
+        findings.retain(|finding| self.vary.is_none() || !finding.is_only_rising());
+        findings
+    }
+}
+
+fn faults_of(done: &Done) -> impl Iterator<Item = Twist> {
+    let sites = move || done.report.samples.iter().flat_map(|samples| &samples.sites);
+    let at_turn = move |turn| {
+        let reached = sites().filter(move |(_, site)| site.count >= turn);
+        reached.map(move |(key, site)| Twist::Fault { key: key.clone(), turn, site: Box::new(site.clone()) })
+    };
+    (1..=MOST_TURNS).flat_map(at_turn)
+}
+
+fn compare(lengths: &Lengths, plain: &mut [Done]) {
+    for [short, long] in plain.as_chunks_mut().0 {
+        if short.report.failure.is_none() && long.report.failure.is_none() {
+            lengths.compare(&mut short.report, &mut long.report);
+        }
+    }
+}
+
+/// Takes out the rank counts that the program refuses, unless it refuses all, and says which.
+fn drop_rejected(plain: &mut Vec<Done>, lengths: usize) -> Option<String> {
+    let is_rejected = |done: &Done| {
+        let others = plain.iter().filter(|other| other.plan.length == done.plan.length);
+        done.report.is_rejected(others.map(|other| &other.report))
+    };
+    let rejected = plain.chunks(lengths).filter(|runs| runs.iter().all(is_rejected));
+    let rejected = Vec::from_iter(rejected.filter_map(|runs| runs[0].plan.ranks));
+    if rejected.is_empty() || rejected.len() * lengths == plain.len() {
+        return None;
+    }
+    plain.retain(|done| !done.plan.ranks.is_some_and(|ranks| rejected.contains(&ranks)));
+    Some(format!("the program rejects these rank counts: {}", Vec::from_iter(rejected.iter().map(u32::to_string)).join(", ")))
+}
+
+fn note_on_faults(faults: usize, mut stopped: Vec<Place>) -> String {
+    const MOST_NAMED: usize = 8;
+    let note = format!("{} injected", counted(faults, "failure"));
+    let count = stopped.len();
+    stopped.sort();
+    stopped.dedup();
+    let named = stopped.iter().filter(|place| place.line > 0).take(MOST_NAMED).map(ToString::to_string);
+    let named = Vec::from_iter(named.chain((stopped.len() > MOST_NAMED).then(|| "...".to_owned())));
+    match (count, &named[..]) {
+        (0, _) => note,
+        (_, []) => format!("{note}; after {count} the program aborted, crashed or hung"),
+        _ => format!("{note}; after {count} the program aborted, crashed or hung ({})", named.join(", ")),
+    }
+}
