@@ -125,6 +125,8 @@ SMPI_EXPORT void *realloc(void *old, size_t bytes)
     void *block = COUNTED(cleared(next.realloc(old, bytes), old ? bytes : 0, bytes), bytes, "realloc");
     if (!block && bytes && known.key)
         smpi_restore_block(known);
+    else if (known.key)
+        smpi_note_reallocation(block, &known);
     return block;
 }
 

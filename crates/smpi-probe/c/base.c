@@ -11,6 +11,7 @@ enum { POOL_BYTES = 16 << 10, HUGE_BYTES = 16 << 20, SPINS = 200 };
 
 int smpi_is_locked;
 SMPI_THREAD_LOCAL int smpi_busy;
+SMPI_THREAD_LOCAL volatile int smpi_wants_lock;
 
 void smpi_wait_for_lock(void)
 {

@@ -13,10 +13,12 @@
 
 /* One lock guards the record and every table. Never allocate, unwind or call MPI while holding it. */
 extern int smpi_is_locked;
+extern SMPI_THREAD_LOCAL volatile int smpi_wants_lock;
 void smpi_wait_for_lock(void);
 
 static inline void smpi_lock(void)
 {
+    smpi_wants_lock = 1;
     if (__builtin_expect(__atomic_exchange_n(&smpi_is_locked, 1, __ATOMIC_ACQUIRE), 0))
         smpi_wait_for_lock();
 }
@@ -24,6 +26,8 @@ static inline void smpi_lock(void)
 static inline void smpi_unlock(void)
 {
     __atomic_store_n(&smpi_is_locked, 0, __ATOMIC_RELEASE);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    smpi_wants_lock = 0;
 }
 
 /* Raised while the probe itself calls a library, whose allocations are then not counted. */

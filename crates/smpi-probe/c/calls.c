@@ -246,7 +246,7 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
     if (tool)
         return SMPI_CALL_WITH(tool, arguments);
     void *real = smpi_real(&behind[number].real, function->profiling_name);
-    if (!smpi_recording)
+    if (!smpi_may_record())
         return smpi_call_mpi(real, arguments);
 
     struct smpi_call call = {.function = function, .name = function->profiling_name + 1, .arguments = arguments, .caller = caller};

@@ -11,7 +11,7 @@
 /* A slot of `smpi_blocks`, whose key is the block's address in disguise. */
 struct __attribute__((may_alias)) smpi_block {
     uint64_t key;
-    uint64_t bytes : 61, is_stream : 1, is_systems : 1, was_local_at_finalize : 1;
+    uint64_t bytes : 60, is_regrown : 1, is_stream : 1, is_systems : 1, was_local_at_finalize : 1;
     uint64_t tally : 29, serial : 35;
 };
 extern struct smpi_map smpi_blocks;
@@ -32,6 +32,9 @@ void *smpi_count_block(void *block, size_t bytes, const char *call, const uintpt
  * the real free, after which the address may be given out again. */
 size_t smpi_forget_block(void *block, struct smpi_block *copy);
 void smpi_restore_block(struct smpi_block block);
+
+/* Notes that `block` takes the place of `old`, which has just been forgotten. */
+void smpi_note_reallocation(void *block, const struct smpi_block *old);
 
 /* False if the executable has an allocator of its own. */
 int smpi_sees_heap(void);

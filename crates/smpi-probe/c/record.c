@@ -35,6 +35,14 @@ static void leave_record_to_parent(void)
     smpi_is_locked = 0;
 }
 
+/* The tables may be half changed, so nothing more is counted. */
+void smpi_stop_after_signal(void)
+{
+    smpi_header->unchecked |= 1 << SMPI_UNCHECKED_SIGNAL;
+    smpi_recording = 0;
+    smpi_unlock();
+}
+
 static size_t with_room_to_grow(size_t needed)
 {
     size_t bytes = (needed + needed / 4 + GROWTH_UNIT) / GROWTH_UNIT * GROWTH_UNIT;
@@ -119,11 +127,12 @@ static int extend(size_t bytes)
 {
     if (!file_path[0])
         return mprotect(smpi_header, bytes, PROT_READ | PROT_WRITE) ? errno : 0;
-    int file = open(file_path, O_RDWR | O_CLOEXEC);
+    /* By system call, since a thread can be cancelled in libc's, and this one has the lock. */
+    int file = syscall(SYS_openat, AT_FDCWD, file_path, O_RDWR | O_CLOEXEC);
     if (file < 0)
         return errno;
     int error = claim(file, bytes);
-    close(file);
+    syscall(SYS_close, file);
     return error;
 }
 

@@ -14,6 +14,16 @@ extern int smpi_recording;
 
 /* record.c */
 
+void smpi_stop_after_signal(void);
+
+/* For each way into the probe. A signal's handler may come that way, as by `exit`, while its thread has the lock. */
+static inline int smpi_may_record(void)
+{
+    if (__builtin_expect(smpi_wants_lock, 0))
+        smpi_stop_after_signal();
+    return smpi_recording;
+}
+
 /* Starts a record in memory. Returns 0, or an errno value. */
 int smpi_record_start(void);
 /* Moves it into a new file. From then on every change is in the file at once, and no descriptor stays open. */

@@ -209,6 +209,7 @@ static void record_fates(const struct scan *scan)
             continue;
         }
         fate->lost += object.count;
+        fate->lost_bytes += object.bytes;
         fate->streams += node < scan->graph.block_count && scan->graph.blocks[node].is_stream;
         fate->local_at_finalize += root < scan->graph.block_count && scan->graph.blocks[root].was_local_at_finalize;
     }
@@ -240,6 +241,8 @@ static void end_scan(struct scan *scan)
 void smpi_scan_at_exit(void)
 {
     struct scan scan;
+    if (!smpi_may_record())
+        return;
     if (start_scan(&scan, 1)) {
         mark_kept(&scan);
         if (mark_lost(&scan)) {

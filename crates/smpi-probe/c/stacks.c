@@ -255,7 +255,7 @@ struct smpi_site smpi_lock_at_site(const uintptr_t *caller)
 
 __attribute__((noinline)) uint32_t smpi_stack_here(void)
 {
-    if (!smpi_recording)
+    if (!smpi_may_record())
         return 0;
     struct smpi_site site = lock_at_site(SMPI_CALLER, 1);
     smpi_unlock();

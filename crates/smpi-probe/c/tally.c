@@ -7,7 +7,7 @@ uint64_t smpi_serial;
 static struct smpi_map tallies;
 
 static int is_communicating;
-static uint64_t completions, step_peer;
+static uint64_t completions, step_peer, posted_peer;
 static uint32_t step_stack;
 
 /* The latest post of each line to each peer, by hash. */
@@ -105,8 +105,12 @@ static void end_step(uint32_t stack, uint64_t peer)
     smpi_header->steps++;
     step_stack = stack;
     step_peer = peer;
-    if (stack)
-        ((struct smpi_stack *)smpi_entry_at(stack))->last_step = smpi_header->steps;
+    if (stack) {
+        struct smpi_stack *entry = smpi_entry_at(stack);
+        entry->last_step = smpi_header->steps;
+        if (!entry->first_step)
+            entry->first_step = entry->last_step;
+    }
 }
 
 void smpi_step_start(void)
@@ -120,6 +124,7 @@ void smpi_step_post(uint32_t stack, uint64_t peer)
     __typeof__(&*posts) latest = &posts[key % REMEMBERED_POSTS];
     if (latest->key == key && latest->step == smpi_header->steps)
         end_step(stack, peer);
+    posted_peer = peer;
     latest->key = key;
     latest->step = smpi_header->steps;
     is_communicating = 1;
@@ -128,7 +133,8 @@ void smpi_step_post(uint32_t stack, uint64_t peer)
 void smpi_step_complete(uint32_t stack, uint64_t peer)
 {
     completions++;
+    /* A wait has no peer of its own. */
     if (is_communicating)
-        end_step(stack, peer);
-    is_communicating = 0;
+        end_step(stack, peer ? peer : posted_peer);
+    is_communicating = posted_peer = 0;
 }

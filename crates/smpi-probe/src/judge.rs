@@ -17,9 +17,9 @@ use smpi_report::{
 use self::groups::{Group, Groups};
 use self::messages::Messages;
 use self::rules::{Severity, Verdict};
-use crate::layout::{self, Counted, Phase, Tally, Unchecked};
-use crate::record::{Record, kind_of};
-use crate::stacks::{Callee, Resolver, SourceTexts, Sources, View};
+use crate::layout::{self, Counted, Phase, Unchecked};
+use crate::record::Record;
+use crate::stacks::{Resolver, SourceTexts, Sources, View};
 
 /// Judges one job after another, and reads each module once for all of them.
 pub struct Judge {
@@ -80,8 +80,8 @@ impl Judge {
     /// Judges one rank of the job.
     pub fn add(&mut self, record: &Record) {
         let view = self.resolver.view(record);
-        let groups = Groups::of(&view, &mut self.resolver);
-        let verdicts = Vec::from_iter(groups.all.iter().map(|group| rules::verdict(group, record)));
+        let groups = Groups::of(&view, &mut self.resolver, &mut self.texts);
+        let verdicts = rules::verdicts(&groups.all, record);
         for (index, group) in groups.all.iter().enumerate() {
             if group.checked.objects > 0 {
                 self.add_checked(&view, group);
@@ -242,12 +242,12 @@ fn notes_on(parts: BTreeMap<(Kind, Place, String), (u64, u64)>) -> Vec<Note> {
 }
 
 fn unchecked(record: &Record) -> impl Iterator<Item = String> {
-    let bits = record.header.unchecked;
-    let is_set = move |what: &&Unchecked| bits >> **what as u32 & 1 != 0;
+    let is_set = |what: &&Unchecked| record.is_unchecked(**what);
     let describe = |what: &Unchecked| match what {
         Unchecked::StaticAllocator => "the heap, since the executable has an allocator of its own".to_owned(),
         Unchecked::NoProc => "lost memory, since /proc cannot be read".to_owned(),
         Unchecked::Thread => "lost memory, since a running thread blocks all signals".to_owned(),
+        Unchecked::Signal => "what followed a signal whose handler allocated, exited or called MPI".to_owned(),
         Unchecked::Channels => {
             format!(
                 "unreceived messages, since a rank has over {} kinds by line, peer and tag",

@@ -120,7 +120,7 @@ enums! {
     /// The first sign that a process was ending. One that is killed gives none.
     Ending { None, Exit, Abort, Crash, }
     /// The bits of the header's `unchecked`.
-    Unchecked { StaticAllocator, NoProc, Thread, Channels, }
+    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, }
     /// The bits of the header's `asked`: what a sweep wants to know of a run.
     Asked {
         /// How it ended.
@@ -147,6 +147,8 @@ enums! {
         LoadersBlocks,
         /// The blocks of a language's runtime, and the handles that the MPI makes for itself.
         RuntimesObjects,
+        /// Blocks that each took the place of a smaller one from another stack. `Blocks` has them too.
+        Regrown,
         /// How often a call that can fail was made.
         Sites,
         /// Calls of a function of the MPI that the table lacks.
@@ -227,7 +229,8 @@ structs! {
     }
     Stack {
         depth: u64,
-        /// The last step that a call from here has ended.
+        /// The first and the last step that a call from here has ended.
+        first_step: u64,
         last_step: u64,
         /// The same in every rank and run of one build.
         key: u64,
@@ -267,6 +270,7 @@ structs! {
     Fate {
         /// Roots, and what hangs on the roots of this same tally.
         lost: u64,
+        lost_bytes: u64,
         /// Those of them whose root was in a local variable at `MPI_Finalize`.
         local_at_finalize: u64,
         /// Those of them that are open streams.

@@ -1,6 +1,6 @@
 //! The probe, a library that is preloaded into every rank, and the [`Judge`] that turns its [`Record`]s into findings.
 //!
-//! The probe is the C in `c/`. It counts and scans, and decides nothing. It is the same under a real MPI and under the
+//! The probe is the C in `c/`. It counts and scans, and gives no verdict. It is the same under a real MPI and under the
 //! simulator, so every check on compiled programs is written once.
 
 #![forbid(unsafe_code)]

@@ -57,6 +57,7 @@ pub(crate) struct Module {
 
 #[derive(Debug, Default)]
 pub(crate) struct Stack {
+    pub(crate) first_step: u64,
     pub(crate) last_step: u64,
     pub(crate) key: u64,
     /// Innermost first.
@@ -155,8 +156,18 @@ impl Record {
 
     /// Empty for a number that is not in the record.
     pub(crate) fn stack(&self, number: u64) -> &Stack {
-        static NONE: Stack = Stack { last_step: 0, key: 0, addresses: Vec::new() };
+        static NONE: Stack = Stack { first_step: 0, last_step: 0, key: 0, addresses: Vec::new() };
         self.stacks.get(&number).unwrap_or(&NONE)
+    }
+
+    /// The numbers of the stacks that have ended steps both before `end` and after `start`.
+    pub(crate) fn stepping_between(&self, start: u64, end: u64) -> impl Iterator<Item = u64> {
+        let stacks = self.stacks.iter().filter(move |(_, it)| it.first_step < end && it.last_step > start);
+        stacks.map(|(&number, _)| number)
+    }
+
+    pub(crate) fn is_unchecked(&self, what: layout::Unchecked) -> bool {
+        self.header.unchecked >> what as u32 & 1 != 0
     }
 
     pub(crate) fn text(&self, number: u64) -> &str {
@@ -231,8 +242,8 @@ impl Record {
                 });
             }
             Sort::Stack => {
-                let layout::Stack { last_step, key, .. } = Words::take(&mut head)?;
-                self.stacks.insert(number, Stack { last_step, key, addresses: self.addresses_of(tail)? });
+                let layout::Stack { first_step, last_step, key, .. } = Words::take(&mut head)?;
+                self.stacks.insert(number, Stack { first_step, last_step, key, addresses: self.addresses_of(tail)? });
             }
             Sort::Series => {
                 let layout::Series { ticks, shift } = Words::take(&mut head)?;

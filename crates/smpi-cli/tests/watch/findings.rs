@@ -15,6 +15,9 @@ pub const TESTS: &[Test] = tests![
     a_library_without_sources_is_one_finding_under_its_name,
     without_debug_information_the_function_and_the_cure_are_named,
     fortran_leaks_are_found_through_both_modules needs "gfortran",
+    fortran_allocatables_are_kept_and_a_pointer_is_lost needs "gfortran",
+    the_threads_of_a_parallel_region_share_one_finding,
+    a_handler_that_exits_does_not_hang,
 ];
 /// Those that depend on the binary interface.
 pub const ON_EVERY_MPI: &[Test] = tests![
@@ -125,4 +128,22 @@ fn a_python_leak_has_the_line_of_its_script(job: &Job) {
     assert_exact(job, "leaks.py", &ended);
     let functions: Vec<_> = ended.report(1).findings[0].stack.iter().map(|frame| &frame.function).collect();
     assert_eq!(functions, ["total", "<module>"]);
+}
+
+fn fortran_allocatables_are_kept_and_a_pointer_is_lost(job: &Job) {
+    for flags in ["-O0", "-O2"] {
+        job.copy("kept.F90").succeed(&format!("mpif90.MPI -g {flags} kept.F90 -o app"));
+        assert_exact(job, "kept.F90", &job.watch("./app"));
+    }
+}
+
+fn the_threads_of_a_parallel_region_share_one_finding(job: &Job) {
+    job.copy("region.c").succeed("mpicc.MPI -g -fopenmp region.c -o app");
+    assert_exact(job, "region.c", &job.watch("./app"));
+}
+
+fn a_handler_that_exits_does_not_hang(job: &Job) {
+    let ended = job.build("alarm.c").run("timeout 60 smpi watch --json report.json -- mpiexec.MPI -n 3 ./app");
+    // The block in hand may have no pointer just then.
+    assert_eq!(ended.report(i32::from(ended.status == Some(1))).failure, None);
 }

@@ -9,10 +9,10 @@ use smpi_report::{Advice, Cause, Check, Finding, Frame, Identity, Kind, Place};
 use super::rules::Verdict;
 use crate::layout::{Asked, BYTES_SHIFT, Checked, Climb, Counted, Tally};
 use crate::record::{Record, is_programs_block, kind_of};
-use crate::stacks::{Callee, Resolver, Stack, View, is_fortran};
+use crate::stacks::{Callee, Resolver, SourceTexts, Stack, View, is_fortran};
 
-/// See [`Group::hang_strays`].
-const MOST_STRAYS_ONE_IN: u64 = 8;
+/// See [`Groups::excuse_strays`].
+const MOST_STRAY_BYTES: u64 = 64;
 
 /// The objects of one kind that one call of the user's code has made on one rank.
 pub(super) struct Group<'a> {
@@ -25,10 +25,15 @@ pub(super) struct Group<'a> {
     maker: &'a str,
     /// Whether a library made them, for the user's line or on its own.
     pub(super) is_through_library: bool,
+    /// Whether it rose while the user's line was in the library all the time, as a solver's basis does.
+    pub(super) is_within_one_call: bool,
     pub(super) live: u64,
     pub(super) bytes: u64,
     /// The lost roots, and what hangs on those of this same group.
     pub(super) lost: u64,
+    lost_bytes: u64,
+    /// In Fortran, if the source tells.
+    pub(super) is_allocatable: Option<bool>,
     pub(super) local_at_finalize: u64,
     pub(super) lost_streams: u64,
     /// Objects and bytes that hang on the lost roots of other groups, by the index of each.
@@ -52,7 +57,7 @@ pub(super) struct Groups<'a> {
 }
 
 impl<'a> Groups<'a> {
-    pub(super) fn of(view: &View<'a>, resolver: &mut Resolver) -> Groups<'a> {
+    pub(super) fn of(view: &View<'a>, resolver: &mut Resolver, texts: &mut SourceTexts) -> Groups<'a> {
         let record = view.record;
         let mut groups = Groups { all: Vec::new(), by_tally: FxHashMap::default() };
         let mut indices = FxHashMap::<(Vec<Frame>, String, Counted, Kind), usize>::default();
@@ -81,12 +86,32 @@ impl<'a> Groups<'a> {
             let group = &mut groups.all[held];
             if root == held {
                 group.lost = group.lost.saturating_add(hold.objects);
+                group.lost_bytes = group.lost_bytes.saturating_add(hold.bytes);
             } else {
                 group.held.push((root, hold.objects, hold.bytes));
             }
         }
-        groups.all.iter_mut().for_each(Group::hang_strays);
+        groups.excuse_strays();
+        for group in groups.all.iter_mut().filter(|group| group.is_heap()) {
+            if group.is_through_library && group.stack.has_own_code && group.climb.rises > 1 {
+                let Climb { last_rise, rises, .. } = group.climb;
+                let mut stepping = record.stepping_between(last_rise.saturating_sub(rises), last_rise);
+                group.is_within_one_call = stepping.all(|it| resolver.resolve(view, it).frames == group.stack.frames);
+            }
+            if group.lost > 0 && !group.is_through_library {
+                group.is_allocatable = texts.is_allocatable(&group.stack.place());
+            }
+        }
         groups
+    }
+
+    /// A library that shuts down around leaked objects may drop a small block of its own, which is no second mistake.
+    fn excuse_strays(&mut self) {
+        let is_lost = |group: &Group<'_>| group.is_through_library && group.counted == Counted::Blocks && group.lost > 0;
+        let is_stray = |group: &Group<'_>| is_lost(group) && group.lost <= 2 && group.lost_bytes <= MOST_STRAY_BYTES;
+        if self.all.iter().any(|group| is_lost(group) && !is_stray(group)) {
+            self.all.iter_mut().filter(|group| is_stray(group)).for_each(|group| group.lost = 0);
+        }
     }
 
     /// The group whose kept blocks lead to those of this one, if both have the same verdict and so are one cause.
@@ -119,13 +144,13 @@ fn may_matter(tally: &Tally, record: &Record) -> bool {
     // Scratch that comes and goes within a step has no peak that a longer run could raise.
     let is_sampled = record.is_asked(Asked::Peaks) && (tally.objects.series != 0 || tally.climb.fills == 1);
     let is_live = tally.objects.value > tally.fate.systems || tally.checked.objects > 0;
-    matches!(tally.counted, Counted::Blocks | Counted::Handles | Counted::Regions)
+    matches!(tally.counted, Counted::Blocks | Counted::Regrown | Counted::Handles | Counted::Regions)
         && (is_live || tally.climb.rises > 1 || is_sampled)
 }
 
 impl<'a> Group<'a> {
     pub(super) fn new(tally: &Tally, record: &'a Record, stack: Rc<Stack>) -> Group<'a> {
-        let (maker, is_block) = (record.text(tally.call), matches!(tally.counted, Counted::Blocks | Counted::Sites));
+        let (maker, is_block) = (record.text(tally.call), matches!(tally.counted, Counted::Blocks | Counted::Regrown | Counted::Sites));
         let call = match &stack.callee {
             Callee::Library(function) => function,
             Callee::Libc(function) if is_block => function,
@@ -141,6 +166,9 @@ impl<'a> Group<'a> {
                 || matches!(stack.callee, Callee::Library(_)) && call != maker && !stack.is_in_own_library,
             call: call.to_owned(),
             maker,
+            is_within_one_call: false,
+            is_allocatable: None,
+            lost_bytes: tally.fate.lost_bytes,
             live: tally.objects.value.saturating_sub(tally.fate.systems),
             bytes: tally.bytes.value.saturating_sub(tally.fate.systems_bytes),
             lost: tally.fate.lost,
@@ -173,6 +201,7 @@ impl<'a> Group<'a> {
             (&mut self.live, other.live),
             (&mut self.bytes, other.bytes),
             (&mut self.lost, other.lost),
+            (&mut self.lost_bytes, other.lost_bytes),
             (&mut self.local_at_finalize, other.local_at_finalize),
             (&mut self.lost_streams, other.lost_streams),
             (&mut self.peak, other.peak),
@@ -189,16 +218,8 @@ impl<'a> Group<'a> {
         self.kibibytes_over_steps.add(&other.kibibytes_over_steps);
     }
 
-    /// A library that shuts down around leaked objects may drop a few blocks of theirs, which are no second mistake.
-    fn hang_strays(&mut self) {
-        let (strays, bytes) = self.on_its_own();
-        let most = self.held.iter().max_by_key(|held| held.1).copied();
-        if let Some((root, held, _)) = most.filter(|_| self.is_through_library && self.lost > 0)
-            && held / MOST_STRAYS_ONE_IN >= strays
-        {
-            self.held.push((root, strays, bytes));
-            self.lost = 0;
-        }
+    pub(super) fn is_heap(&self) -> bool {
+        matches!(self.counted, Counted::Blocks | Counted::Regrown)
     }
 
     /// The live objects and bytes that hang on no other group's root.

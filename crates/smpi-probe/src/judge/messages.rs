@@ -41,7 +41,7 @@ const REPLIES: usize = 1;
 impl Messages {
     pub(super) fn add(&mut self, view: &View<'_>, resolver: &mut Resolver) {
         let (record, rank) = (view.record, view.record.rank());
-        self.is_incomplete |= record.header.unchecked >> Unchecked::Channels as u32 & 1 != 0;
+        self.is_incomplete |= record.is_unchecked(Unchecked::Channels);
         let mut totals = BTreeMap::<(Way, u64), u64>::new();
         for channel in &record.channels {
             let total = totals.entry((channel.way, channel.peer)).or_default();

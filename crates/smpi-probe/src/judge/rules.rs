@@ -39,12 +39,26 @@ struct Rises {
     kibibytes: Option<Rise>,
 }
 
-pub(super) fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
-    let rises = rises(group, record, Rule::GROWTH);
+/// One for each group. The rise of regrown blocks counts only if no stack's own shows it.
+pub(super) fn verdicts(groups: &[Group<'_>], record: &Record) -> Vec<Option<Verdict>> {
+    let mut verdicts = Vec::from_iter(groups.iter().map(|group| verdict(group, record)));
+    let shows_rise = |(group, verdict): (&Group<'_>, &Option<Verdict>)| {
+        group.counted == Counted::Blocks
+            && verdict.as_ref().is_some_and(|it| it.severity == Severity::Finding && it.rises.is_large())
+    };
+    let is_shown = groups.iter().zip(&verdicts).any(shows_rise);
+    for (_, verdict) in groups.iter().zip(&mut verdicts).filter(|(group, _)| group.counted == Counted::Regrown) {
+        verdict.take_if(|it| is_shown || it.severity == Severity::Remark);
+    }
+    verdicts
+}
+
+fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
+    let rises = rises(group, record);
     let leak = |severity, cause| Verdict { severity, check: Check::Leak, cause, rises };
     let growth = || growth(group, record, rises);
     let header = &record.header;
-    let has_doubt = header.unchecked >> Unchecked::Thread as u32 & 1 != 0;
+    let has_doubt = record.is_unchecked(Unchecked::Thread);
     let is_scanned = header.is_scanned != 0 && header.phase != Phase::Running && !has_doubt;
 
     if group.lost == 0 && !group.held.is_empty() {
@@ -52,7 +66,7 @@ pub(super) fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
     }
     match group.counted {
         // A region ends with its window, whose leak is the cause.
-        _ if group.live == 0 || group.counted == Counted::Regions => growth(),
+        _ if group.live == 0 || matches!(group.counted, Counted::Regions | Counted::Regrown) => growth(),
         Counted::Handles if header.phase < Phase::Finalizing => {
             let severity = if group.is_through_library { Severity::Remark } else { Severity::Finding };
             growth().or(Some(leak(severity, Cause::StillLive)))
@@ -65,14 +79,11 @@ pub(super) fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
         Counted::Blocks if header.phase != Phase::Finalized && !is_scanned => growth(),
         // Libraries that are loaded with the MPI start up before the program does.
         _ if !group.stack.has_own_code && group.stack.is_loading => None,
-        Counted::Blocks if is_scanned && group.lost > 0 && is_fortran_main_array(group) => {
-            Some(leak(Severity::Remark, Cause::Kept))
-        }
         // libc still has a stream, and closes it at exit. That is a habit for a log, and a leak if it is repeated.
         Counted::Blocks if is_scanned && (group.lost_streams, group.peak) == (1, 1) => {
             Some(leak(Severity::Remark, Cause::LeftOpen))
         }
-        Counted::Blocks if is_scanned && group.lost > 0 => Some(leak(Severity::Finding, Cause::Lost)),
+        Counted::Blocks if is_scanned && group.lost > 0 && !is_kept_by_fortran(group) => Some(leak(Severity::Finding, Cause::Lost)),
         _ => match pile(group, record, rises).filter(|pile| pile.is_mostly_left(group)) {
             Some(rises) => Some(Verdict { rises, ..leak(Severity::Finding, Cause::PilingUp) }),
             None => {
@@ -96,10 +107,10 @@ fn growth(group: &Group<'_>, record: &Record, rises: Rises) -> Option<Verdict> {
         return verdict(peak > LARGEST_HARMLESS_BATCH.max(record.header.size), Cause::OneBatch, rises);
     }
     let is_long = !is_batch || steps > LARGEST_HARMLESS_BATCH;
-    if group.counted == Counted::Blocks {
+    if group.is_heap() {
         let is_large = rises.is_large() || record.first_version.is_some();
         let is_seen = rises.objects.or(rises.kibibytes).is_some() && (is_large || group.stack.has_own_code);
-        return verdict(is_long && is_large, Cause::Rising, rises).filter(|_| is_seen);
+        return verdict(is_long && is_large && !group.is_within_one_call, Cause::Rising, rises).filter(|_| is_seen);
     }
     if group.is_through_library && group.freed_in_finalize > group.peak / 2 {
         return verdict(true, Cause::FreedByCleanUp, pile(group, record, rises)?);
@@ -111,27 +122,36 @@ fn growth(group: &Group<'_>, record: &Record, rises: Rises) -> Option<Verdict> {
 fn pile(group: &Group<'_>, record: &Record, growth: Rises) -> Option<Rises> {
     let is_frequent = group.climb.rises >= Rule::PILE.fewest_steps;
     let objects =
-        growth.objects.or_else(|| Rule::PILE.rise(&group.objects_over_steps)).filter(|_| is_frequent);
+        growth.objects.or_else(|| with_epilogue(Rule::PILE, group, record).rise(&group.objects_over_steps)).filter(|_| is_frequent);
     let rises = Rises { objects, ..growth };
     (!is_one_for_each_peer(group, record) && (objects.is_some() || rises.is_large())).then_some(rises)
 }
 
-fn rises(group: &Group<'_>, record: &Record, mut rule: Rule) -> Rises {
-    if is_one_for_each_peer(group, record) {
+fn rises(group: &Group<'_>, record: &Record) -> Rises {
+    // In a ring, all that a rank gets comes from one neighbour.
+    let is_one_for_each_rank = group.climb.rises.abs_diff(record.header.size) <= 1 && group.live == 0;
+    if is_one_for_each_peer(group, record) || is_one_for_each_rank {
         return Rises::default();
     }
+    let mut rule = with_epilogue(Rule::GROWTH, group, record);
+    let objects = rule.rise(&group.objects_over_steps);
+    // A buffer that is freed and made larger for each round of a size sweep doubles too.
+    rule.may_double = group.climb.fills <= 2;
+    Rises { objects, kibibytes: rule.rise(&group.kibibytes_over_steps) }
+}
+
+/// Lets another phase follow the loop in which the group rose.
+fn with_epilogue(mut rule: Rule, group: &Group<'_>, record: &Record) -> Rule {
     let loop_end = record.stack(group.climb.step_stack).last_step;
     rule.loop_end = Some(loop_end);
     // The last round of the loop goes on for some steps after this one.
     let last_round = record.header.steps.min(loop_end) / group.climb.rises.max(1);
     rule.longest_epilogue = match group.counted {
-        Counted::Blocks => EPILOGUE_AFTER_MEMORY,
+        _ if group.is_heap() => EPILOGUE_AFTER_MEMORY,
         _ if group.climb.last_use > loop_end.saturating_add(last_round) => 0.0,
         _ => EPILOGUE_AFTER_IDLE_HANDLES,
     };
-    let objects = rule.rise(&group.objects_over_steps);
-    rule.may_double = true;
-    Rises { objects, kibibytes: rule.rise(&group.kibibytes_over_steps) }
+    rule
 }
 
 /// Whether the count rose as the rank went from one peer to the next, so that the number of ranks bounds it.
@@ -149,12 +169,16 @@ fn is_interpreted(group: &Group<'_>, record: &Record) -> bool {
 }
 
 /// The language keeps a main program's allocatables to the end, but the compiler need keep no pointer to them.
-fn is_fortran_main_array(group: &Group<'_>) -> bool {
+fn is_kept_by_fortran(group: &Group<'_>) -> bool {
     let frames = &group.stack.frames;
     let is_fortran_program = frames.last().is_some_and(|main| is_fortran(&main.place.file));
     // C's `main` calls the main program.
     let is_in_main = frames.len() <= 2 && !group.is_through_library;
-    is_fortran_program && group.peak == 1 && (is_in_main || group.local_at_finalize == group.lost)
+    let is_still_held = group.peak == 1 && group.local_at_finalize == group.lost;
+    match group.is_allocatable {
+        Some(is_allocatable) => is_allocatable || is_still_held,
+        None => is_fortran_program && (is_still_held || is_in_main && group.peak == 1),
+    }
 }
 
 impl Rises {
@@ -231,7 +255,7 @@ impl Verdict {
                     counted(group.peak as usize, noun(group.kind))
                 )
             }
-            (_, _, Some(rise)) if group.counted == Counted::Blocks => {
+            (_, _, Some(rise)) if group.is_heap() => {
                 rising("live bytes".to_owned(), format!("{} KiB", rise.peak), rise.steps)
             }
             (_, Some(rise), _) if group.counted == Counted::Regions => {

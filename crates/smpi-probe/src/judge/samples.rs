@@ -34,7 +34,7 @@ pub(super) fn add(
 
     for (index, group) in groups.all.iter().enumerate().filter(|_| record.is_asked(Asked::Peaks)) {
         let is_part_of_another = group.lost == 0 && !group.held.is_empty() || groups.root_of(index, verdicts).is_some();
-        if group.stack.has_own_code && !is_part_of_another {
+        if group.stack.has_own_code && group.counted != Counted::Regrown && !is_part_of_another {
             let mut peak = group.finding(Check::Growth, record, resolver);
             (peak.count, peak.bytes, peak.piles_up) = (group.peak, group.peak_bytes, group.climb.rises > 1);
             peak.history = group.objects_over_steps.history();

@@ -97,7 +97,7 @@ fn add_entry(record: &mut Record, sort: u64, number: u64, body: &[u64]) -> Optio
             record.modules.push(Module { path, id, layer });
         }
         2 => {
-            drop(record.stacks.insert(number, Stack { last_step: 0, key: 0, addresses: record.addresses_of(body)? }))
+            drop(record.stacks.insert(number, Stack { first_step: 0, last_step: 0, key: 0, addresses: record.addresses_of(body)? }))
         }
         3 => add_tally(record, number, body)?,
         _ => return None,

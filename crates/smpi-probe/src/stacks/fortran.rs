@@ -1,4 +1,4 @@
-//! Mends the line of a Fortran call.
+//! What only the source of a Fortran program tells: the line of a call, and what is allocatable.
 //!
 //! gfortran gives a call through a generic interface, as most of `use mpi` is, the first or last line of its
 //! procedure. The source says where the call really is.
@@ -37,6 +37,39 @@ pub(super) fn lines_calling(source: &str, line: u32, call: &str) -> Vec<u32> {
     (start..end).filter(calls).map(|index| index as u32 + 1).collect()
 }
 
+/// Whether all that `line` allocates is allocatable. `None` if it has an `allocate` of something declared elsewhere.
+pub(super) fn is_allocatable(source: &str, line: u32) -> Option<bool> {
+    let source = source.to_lowercase();
+    let lines = Vec::from_iter(source.lines().map(|text| text.split('!').next().unwrap_or_default().trim()));
+    let given = (line as usize).checked_sub(1).filter(|&index| index < lines.len())?;
+    let statements = |lines: &[&str]| lines.join("\n").replace("&\n", " ").replace('&', " ");
+    let start = (0..given).rev().take_while(|&index| lines[index].ends_with('&')).last().unwrap_or(given);
+    let (all, rest) = (statements(&lines), statements(&lines[start..]).replace([' ', '\t'], ""));
+    // An assignment allocates only what is allocatable.
+    let statement = rest.lines().next()?;
+    let lists = statement.match_indices("allocate(").filter(|(at, _)| !statement[..*at].ends_with("de"));
+    let mut allocated = lists.flat_map(|(at, start)| names_in(&statement[at + start.len()..]));
+    allocated.try_fold(true, |so_far, name| {
+        let declarations = all.split(['\n', ';']).filter_map(|statement| statement.split_once("::"));
+        let its_own = declarations.filter(|(_, list)| names_in(&list.replace("=>", ",=").replace(' ', "")).contains(&name));
+        let attributes = String::from_iter(its_own.map(|(attributes, _)| attributes));
+        let [is_allocatable, is_pointer] = ["allocatable", "pointer"].map(|word| attributes.contains(word));
+        (is_allocatable != is_pointer).then_some(so_far && is_allocatable)
+    })
+}
+
+/// The last name of each item of a list with no spaces, which ends at its closing bracket. Options have none.
+fn names_in(list: &str) -> Vec<String> {
+    let mut depth = 0;
+    let outside = list.chars().map_while(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        (depth >= 0).then_some((depth == 0 && c != ')').then_some(c))
+    });
+    let items = String::from_iter(outside.flatten());
+    let names = items.split(',').filter(|item| !item.contains('='));
+    names.filter_map(|item| item.rsplit(['%', ':']).next()).map(str::to_owned).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -48,6 +81,13 @@ mod tests {
     fn a_procedures_first_or_last_line_stands_for_its_own_calls() {
         assert_eq!(lines_calling(SOURCE, 1, "MPI_Comm_dup"), [2]);
         assert_eq!(lines_calling(SOURCE, 9, "MPI_Comm_dup"), [6, 8]);
+    }
+
+    #[test]
+    fn declarations_tell_allocatables_from_pointers() {
+        let source = "real, ALLOCATABLE :: a(:), &\n b(:,:)\nreal, pointer :: p(:) => null()\n\
+            allocate(a(n), grid(i)%b(n, 2), stat=e)\nallocate (a(1), &\n p(3))\nallocate(other(2))\na = [a, 1.0]";
+        assert_eq!([4, 5, 6, 7, 8].map(|line| is_allocatable(source, line)), [Some(true), Some(false), Some(false), None, Some(true)]);
     }
 
     #[test]

@@ -15,9 +15,18 @@ const LONGEST_LINE: usize = 160;
 pub(crate) struct SourceTexts(FxHashMap<String, String>);
 
 impl SourceTexts {
+    /// Whether what a line of Fortran allocates is allocatable, and not a pointer. `None` if the source does not tell.
+    pub(crate) fn is_allocatable(&mut self, place: &Place) -> Option<bool> {
+        fortran::is_fortran(&place.file).then(|| fortran::is_allocatable(self.of(&place.file), place.line))?
+    }
+
+    fn of(&mut self, file: &str) -> &str {
+        self.0.entry(file.to_owned()).or_insert_with(|| read(Path::new(file)).unwrap_or_default())
+    }
+
     pub(crate) fn quote(&mut self, finding: &mut Finding) {
         let file = &finding.place.file;
-        let source = self.0.entry(file.clone()).or_insert_with(|| read(Path::new(file)).unwrap_or_default());
+        let source = self.of(file);
         if fortran::is_fortran(file) && finding.kind != Kind::Memory {
             mend_fortran_line(finding, source);
         }

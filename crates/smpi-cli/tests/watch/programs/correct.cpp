@@ -112,3 +112,11 @@ SCENARIO(bounded_polling)
     EACH(index, rank ? 0 : 200000) MPI_Iprobe(1, 0, MPI_COMM_WORLD, &is_there, MPI_STATUS_IGNORE);
     step();
 }
+
+SCENARIO(sweep_of_sizes)
+{
+    for (int bytes = 1 << 10; bytes <= 8 << 20; bytes *= 2) {
+        std::vector<char> buffer(bytes);
+        EACH(index, 10) use(buffer.data()), step();
+    }
+}

@@ -76,3 +76,32 @@ SCENARIO(communicators)
     MPI_Comm comm;
     EACH(index, 40) MPI_Comm_dup(MPI_COMM_WORLD, &comm), step(); // leak comm x80
 }
+
+SCENARIO(reachable_list_then_output)
+{
+    static void *volatile blocks[20];
+    EACH(index, 20) blocks[index] = malloc(10), step(); // leak memory x40
+    EACH(index, 6) step();
+}
+
+SCENARIO(vector_filled_from_two_lines)
+{
+    std::vector<char> history;
+    auto add = [&] {
+        history.insert(history.end(), 60 << 10, 'x'); // growth memory
+    };
+    EACH(index, STEPS) {
+        if (history.capacity() / (60 << 10) % 3 == 1)
+            add();
+        else
+            add();
+        step();
+    }
+}
+
+SCENARIO(one_block_enlarged)
+{
+    void *block = NULL;
+    EACH(index, STEPS) use(block = realloc(block, (index + 1) << 14)), step(); // growth memory
+    free(block);
+}
