@@ -153,6 +153,12 @@ pub enum Effect {
     AddPart,
     /// Frees it before then.
     RemovePart,
+    /// Writes its result only at the root.
+    Gather,
+    /// Reads its input only at the root.
+    Scatter,
+    /// Exchanges with neighbours only, so that ranks may give different counts.
+    ReachNeighbors,
 }
 
 const STEPS: [(&str, Step); 4] = [
@@ -162,7 +168,7 @@ const STEPS: [(&str, Step); 4] = [
     ("completes", Step::Completes),
 ];
 
-const EFFECTS: [(&str, Effect); 15] = [
+const EFFECTS: [(&str, Effect); 18] = [
     ("init", Effect::Init),
     ("finalize", Effect::Finalize),
     ("abort", Effect::Abort),
@@ -178,6 +184,9 @@ const EFFECTS: [(&str, Effect); 15] = [
     ("close_session", Effect::CloseSession),
     ("add_part", Effect::AddPart),
     ("remove_part", Effect::RemovePart),
+    ("gather", Effect::Gather),
+    ("scatter", Effect::Scatter),
+    ("reach_neighbors", Effect::ReachNeighbors),
 ];
 
 impl Function {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use smpi_calls::{Effect, Function, Parameter, Role, Shape, functions};
+use smpi_calls::{Effect, Function, Kind, Parameter, Role, Shape, Step, functions};
 
 use crate::headers::{constant, enumeration};
 
@@ -15,9 +15,6 @@ const MEANINGS: &[(&str, Finder)] = &[
     ("Source", |it| it.position("source").filter(|_| has_envelope(it))),
     ("SendTag", |it| it.position("sendtag").or(it.position("tag"))),
     ("ReceiveTag", |it| it.position("recvtag").or(it.position("tag"))),
-    ("Count", |it| first_count(it).filter(|&at| !is_large(&it.parameters[at]))),
-    ("LargeCount", |it| first_count(it).filter(|&at| is_large(&it.parameters[at]))),
-    ("Datatype", |it| it.position(it.parameters.iter().find_map(|parameter| parameter.data)?.datatype)),
     ("Root", |it| it.position("root").or(it.position("target"))),
     ("Status", |it| it.position("status")),
     ("Statuses", |it| it.position("statuses")),
@@ -28,6 +25,17 @@ const MEANINGS: &[(&str, Finder)] = &[
     ("Keyval", |it| it.position("keyval")),
     ("Kept", kept_pointer),
     ("Size", |it| it.position("size")),
+    ("Op", |it| it.position("op").filter(|&at| it.parameters[at].shape == Shape::Value)),
+    ("Win", |it| it.position("win").filter(|&at| it.parameters[at].shape == Shape::Value)),
+    ("Assertions", |it| it.position("assertions")),
+    ("Unit", |it| it.position("disp_unit").filter(|&at| it.parameters[at].shape == Shape::Value)),
+    ("Displacement", |it| it.position("target").and(it.position("disp"))),
+    ("TargetCount", |it| it.position("target_count")),
+    ("TargetType", |it| it.position("target").and(it.position("target_type").or(it.position("datatype")))),
+    ("Result", |it| it.position("target").and(it.position("result"))),
+    ("OldType", |it| it.position("newtype").and(it.position("oldtype"))),
+    ("Types", |it| it.position("newtype").and(it.position("types"))),
+    ("BlockLengths", |it| it.position("blocklengths")),
     ("ErrorCode", |it| it.position("errorcode")),
 ];
 
@@ -81,7 +89,7 @@ fn description(function: &Function) -> String {
     let creates_request =
         function.parameters.iter().any(|it| it.role == Role::Creates && it.c_type == "MPI_Request *");
     format!(
-        "    {{\"P{}\", {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}}},\n",
+        "    {{\"P{}\", {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}, {}}},\n",
         function.name,
         function.step.map_or("0".to_owned(), |step| constant("Step", step)),
         function.effect.map_or("0".to_owned(), |effect| constant("Effect", effect)),
@@ -90,7 +98,48 @@ fn description(function: &Function) -> String {
         handles.len(),
         if handles.is_empty() { "{0}".to_owned() } else { handles.join(", ") },
         positions.join(", "),
+        traffic(function, creates_request),
     )
+}
+
+/// The fields of `struct smpi_traffic`.
+fn traffic(function: &Function, creates_request: bool) -> String {
+    let moves_data = (function.step.is_some() || function.is_persistent) && function.effect != Some(Effect::Partition);
+    let buffers = function.parameters.iter().enumerate().filter(|_| moves_data);
+    let buffers = Vec::from_iter(buffers.filter_map(|(at, parameter)| buffer(function, at, parameter)));
+    let creates = |kind| function.parameters.iter().any(|it| it.role == Role::Creates && it.kind == Some(kind));
+    // Those with a tag or a root are not called by every rank of the communicator, or join it to another.
+    let is_among_all = function.position("comm").is_some() && function.position("tag").or(function.position("root")).is_none();
+    let makes_team = is_among_all && !function.is_extension() && (creates(Kind::Comm) || creates(Kind::Win));
+    // The large form of a call matches the plain one.
+    let is_same = |other: &Function| {
+        (other.stem, other.is_persistent, other.has(Role::Creates)) == (function.stem, function.is_persistent, function.has(Role::Creates))
+    };
+    let form = functions().iter().position(is_same).filter(|_| function.is_collective || makes_team);
+    let synchronizes = |other: &Function| other.stem == function.stem && other.step == Some(Step::Synchronizes);
+    let flags = [
+        makes_team,
+        function.parameters.iter().any(is_large),
+        creates_request && !function.is_persistent && functions().iter().any(synchronizes),
+    ];
+    format!(
+        "{{{}, {}, {}, {{{}}}}}",
+        form.map_or(0, |at| at + 1),
+        flags.map(|flag| u8::from(flag).to_string()).join(", "),
+        buffers.len(),
+        if buffers.is_empty() { "{0}".to_owned() } else { buffers.join(", ") },
+    )
+}
+
+fn buffer(function: &Function, position: usize, parameter: &Parameter) -> Option<String> {
+    let data = parameter.data?;
+    let datatype = function.position(data.datatype).filter(|&at| function.parameters[at].shape == Shape::Value)?;
+    let count = data.count.and_then(|name| function.position(name));
+    let is_array = count.is_some_and(|at| function.parameters[at].shape != Shape::Value);
+    // With a result, the origin may be left out.
+    let is_optional = function.position("result").is_some() && parameter.role == Role::In;
+    let role = constant("Role", parameter.role);
+    (!is_optional).then(|| format!("{{{position}, {}, {datatype}, {role}, {}}}", count.map_or(0, |at| at + 1), u8::from(is_array)))
 }
 
 fn handle(function: &Function, position: usize, parameter: &Parameter) -> Option<String> {
@@ -137,10 +186,6 @@ fn symbols((number, function): (usize, &Function)) -> String {
 fn has_envelope(function: &Function) -> bool {
     let has_tag = function.position("tag").or(function.position("sendtag")).is_some();
     has_tag && !matches!(function.effect, Some(Effect::Peek | Effect::Partition))
-}
-
-fn first_count(function: &Function) -> Option<usize> {
-    function.position(function.parameters.iter().find_map(|parameter| parameter.data)?.count?)
 }
 
 fn is_large(parameter: &Parameter) -> bool {

@@ -87,6 +87,24 @@ SMPI_AS_MPI smpi_word smpi_call_mpi(void *function, const smpi_word *arguments)
     return result;
 }
 
+uint64_t smpi_builtin_id(enum smpi_kind kind, smpi_word handle)
+{
+    enum { STANDARD_CONSTANTS = 0x400 };
+    if (smpi_is_null_or_predefined(kind, handle))
+        return 0;
+    /* MPICH's top byte has the kind. Its five pairs of a value and an index are made at start-up. */
+    if (smpi_abi.handle_bytes == 4)
+        return (kind == SMPI_KIND_OP ? handle >> 24 == 0x58 : handle >> 24 == 0x4c || handle - 0x8c000000 < 5) ? handle : 0;
+    if (!smpi_abi.is_open_mpi)
+        return handle < STANDARD_CONSTANTS ? handle : 0;
+    Dl_info datum;
+    uint64_t id = 0;
+    if (dladdr((void *)handle, &datum) && (smpi_word)datum.dli_saddr == handle && handle)
+        for (const char *letter = datum.dli_sname; *letter; letter++)
+            id = smpi_mix(id, *letter);
+    return id;
+}
+
 int smpi_is_null_or_predefined(enum smpi_kind kind, smpi_word handle)
 {
     for (const struct predefined *known = predefined; known < predefined + SMPI_LENGTH(predefined); known++)

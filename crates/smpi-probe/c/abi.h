@@ -61,6 +61,9 @@ static inline smpi_word smpi_handle_at(enum smpi_kind kind, smpi_word array, siz
     return smpi_handle_bytes(kind) == sizeof(int) ? ((const uint32_t *)array)[index] : ((const smpi_word *)array)[index];
 }
 
+/* For a datatype or operator of the MPI's own, a number that is the same in every rank. Otherwise 0. It is slow. */
+uint64_t smpi_builtin_id(enum smpi_kind kind, smpi_word handle);
+
 int smpi_is_null_or_predefined(enum smpi_kind kind, smpi_word handle);
 
 /* Returns how many datatypes `datatype` was made from, or -1 if it is predefined. */

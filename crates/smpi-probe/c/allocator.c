@@ -1,4 +1,5 @@
 /* Stands in front of every way to take memory: C's allocator, C++'s operators and streams. */
+#include "facts.h"
 #include "faults.h"
 #include "heap.h"
 #include "process.h"
@@ -127,12 +128,16 @@ SMPI_EXPORT void *realloc(void *old, size_t bytes)
         smpi_restore_block(known);
     else if (known.key)
         smpi_note_reallocation(block, &known);
+    if (smpi_pending_count && known.key && block && smpi_disguise((uintptr_t)block) != known.key)
+        smpi_note_freed_memory(smpi_disguise(known.key), known.bytes);
     return block;
 }
 
 SMPI_EXPORT void free(void *block)
 {
     size_t bytes = smpi_forget_block(block, NULL);
+    if (smpi_pending_count && bytes)
+        smpi_note_freed_memory((uintptr_t)block, bytes);
     /* After a late start, the scan cannot tell free memory from blocks that were never counted, and reads both. */
     if (smpi_started_late)
         cleared(block, 0, bytes);

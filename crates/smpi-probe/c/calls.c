@@ -1,4 +1,5 @@
 /* What happens around every MPI call. The table says which parts apply to each. */
+#include "facts.h"
 #include "faults.h"
 #include "handles.h"
 #include "heap.h"
@@ -16,6 +17,7 @@ struct around {
     struct smpi_attachment *attachments;
     smpi_word freed_variable, made_or_freed;
     struct smpi_status status;
+    uint64_t request; /* the key of the one that it creates */
     uint64_t subject; /* the key of its first handle, or of the one that it creates */
 };
 
@@ -58,7 +60,13 @@ static void before_free(struct smpi_call *call, const struct smpi_parameter *par
     around->freed = smpi_let_go(call, parameter->kind, handle, around->freed_variable, UINT64_MAX);
     if (around->freed.tally && !smpi_holder_of(around->freed.key))
         around->attachments = smpi_take_attachments(around->freed.key);
+    if (parameter->kind == SMPI_KIND_DATATYPE && !smpi_holder_of(smpi_key_of(parameter->kind, handle)))
+        smpi_forget_type(handle);
+    if (parameter->kind == SMPI_KIND_COMM || parameter->kind == SMPI_KIND_WIN)
+        smpi_forget_team(parameter->kind, handle);
     smpi_unlock();
+    if (parameter->kind == SMPI_KIND_REQUEST || parameter->kind == SMPI_KIND_WIN)
+        smpi_forget_buffers(smpi_key_of(parameter->kind, handle));
 }
 
 static void after_free(struct around *around, int has_failed)
@@ -103,6 +111,8 @@ static void before(struct smpi_call *call, struct around *around)
             smpi_note_callback((void *)call->arguments[__builtin_ctz(positions)]);
     for (size_t index = 0; index < function->handle_count; index++)
         before_handle(call, &function->handles[index], around);
+    if (function->traffic.form)
+        smpi_note_collective(call);
     /* Only the status tells what a wildcard has matched. */
     if (smpi_has(call, SMPI_MEANING_SOURCE) && smpi_has(call, SMPI_MEANING_STATUS) &&
         *smpi_argument(call, SMPI_MEANING_STATUS) == smpi_abi.status_ignore &&
@@ -115,11 +125,17 @@ static void before(struct smpi_call *call, struct around *around)
 }
 
 /* Counts the messages of a call. Returns the half that its request stands for, and sets the peer of its step. */
-static struct smpi_transfer note_messages(struct smpi_call *call, uint64_t *peer)
+static struct smpi_transfer note_messages(struct smpi_call *call, const struct smpi_data *data, size_t count, uint64_t *peer)
 {
     struct smpi_transfer send = smpi_transfer_of(call, SMPI_SENDS), receive = smpi_transfer_of(call, SMPI_RECEIVES);
     if (!send.way && !receive.way)
         return send;
+    for (const struct smpi_data *buffer = data; buffer < data + count; buffer++) {
+        if (buffer->is_written)
+            receive.payload = smpi_payload_of(buffer);
+        if (!buffer->is_written || call->function->traffic.buffer_count == 1)
+            send.payload = smpi_payload_of(buffer);
+    }
     if (!call->function->is_persistent) {
         smpi_lock();
         smpi_transfer_started(&send);
@@ -137,7 +153,7 @@ static void note_step(struct smpi_call *call, uint64_t peer)
     enum smpi_step step = call->function->step;
     if (smpi_site_of(call).is_mpis_work || (smpi_has(call, SMPI_MEANING_OUTCOUNT) && *smpi_ints(call, SMPI_MEANING_OUTCOUNT) <= 0))
         return;
-    if (step == SMPI_STEP_SYNCHRONIZES)
+    if (step == SMPI_STEP_SYNCHRONIZES || call->function->traffic.posts_synchronization)
         smpi_note_synchronization(call);
     smpi_lock();
     if (call->function->creates_request)
@@ -164,9 +180,13 @@ static void after_handle(struct smpi_call *call, const struct smpi_parameter *pa
 {
     enum smpi_kind kind = parameter->kind;
     smpi_word variable = call->arguments[parameter->position];
-    if (parameter->role == SMPI_ROLE_STARTS)
-        for (size_t index = 0; index < length_of(call, parameter); index++)
+    for (size_t index = 0; kind == SMPI_KIND_REQUEST && index < length_of(call, parameter); index++) {
+        if (parameter->role == SMPI_ROLE_STARTS)
             smpi_started(handle_of(call, parameter, index));
+        /* Of several, it is not worth telling which are complete. */
+        if (call->function->effect == SMPI_EFFECT_PEEK || call->function->effect == SMPI_EFFECT_CANCEL)
+            smpi_release_buffers(smpi_key_of(kind, handle_of(call, parameter, index)), NULL);
+    }
     /* The tool interface lets a caller leave out any result. */
     if (parameter->role == SMPI_ROLE_OUT && length_of(call, parameter))
         smpi_lent(kind, handle_of(call, parameter, 0));
@@ -176,10 +196,17 @@ static void after_handle(struct smpi_call *call, const struct smpi_parameter *pa
         after_decoding(call, parameter);
     } else if (kind == SMPI_KIND_REQUEST) {
         smpi_created_request(call, variable, transfer);
+        around->request = smpi_key_of(kind, smpi_handle_at(kind, variable, 0));
     } else {
         smpi_word handle = around->made_or_freed = smpi_handle_at(kind, variable, 0);
         smpi_created(call, kind, handle, variable, kind == SMPI_KIND_MEMORY ? *smpi_argument(call, SMPI_MEANING_SIZE) : 0, NULL);
         around->subject = smpi_key_of(kind, handle);
+        if (kind == SMPI_KIND_DATATYPE)
+            smpi_made_type(call, handle);
+        if (call->function->traffic.makes_team)
+            smpi_made_team(call, kind, handle);
+        if (call->function->traffic.makes_team && kind == SMPI_KIND_WIN)
+            smpi_note_window_call(call, NULL);
     }
 }
 
@@ -187,11 +214,17 @@ static void after_success(struct smpi_call *call, struct around *around)
 {
     const struct smpi_function *function = call->function;
     uint64_t peer = smpi_has(call, SMPI_MEANING_ROOT) ? 2 + smpi_int(call, SMPI_MEANING_ROOT) : 0;
-    struct smpi_transfer transfer = note_messages(call, &peer);
+    struct smpi_data data[2];
+    size_t buffers = function->traffic.buffer_count && !smpi_site_of(call).is_mpis_work ? smpi_data_of(call, data) : 0;
+    struct smpi_transfer transfer = note_messages(call, data, buffers, &peer);
     if (function->step)
         note_step(call, peer);
     for (size_t index = 0; index < function->handle_count; index++)
         after_handle(call, &function->handles[index], around, &transfer);
+    if (buffers)
+        smpi_note_buffers(call, data, buffers, around->request);
+    if (smpi_has(call, SMPI_MEANING_WIN) && (function->step || smpi_has(call, SMPI_MEANING_ASSERTIONS)))
+        smpi_note_window_call(call, buffers ? data : NULL);
     if (smpi_has(call, SMPI_MEANING_KEPT) || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
         smpi_note_attachment(call, around->subject);
     if (function->effect == SMPI_EFFECT_ADD_PART || function->effect == SMPI_EFFECT_REMOVE_PART)
@@ -206,7 +239,7 @@ static void after_failure(struct smpi_call *call)
     if (!smpi_has(call, SMPI_MEANING_SOURCE) || call->function->step != SMPI_STEP_BLOCKS)
         return;
     smpi_lock();
-    smpi_transfer_started(&(struct smpi_transfer){.way = SMPI_RECEIVES, .peer = SMPI_ANY, .tag = SMPI_ANY});
+    smpi_transfer_started(&(struct smpi_transfer){.way = SMPI_RECEIVES, .peer = SMPI_ANY, .tag = SMPI_ANY, .comm_class = SMPI_ANY});
     smpi_unlock();
 }
 
@@ -258,7 +291,7 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
     around.completing.allocated = NULL;
     around.freed.tally = NULL;
     around.attachments = NULL;
-    around.subject = around.made_or_freed = 0;
+    around.request = around.subject = around.made_or_freed = 0;
     before(&call, &around);
     int result = call_mpi(&call, real), saved = errno;
     if (around.freed.tally)

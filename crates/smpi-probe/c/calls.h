@@ -14,6 +14,22 @@ struct smpi_parameter {
     uint8_t length; /* for an array, the position of its length plus one, or 0 */
 };
 
+/* A parameter that is a buffer, and the positions of those that describe it. */
+struct smpi_buffer_parameter {
+    uint8_t position;
+    uint8_t count; /* plus one, or 0 for a single element */
+    uint8_t datatype, role, has_array_of_counts;
+};
+
+/* What a call moves, and with whom. */
+struct smpi_traffic {
+    uint16_t form;      /* equal for collectives that match each other, and 0 for any other call */
+    uint8_t makes_team; /* all ranks of its communicator make a new one, or a window */
+    uint8_t has_large_counts, posts_synchronization;
+    uint8_t buffer_count;
+    struct smpi_buffer_parameter buffers[2];
+};
+
 struct smpi_function {
     const char *profiling_name; /* with the `P` */
     uint8_t step, effect, is_persistent, creates_request;
@@ -21,6 +37,7 @@ struct smpi_function {
     struct smpi_parameter handles[6];
     uint16_t callbacks;               /* a bit for the position of each function pointer */
     uint8_t positions[SMPI_MEANINGS]; /* of the parameter with each meaning, plus one, or 0 */
+    struct smpi_traffic traffic;
 };
 extern const struct smpi_function smpi_functions[];
 /* Every function of the table, with or without a wrapper, in the order of `strcmp`. */
@@ -59,6 +76,17 @@ static inline int smpi_int(const struct smpi_call *call, enum smpi_meaning meani
 static inline int *smpi_ints(const struct smpi_call *call, enum smpi_meaning meaning)
 {
     return (int *)*smpi_argument(call, meaning);
+}
+
+/* The count at `index` of an array that the call is given. */
+static inline int64_t smpi_count_in(const struct smpi_call *call, smpi_word array, size_t index)
+{
+    return call->function->traffic.has_large_counts ? ((const int64_t *)array)[index] : ((const int *)array)[index];
+}
+
+static inline int64_t smpi_count_of(const struct smpi_call *call, smpi_word argument)
+{
+    return call->function->traffic.has_large_counts ? (int64_t)argument : (int)argument;
 }
 
 /* False for a test or probe that has found nothing. */

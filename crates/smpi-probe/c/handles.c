@@ -165,8 +165,10 @@ void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, e
     struct smpi_tally *tally = smpi_tally_of(misuse, kind, call->name, site.stack);
     if (tally) {
         tally->objects.value++;
-        if (freed.key == key)
-            tally->stale = (struct smpi_stale){freed.tally, freed.stack, smpi_record_text(freed.call)};
+        if (freed.key == key) {
+            tally->created = freed.tally;
+            tally->partner = (struct smpi_partner){freed.stack, smpi_record_text(freed.call)};
+        }
     }
     smpi_unlock();
 }

@@ -12,7 +12,8 @@ struct smpi_transfer {
     int peer, tag; /* a world rank and a tag, or `SMPI_ANY` */
     uint32_t stack;
     const char *call;
-    uint64_t bytes;
+    struct smpi_payload payload;
+    int comm_class;
     smpi_word comm; /* with its age, to translate the source of a wildcard receive */
     uint64_t comm_serial;
     uint8_t is_active, is_cancelled;

@@ -11,7 +11,7 @@ struct smpi_abi {
     int handle_bytes; /* but files, memory and the tool interface have pointers, and a keyval is an `int` */
     int any_source, any_tag, proc_null;
     int status_bytes, source_word, tag_word, error_word;
-    uintptr_t status_ignore;
+    uintptr_t status_ignore, in_place;
     int combiner_named, first_combiner_f90, combiner_value_index;
     int is_open_mpi;
     int is_simulator; /* which never gives out a handle's value again */
@@ -20,19 +20,19 @@ struct smpi_abi {
 
 #define SMPI_MPICH_ABI { \
     .handle_bytes = 4, .any_source = -2, .any_tag = -1, .proc_null = -1, \
-    .status_bytes = 20, .source_word = 2, .tag_word = 3, .error_word = 4, .status_ignore = 1, \
+    .status_bytes = 20, .source_word = 2, .tag_word = 3, .error_word = 4, .status_ignore = 1, .in_place = -1, \
     .combiner_named = 1, .first_combiner_f90 = 15, .combiner_value_index = 20, \
 }
 
 #define SMPI_STANDARD_ABI { \
     .handle_bytes = 8, .any_source = -1, .any_tag = -2, .proc_null = -3, \
-    .status_bytes = 32, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, \
+    .status_bytes = 32, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, .in_place = 1, \
     .combiner_named = 101, .first_combiner_f90 = 113, .combiner_value_index = 117, \
 }
 
 #define SMPI_OPEN_MPI_ABI { \
     .handle_bytes = 8, .any_source = -1, .any_tag = -1, .proc_null = -2, \
-    .status_bytes = 24, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, \
+    .status_bytes = 24, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, .in_place = 1, \
     .combiner_named = 0, .first_combiner_f90 = 14, .combiner_value_index = -1, .is_open_mpi = 1, \
 }
 

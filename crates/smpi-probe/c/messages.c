@@ -1,6 +1,7 @@
 /* Counts a rank's sends and receives by peer and tag, so that the judge can compare the two ends.
  *
  * A receive is counted when it is posted. One with a wildcard stays open until its status tells what it took. */
+#include "facts.h"
 #include "handles.h"
 
 enum { REMEMBERED_ANSWERS = 1024, NO_PEER = -2 };
@@ -18,9 +19,9 @@ static struct answer {
 } answers[REMEMBERED_ANSWERS];
 
 /* The age of a live handle tells it from the next one with its value. */
-static uint64_t serial_of(enum smpi_kind kind, smpi_word handle)
+static uint64_t serial_of(smpi_word handle)
 {
-    const struct smpi_holder *holder = smpi_holder_of(smpi_key_of(kind, handle));
+    const struct smpi_holder *holder = smpi_holder_of(smpi_key_of(SMPI_KIND_COMM, handle));
     return holder ? holder->serial + 1 : 0;
 }
 
@@ -54,26 +55,18 @@ static int ask_comm(smpi_word comm, int question)
     return answer;
 }
 
-static int ask_datatype(smpi_word datatype, int question)
-{
-    int size = 0;
-    (void)question;
-    SMPI_ASK(Type_size, datatype, (smpi_word)&size);
-    return size;
-}
-
 /* `SMPI_UNDEFINED` if the handle has been freed since it had `serial`, and was not asked before. */
-static int ask_once(int (*ask)(smpi_word, int), enum smpi_kind kind, smpi_word handle, uint64_t serial, int question)
+static int ask_once(smpi_word handle, uint64_t serial, int question)
 {
     uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, handle), serial), (uint32_t)question) | 1;
     struct answer *slot = &answers[key / 2 % REMEMBERED_ANSWERS];
     smpi_lock();
     struct answer known = *slot;
-    int is_live = serial_of(kind, handle) == serial;
+    int is_live = serial_of(handle) == serial;
     smpi_unlock();
     if (known.key == key || !is_live)
         return known.key == key ? known.value : SMPI_UNDEFINED;
-    known = (struct answer){key, ask(handle, question)};
+    known = (struct answer){key, ask_comm(handle, question)};
     smpi_lock();
     *slot = known;
     smpi_unlock();
@@ -82,22 +75,8 @@ static int ask_once(int (*ask)(smpi_word, int), enum smpi_kind kind, smpi_word h
 
 static int world_rank_of(smpi_word comm, uint64_t serial, int rank)
 {
-    int world_rank = comm == smpi_abi.world || rank < 0 ? rank : ask_once(ask_comm, SMPI_KIND_COMM, comm, serial, rank);
+    int world_rank = comm == smpi_abi.world || rank < 0 ? rank : ask_once(comm, serial, rank);
     return world_rank >= 0 && (uint64_t)world_rank < smpi_header->size ? world_rank : NO_PEER;
-}
-
-static uint64_t bytes_sent(const struct smpi_call *call)
-{
-    smpi_word datatype = smpi_handle_in(SMPI_KIND_DATATYPE, *smpi_argument(call, SMPI_MEANING_DATATYPE));
-    int is_large = smpi_has(call, SMPI_MEANING_LARGE_COUNT);
-    int64_t count = is_large ? (int64_t)*smpi_argument(call, SMPI_MEANING_LARGE_COUNT) : smpi_int(call, SMPI_MEANING_COUNT);
-    if (count <= 0)
-        return 0;
-    smpi_lock();
-    uint64_t serial = serial_of(SMPI_KIND_DATATYPE, datatype);
-    smpi_unlock();
-    int size = ask_once(ask_datatype, SMPI_KIND_DATATYPE, datatype, serial, 0);
-    return size > 0 ? count * size : 0;
 }
 
 struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
@@ -110,7 +89,9 @@ struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
     transfer.comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
     if (transfer.comm != smpi_abi.world) {
         smpi_lock();
-        transfer.comm_serial = serial_of(SMPI_KIND_COMM, transfer.comm);
+        const struct smpi_team *team = smpi_team_at(SMPI_KIND_COMM, transfer.comm);
+        transfer.comm_class = team ? 2 + team->id % SMPI_COMM_CLASSES : 1;
+        transfer.comm_serial = serial_of(transfer.comm);
         smpi_unlock();
     }
     transfer.peer = rank == smpi_abi.any_source ? SMPI_ANY : world_rank_of(transfer.comm, transfer.comm_serial, rank);
@@ -118,7 +99,6 @@ struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
     transfer.way = transfer.peer == NO_PEER ? SMPI_NO_TRANSFER : way;
     transfer.stack = call->site.stack;
     transfer.call = call->name;
-    transfer.bytes = transfer.way == SMPI_SENDS ? bytes_sent(call) : 0;
     return transfer;
 }
 
@@ -126,10 +106,10 @@ static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_tran
 {
     struct smpi_channel model = {.way = way, .peer = (uint32_t)transfer->peer};
     model.tag_class = transfer->tag == SMPI_ANY ? (uint32_t)SMPI_ANY : (uint32_t)transfer->tag % SMPI_TAG_CLASSES;
-    /* Only a send or an abandoned receive can be a finding, so only those need their line. */
-    int has_line = way == SMPI_WAY_SENT || way == SMPI_WAY_ABANDONED;
-    model.stack = has_line ? transfer->stack : 0;
-    uint64_t key = smpi_mix(smpi_mix(0, model.stack << 8 | way), model.peer << 32 | model.tag_class) | 1;
+    model.comm_class = (uint32_t)transfer->comm_class;
+    model.stack = transfer->stack;
+    model.largest.signature = transfer->payload.signature;
+    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, model.largest.signature << 32 | model.comm_class), model.stack << 8 | way), model.peer << 32 | model.tag_class) | 1;
     struct smpi_slot *slot = smpi_map_find(&channels, key);
     if (slot)
         return slot->pointer;
@@ -137,7 +117,7 @@ static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_tran
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_CHANNELS;
         return NULL;
     }
-    model.call = has_line ? smpi_record_text(transfer->call) : 0;
+    model.call = transfer->call ? smpi_record_text(transfer->call) : 0;
     slot = smpi_map_add(&channels, key);
     return slot ? slot->pointer = smpi_record_append(SMPI_SORT_CHANNEL, &model, sizeof model, NULL, 0) : NULL;
 }
@@ -154,7 +134,9 @@ static void count(enum smpi_way way, const struct smpi_transfer *transfer, int c
         with_peer->words[way != SMPI_WAY_SENT] += change > 0;
     }
     channel->by_replies.value = channel->by_synchronizations.value += change;
-    channel->bytes += change * transfer->bytes;
+    channel->bytes += change * transfer->payload.bytes;
+    if (transfer->payload.bytes > channel->largest.bytes)
+        channel->largest.bytes = transfer->payload.bytes;
     channel->latest_tag = (uint32_t)transfer->tag;
     channel->latest_send = ++sends;
 }
@@ -218,8 +200,8 @@ void smpi_note_synchronization(struct smpi_call *call)
 {
     smpi_word comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
     smpi_lock();
-    uint64_t serial = serial_of(SMPI_KIND_COMM, comm);
+    uint64_t serial = serial_of(comm);
     smpi_unlock();
-    if (comm == smpi_abi.world || (uint64_t)ask_once(ask_comm, SMPI_KIND_COMM, comm, serial, ITS_SIZE) == smpi_header->size)
+    if (comm == smpi_abi.world || (uint64_t)ask_once(comm, serial, ITS_SIZE) == smpi_header->size)
         __atomic_add_fetch(&smpi_header->synchronizations, 1, __ATOMIC_RELAXED);
 }

@@ -1,4 +1,5 @@
 /* Requests: which ones a wait or a test has completed, and a value of its own for each. */
+#include "facts.h"
 #include "handles.h"
 
 #include <errno.h>
@@ -86,6 +87,7 @@ void smpi_started(smpi_word request)
         wants_statuses |= smpi_needs_status(&holder->transfer);
     }
     smpi_unlock();
+    smpi_restart_buffers(smpi_key_of(SMPI_KIND_REQUEST, request));
 }
 
 void smpi_cancelling(smpi_word request)
@@ -143,6 +145,7 @@ static void complete(struct smpi_call *call, const struct smpi_completing *compl
         persistent->transfer.is_active = 0;
     }
     smpi_unlock();
+    smpi_release_buffers(smpi_key_of(SMPI_KIND_REQUEST, request), status >= 0 ? call : NULL);
     if (status >= 0 && completing->statuses)
         smpi_transfer_completed(&transfer, (const int *)(completing->statuses + status * smpi_abi.status_bytes));
 }

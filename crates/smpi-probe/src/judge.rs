@@ -2,6 +2,7 @@
 
 mod groups;
 mod messages;
+mod misuse;
 mod rules;
 mod samples;
 
@@ -16,6 +17,7 @@ use smpi_report::{
 
 use self::groups::{Group, Groups};
 use self::messages::Messages;
+use self::misuse::Misuse;
 use self::rules::{Severity, Verdict};
 use crate::layout::{self, Counted, Phase, Unchecked};
 use crate::record::Record;
@@ -53,6 +55,7 @@ struct Job {
     /// What the simulator knows about findings.
     notes: Vec<(Identity, Vec<Note>)>,
     messages: Messages,
+    misuse: Misuse,
     unchecked: BTreeSet<String>,
     samples: Option<Samples>,
     /// The ranks that have finalized, and how many there are in all.
@@ -115,15 +118,7 @@ impl Judge {
     /// Adds only the misuses of a rank, for a run in which nothing else was due.
     pub fn add_misuses(&mut self, record: &Record) {
         let view = self.resolver.view(record);
-        for (_, tally) in &record.tallies {
-            match tally.counted {
-                Counted::DoubleFrees => self.add_misuse(&view, tally, Cause::DoubleFree, "double free"),
-                Counted::UsesAfterFree => {
-                    self.add_misuse(&view, tally, Cause::UseAfterFree, "use after free")
-                }
-                _ => {}
-            }
-        }
+        self.job.misuse.add(&view, &mut self.resolver);
     }
 
     /// The user's line on the stack with this number.
@@ -151,7 +146,7 @@ impl Judge {
 
     /// Ends the job. The next record belongs to another.
     pub fn finish(&mut self) -> Verdicts {
-        let Job { mut findings, mut remarks, checked, parts, notes, messages, unchecked, mut samples, finalized, size } =
+        let Job { mut findings, mut remarks, checked, parts, notes, messages, mut misuse, unchecked, mut samples, finalized, size } =
             mem::take(&mut self.job);
         if let Some(samples) = &mut samples {
             samples.is_orderly &= finalized == size;
@@ -159,8 +154,9 @@ impl Judge {
             samples.peaks.iter_mut().for_each(|peak| self.texts.quote(peak));
         }
         if finalized == size {
-            messages.judge(&self.resolver, &mut findings);
+            messages.judge(&self.resolver, &mut findings, &mut misuse.found);
         }
+        misuse.finish(finalized == size && size > 0, &self.resolver, &mut findings, &mut remarks);
         // What a check has found and was never freed afterwards is one leak, not two.
         let only_checked =
             Vec::from_iter(checked.finish().into_iter().filter(|it| !findings.has(&it.identity())));
@@ -172,7 +168,7 @@ impl Judge {
         }
         notes.into_iter().for_each(|(identity, notes)| findings.annotate(&identity, notes));
         let mut remarks = remarks.finish();
-        remarks.retain(|remark| !findings.explains(remark));
+        remarks.retain(|remark| remark.check == Check::Misuse || !findings.explains(remark));
         for remark in remarks.iter_mut().filter(|remark| remark.is_through_library()) {
             remark.owner = Owner::Library;
         }
@@ -205,25 +201,6 @@ impl Judge {
         finding.notes.extend(group.advice().map(Note::from));
         self.job.checked.add(finding);
     }
-
-    fn add_misuse(&mut self, view: &View<'_>, tally: &Tally, cause: Cause, message: &str) {
-        let record = view.record;
-        let mut finding = Finding::new(Check::Misuse, kind_of(tally), Place::default(), message);
-        (finding.count, finding.cause, finding.ranks) = (tally.objects.value, cause, vec![record.rank()]);
-        finding.call = record.text(tally.call).to_owned();
-        let stack = self.resolver.resolve(view, tally.stack);
-        self.resolver.attach(&stack, &mut finding);
-        let created =
-            record.tally(tally.stale.tally).map(|created| (Label::Created, created.stack, created.call));
-        let freed = (Label::Freed, tally.stale.freeing_stack, tally.stale.freeing_call);
-        for (label, stack, call) in created.into_iter().chain([freed]).filter(|(_, stack, _)| *stack != 0) {
-            let stack = self.resolver.resolve(view, stack);
-            let call =
-                if let Callee::Library(function) = &stack.callee { function } else { record.text(call) };
-            finding.notes.push(Note::new(label, Some(stack.place()), call));
-        }
-        self.job.findings.add(finding);
-    }
 }
 
 /// Handles come first, and then the most memory.
@@ -248,6 +225,10 @@ fn unchecked(record: &Record) -> impl Iterator<Item = String> {
         Unchecked::NoProc => "lost memory, since /proc cannot be read".to_owned(),
         Unchecked::Thread => "lost memory, since a running thread blocks all signals".to_owned(),
         Unchecked::Signal => "what followed a signal whose handler allocated, exited or called MPI".to_owned(),
+        Unchecked::Collectives => {
+            format!("some collectives, since a rank has over {} kinds by line and ranks", layout::MOST_COLLECTIVES)
+        }
+        Unchecked::Accesses => format!("one-sided races beyond the first {} ranges of a line", layout::MOST_RANGES),
         Unchecked::Channels => {
             format!(
                 "unreceived messages, since a rank has over {} kinds by line, peer and tag",

@@ -78,6 +78,12 @@ constants! {
     BYTES_SHIFT = 10;
     /// A channel is for the tags that are equal modulo this prime.
     TAG_CLASSES = 127;
+    /// And for the communicators whose ids are equal modulo this one. The world has a class of its own.
+    COMM_CLASSES = 31;
+    /// The most pairs of a line that calls a collective and a set of ranks.
+    MOST_COLLECTIVES = 1 << 14;
+    /// The most ranges of windows that one line is checked on.
+    MOST_RANGES = 256;
     /// The most channels of a rank.
     MOST_CHANNELS = 1 << 16;
     /// In place of the number of a keeper.
@@ -103,6 +109,11 @@ enums! {
         Channel,
         /// The tail is its text.
         Fact,
+        /// The tail is its runs.
+        Signature,
+        Collective,
+        Access,
+        Window,
     }
     /// What a fact tells, as in the fields of `Start`. A list has a fact for each item.
     About { Job, Test, Argument, Folder, Launcher, Launched, Spawned, Time, }
@@ -120,7 +131,7 @@ enums! {
     /// The first sign that a process was ending. One that is killed gives none.
     Ending { None, Exit, Abort, Crash, }
     /// The bits of the header's `unchecked`.
-    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, }
+    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, Collectives, Accesses, }
     /// The bits of the header's `asked`: what a sweep wants to know of a run.
     Asked {
         /// How it ended.
@@ -147,6 +158,14 @@ enums! {
         LoadersBlocks,
         /// The blocks of a language's runtime, and the handles that the MPI makes for itself.
         RuntimesObjects,
+        /// Calls whose buffer met that of a pending operation, where one of the two writes.
+        Overlaps,
+        /// Sends whose buffer changed while they were pending.
+        ChangedBuffers,
+        /// Frees of a pending operation's buffer.
+        FreedBuffers,
+        /// Buffers that run past the end of their heap block.
+        Overruns,
         /// Blocks that each took the place of a smaller one from another stack. `Blocks` has them too.
         Regrown,
         /// How often a call that can fail was made.
@@ -181,6 +200,17 @@ enums! {
         Executable,
         /// A part of a library's path.
         Folder,
+    }
+    /// What the bits of a basic datatype mean.
+    Form { Integer, Real, Complex, Byte, Packed, }
+    /// What a one-sided call does at its target.
+    Mode {
+        Read,
+        Write,
+        /// An accumulate.
+        Update,
+        /// One that gives a result, and may change nothing.
+        Fetch,
     }
     /// What a channel counts.
     Way {
@@ -287,11 +317,79 @@ structs! {
         bytes: u64,
         stack: u64,
     }
-    /// The tally of a handle that was misused, and the call that had freed it.
-    Stale {
-        tally: u64,
-        freeing_stack: u64,
-        freeing_call: u64,
+    /// The other call of a misuse.
+    Partner {
+        stack: u64,
+        call: u64,
+    }
+    /// A sequence of basic datatypes that repeats without end.
+    Signature {
+        runs: u64,
+        /// Of one turn.
+        bytes: u64,
+    }
+    Run {
+        name: u64,
+        form: Form,
+        size: u64,
+        count: u64,
+    }
+    /// So many bytes of a signature, which is 0 if it is unknown.
+    Payload {
+        signature: u64,
+        bytes: u64,
+    }
+    /// A sum of hashes of one argument and its call's position. All ranks of a communicator must come to the same.
+    Digest {
+        sum: u64,
+        /// Whether that argument was ever unknown.
+        is_blind: u64,
+    }
+    /// The collectives that one stack has called among one set of ranks. All but the digests are of the first.
+    Collective {
+        /// A hash of the set.
+        members: u64,
+        stack: u64,
+        call: u64,
+        form: u64,
+        /// How many collectives the rank had called before.
+        order: u64,
+        /// A hash of the communicator and of how many had been called on that.
+        position: u64,
+        root: u64,
+        op: u64,
+        has_equal_sizes: u64,
+        input: Payload,
+        output: Payload,
+        forms: Digest,
+        roots: Digest,
+        ops: Digest,
+        sizes: Digest,
+        types: Digest,
+    }
+    /// The accesses of one stack to one range of a window.
+    Access {
+        members: u64,
+        stack: u64,
+        call: u64,
+        mode: Mode,
+        target: u64,
+        /// In the target's units, and then in bytes.
+        displacement: u64,
+        offset: u64,
+        is_dense: u64,
+        at_origin: Payload,
+        at_target: Payload,
+        first_epoch: u64,
+        last_epoch: u64,
+        /// Whether two were in one epoch.
+        is_repeated: u64,
+    }
+    /// The unit of displacements in a window of this rank.
+    Window {
+        members: u64,
+        rank: u64,
+        unit: u64,
     }
     /// The live objects that one call has made from one stack, over the steps.
     Tally {
@@ -307,7 +405,9 @@ structs! {
         confused_with: u64,
         fate: Fate,
         checked: Checked,
-        stale: Stale,
+        /// The tally of a handle that was misused.
+        created: u64,
+        partner: Partner,
     }
     /// The objects of one tally that hang on the lost roots of another.
     Hold {
@@ -331,6 +431,9 @@ structs! {
         latest_tag: u64,
         /// Orders the channels of a rank by their last use.
         latest_send: u64,
+        comm_class: u64,
+        /// All have this signature.
+        largest: Payload,
     }
 }
 

@@ -28,6 +28,10 @@ pub struct Record {
     pub(crate) tallies: Vec<(u64, Tally)>,
     pub(crate) holds: Vec<Hold>,
     pub(crate) channels: Vec<Channel>,
+    pub(crate) collectives: Vec<layout::Collective>,
+    pub(crate) accesses: Vec<layout::Access>,
+    pub(crate) windows: Vec<layout::Window>,
+    pub(crate) signatures: FxHashMap<u64, Vec<layout::Run>>,
     /// In a record of the first version, whether libc had freed its own blocks.
     pub(crate) first_version: Option<bool>,
     start: Start,
@@ -203,6 +207,10 @@ impl Record {
             tallies: Vec::new(),
             holds: Vec::new(),
             channels: Vec::new(),
+            collectives: Vec::new(),
+            accesses: Vec::new(),
+            windows: Vec::new(),
+            signatures: FxHashMap::default(),
             first_version: None,
             start: Start::default(),
             texts: FxHashMap::default(),
@@ -251,6 +259,14 @@ impl Record {
             }
             Sort::Tally => self.tallies.push((number, Words::take(&mut head)?)),
             Sort::Fact => self.start.add(Words::take(&mut head)?, path_of(bytes_of(tail)).into()),
+            Sort::Collective => self.collectives.push(Words::take(&mut head)?),
+            Sort::Access => self.accesses.push(Words::take(&mut head)?),
+            Sort::Window => self.windows.push(Words::take(&mut head)?),
+            Sort::Signature => {
+                let layout::Signature { runs, .. } = Words::take(&mut head)?;
+                let each = tail.len().checked_div(runs as usize).filter(|&words| words > 0)?;
+                self.signatures.insert(number, tail.chunks(each).map(|mut run| Words::take(&mut run)).collect::<Option<_>>()?);
+            }
             Sort::Hold => self.holds.push(Words::take(&mut head)?),
             Sort::Channel => self.channels.push(Words::take(&mut head)?),
         }

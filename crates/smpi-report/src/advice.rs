@@ -52,6 +52,8 @@ pub(crate) fn help(finding: &Finding) -> Option<&'static str> {
         _ if finding.cause == Cause::NeverMatched => {
             "cancel it with MPI_Cancel and wait for it, or send what it waits for"
         }
+        _ if finding.cause == Cause::BusyBuffer => "wait for the operation first, or use another buffer",
+        _ if finding.cause == Cause::Conflict => "end the epoch between the two, or make both accumulates",
         (Check::Leak, _, Kind::Message) => "post a receive that matches it, or do not send it",
         (Check::Leak, Owner::Runtime, _) if finding.note(&Label::Inside).is_none() => return None,
         (Check::Leak, Owner::Runtime, Kind::Buffer) => {

@@ -293,6 +293,14 @@ pub enum Cause {
     DoubleFree,
     /// A handle was used after its free.
     UseAfterFree,
+    /// The buffer of a pending operation was used by another, changed or freed.
+    BusyBuffer,
+    /// A buffer is longer than its heap block.
+    Overrun,
+    /// Calls that have to agree do not.
+    Mismatch,
+    /// Two one-sided accesses of one epoch meet, and one writes.
+    Conflict,
     /// The check says it all. A cause of a later release reads as this too.
     #[default]
     #[serde(other)]

@@ -66,6 +66,8 @@ macro_rules! labels {
 }
 
 labels! {
+    /// The other of two calls that disagree or conflict.
+    Against = "against",
     /// Another line that allocates.
     Also = "also",
     /// How the finding stands against a baseline.
@@ -108,6 +110,8 @@ labels! {
     Source = "source",
     /// Why a suppression that matches does not excuse the finding.
     Suppression = "suppression",
+    /// The call that showed an operation to be complete.
+    Until = "until",
     /// What a blocked call waits for.
     Waits = "waits",
 }

@@ -14,6 +14,7 @@ pub const TESTS: &[Test] = tests![
     correct_programs_have_only_remarks needs "g++",
     what_piles_up_is_found_on_its_line needs "g++",
     what_is_lost_is_found_under_its_root needs "g++",
+    misuse_is_found_and_its_legal_twins_are_silent needs "g++",
 ];
 /// These run under MPICH.
 pub const ONCE: &[Test] = tests![
@@ -114,6 +115,10 @@ fn what_piles_up_is_found_on_its_line(job: &Job) {
 
 fn what_is_lost_is_found_under_its_root(job: &Job) {
     check(job, "lost.cpp", optimisation(job));
+}
+
+fn misuse_is_found_and_its_legal_twins_are_silent(job: &Job) {
+    check(job, "misuse.cpp", optimisation(job));
 }
 
 fn new_is_seen_under_jemalloc(job: &Job) {

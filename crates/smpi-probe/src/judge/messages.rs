@@ -2,18 +2,21 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::rc::Rc;
 
 use smpi_report::growth::{Rise, Rule, Series};
-use smpi_report::{Cause, Check, Collector, Finding, Kind, Label, Note, Place};
+use smpi_report::{Cause, Check, Collector, Finding, Kind, Label, Note};
 
+use super::misuse::signatures::Payload;
+use super::misuse::{Caller, Found};
 use crate::layout::{ANY, Channel, Unchecked, Way};
-use crate::stacks::{Resolver, Stack, View};
+use crate::stacks::{Resolver, View};
+
+/// A destination, a source, and classes of tags and communicators.
+type Envelope = (u32, i32, i32, i32);
 
 #[derive(Default)]
 pub(super) struct Messages {
-    /// By destination, source and class of tags.
-    lanes: BTreeMap<(u32, i32, i32), Lane>,
+    lanes: BTreeMap<Envelope, Lane>,
     /// The receives that have matched something unknown or nothing, by rank.
     open: Vec<(u32, Line)>,
     is_incomplete: bool,
@@ -22,6 +25,9 @@ pub(super) struct Messages {
 #[derive(Default)]
 struct Lane {
     sends: Vec<Line>,
+    receives: Vec<Line>,
+    /// Whether some were taken by receives of which nothing is known.
+    has_unknown_receives: bool,
     received: u64,
     received_over: [Series; 2],
 }
@@ -29,8 +35,8 @@ struct Lane {
 /// One line's channel.
 struct Line {
     channel: Channel,
-    stack: Rc<Stack>,
-    call: String,
+    caller: Caller,
+    largest: Payload,
     /// The count over the two clocks that both ends have.
     over: [Series; 2],
 }
@@ -54,40 +60,34 @@ impl Messages {
                 record.series(channel.by_synchronizations, 0, record.header.synchronizations),
                 record.series(channel.by_replies, 0, totals.get(&(back, channel.peer)).copied().unwrap_or(0)),
             ];
-            let mut line = |over| Line {
-                channel,
-                stack: resolver.resolve(view, channel.stack),
-                call: record.text(channel.call).to_owned(),
-                over,
-            };
+            let caller = Caller::new(view, resolver, channel.stack, channel.call);
+            let line = Line { channel, caller, largest: Payload::of(record, channel.largest), over };
+            let comm_class = channel.comm_class as i32;
             match channel.way {
-                Way::Sent => self
-                    .lanes
-                    .entry((peer as u32, rank as i32, tag_class))
-                    .or_default()
-                    .sends
-                    .push(line(over)),
+                Way::Sent => self.lanes.entry((peer as u32, rank as i32, tag_class, comm_class)).or_default().sends.push(line),
                 Way::Received => {
-                    let lane = self.lanes.entry((rank, peer, tag_class)).or_default();
-                    (lane.received, lane.received_over) = (count_of(&channel), over);
+                    let lane = self.lanes.entry((rank, peer, tag_class, comm_class)).or_default();
+                    lane.received = lane.received.saturating_add(count_of(&channel));
+                    lane.received_over.iter_mut().zip(&line.over).for_each(|(sum, part)| sum.add(part));
+                    lane.receives.push(line);
                 }
-                Way::Open | Way::Abandoned => self.open.push((rank, line(over))),
+                Way::Open | Way::Abandoned => self.open.push((rank, line)),
             }
         }
     }
 
     /// For each sending line and peer, the most messages that stayed queued across a synchronisation.
     pub(super) fn peaks(&self, resolver: &Resolver) -> Vec<Finding> {
-        let peak = |(&(_, source, _), lane): (&(u32, i32, i32), &Lane)| {
+        let peak = |lane: &Lane| {
             let line = lane.sends.iter().max_by_key(|line| count_of(&line.channel))?;
             let most = lane.queued(SYNCHRONIZATIONS).peak();
-            (most > 0).then(|| line.finding(Check::Growth, Kind::Message, source as u32, most, resolver))
+            (most > 0).then(|| line.finding(Check::Growth, Kind::Message, most, resolver))
         };
-        self.lanes.iter().filter_map(peak).collect()
+        self.lanes.values().filter_map(peak).collect()
     }
 
     /// Only for a job whose ranks have all finalized.
-    pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector) {
+    pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector, misuse: &mut Found) {
         if self.is_incomplete {
             return;
         }
@@ -98,31 +98,33 @@ impl Messages {
         for (rank, line) in &self.open {
             let fits = |wanted: u64, actual: i32| [ANY, actual].contains(&(wanted as i32));
             let mut unmatched = count_of(&line.channel);
-            let lanes = self.lanes.range_mut((*rank, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX));
-            for (_, lane) in lanes.filter(|((_, source, tag), _)| {
-                fits(line.channel.peer, *source) && fits(line.channel.tag_class, *tag)
+            let lanes = self.lanes.range_mut((*rank, i32::MIN, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX, i32::MAX));
+            for (_, lane) in lanes.filter(|((_, source, tag, comm), _)| {
+                fits(line.channel.peer, *source) && fits(line.channel.tag_class, *tag) && fits(line.channel.comm_class, *comm)
             }) {
                 let taken = unmatched.min(lane.unreceived());
                 lane.received += taken;
+                lane.has_unknown_receives |= taken > 0;
                 unmatched -= taken;
             }
             if unmatched > 0 && line.channel.way == Way::Abandoned {
-                let mut finding = line.finding(Check::Leak, Kind::Request, *rank, unmatched, resolver);
+                let mut finding = line.finding(Check::Leak, Kind::Request, unmatched, resolver);
                 (finding.cause, finding.message) = (Cause::NeverMatched, "never matched".to_owned());
                 findings.add(finding);
             }
         }
-        for (&(destination, source, _), lane) in &mut self.lanes {
-            lane.report_unreceived(source as u32, destination, resolver, findings);
+        for (&(destination, ..), lane) in &mut self.lanes {
+            lane.report_unreceived(destination, resolver, findings);
+            lane.compare_signatures(resolver, misuse);
         }
         let lanes = Vec::from_iter(&self.lanes);
         for pair in lanes.chunk_by(|(a, _), (b, _)| (a.0, a.1) == (b.0, b.1)) {
-            let &(destination, source, _) = pair[0].0;
+            let &(destination, ..) = pair[0].0;
             let Some((line, backlog, rise)) = backlog(&Vec::from_iter(pair.iter().map(|(_, lane)| *lane)))
             else {
                 continue;
             };
-            let mut finding = line.finding(Check::Growth, Kind::Message, source as u32, rise.peak, resolver);
+            let mut finding = line.finding(Check::Growth, Kind::Message, rise.peak, resolver);
             finding.cause = Cause::Rising;
             finding.message = format!(
                 "queued messages keep rising, to {} for one rank over {} synchronisations",
@@ -151,7 +153,6 @@ impl Lane {
     /// Messages are taken in order, so those that are left were sent last, unless one line accounts for just that many.
     fn report_unreceived(
         &mut self,
-        source: u32,
         destination: u32,
         resolver: &Resolver,
         findings: &mut Collector,
@@ -162,7 +163,7 @@ impl Lane {
             let (sent, tag) = (count_of(&line.channel), line.channel.latest_tag);
             let count = left.min(sent);
             if count > 0 {
-                let mut finding = line.finding(Check::Leak, Kind::Message, source, count, resolver);
+                let mut finding = line.finding(Check::Leak, Kind::Message, count, resolver);
                 (finding.cause, finding.message) = (Cause::NeverReceived, "never received".to_owned());
                 finding.bytes = line.channel.bytes / sent * count;
                 finding.notes.push(Note::new(
@@ -173,6 +174,21 @@ impl Lane {
                 findings.add(finding);
             }
             left -= count;
+        }
+    }
+
+    /// Which receive took which message is not known. So a send is at fault only if none of them fits it.
+    fn compare_signatures(&self, resolver: &Resolver, found: &mut Found) {
+        let used = |line: &&Line| count_of(&line.channel) > 0;
+        for send in self.sends.iter().filter(used).filter(|_| !self.has_unknown_receives && self.unreceived() == 0) {
+            let mismatches = self.receives.iter().filter(used).map(|receive| Some((receive, send.largest.mismatch(&receive.largest)?)));
+            let mildest = mismatches.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().min_by_key(|it| !it.1.is_harmless));
+            if let Some((receive, mismatch)) = mildest {
+                let message = format!("{} is received as {}", mismatch.names[0], mismatch.names[1]);
+                let mut finding = send.caller.against(&receive.caller, Kind::Message, Cause::Mismatch, message, resolver);
+                finding.count = count_of(&send.channel);
+                found.add_mismatch(&mismatch, finding);
+            }
         }
     }
 
@@ -206,11 +222,9 @@ fn backlog<'a>(lanes: &[&'a Lane]) -> Option<(&'a Line, Series, Rise)> {
 }
 
 impl Line {
-    fn finding(&self, check: Check, kind: Kind, rank: u32, count: u64, resolver: &Resolver) -> Finding {
-        let mut finding = Finding::new(check, kind, Place::default(), "");
-        (finding.count, finding.most_live, finding.ranks) = (count, count, vec![rank]);
-        finding.call.clone_from(&self.call);
-        resolver.attach(&self.stack, &mut finding);
+    fn finding(&self, check: Check, kind: Kind, count: u64, resolver: &Resolver) -> Finding {
+        let mut finding = self.caller.finding(check, kind, resolver);
+        (finding.count, finding.most_live) = (count, count);
         finding
     }
 }

@@ -124,7 +124,7 @@ fn add_tally(record: &mut Record, number: u64, body: &[u64]) -> Option<()> {
         // The misuse named a stack, where it now names the tally of that stack.
         let creator =
             record.tallies.iter().find(|(_, it)| it.counted == Counted::Handles && it.stack == related_stack);
-        tally.stale.tally = creator.map_or(0, |creator| creator.0);
+        tally.created = creator.map_or(0, |creator| creator.0);
     } else {
         tally.confused_with = related_stack;
     }

@@ -1,0 +1,49 @@
+/* Which of a call's buffers matter on this rank. MPI ignores the others, so their arguments may be anything. */
+#include "facts.h"
+
+static int is_null_peer(const struct smpi_call *call, enum smpi_meaning peer)
+{
+    return smpi_has(call, peer) && smpi_int(call, peer) == smpi_abi.proc_null;
+}
+
+static int matters(const struct smpi_call *call, const struct smpi_team *team, struct smpi_data *data, enum smpi_role role)
+{
+    if (!team) {
+        int is_sent = role != SMPI_ROLE_OUT && smpi_has(call, SMPI_MEANING_DEST) && !is_null_peer(call, SMPI_MEANING_DEST);
+        if (role == SMPI_ROLE_IN_OUT && is_null_peer(call, SMPI_MEANING_SOURCE))
+            data->is_written = 0;
+        return !is_null_peer(call, SMPI_MEANING_ROOT) && (is_sent || !is_null_peer(call, data->is_written ? SMPI_MEANING_SOURCE : SMPI_MEANING_DEST));
+    }
+    int is_root = smpi_has(call, SMPI_MEANING_ROOT) && smpi_int(call, SMPI_MEANING_ROOT) == team->rank;
+    if (role == SMPI_ROLE_IN_OUT)
+        data->is_written = !is_root;
+    enum smpi_effect only_at_root = data->is_written ? SMPI_EFFECT_GATHER : SMPI_EFFECT_SCATTER;
+    return data->address != smpi_abi.in_place && (is_root || call->function->effect != only_at_root);
+}
+
+size_t smpi_data_of(const struct smpi_call *call, struct smpi_data data[2])
+{
+    const struct smpi_traffic *traffic = &call->function->traffic;
+    const struct smpi_team *team = traffic->form ? smpi_team_of(call) : NULL;
+    size_t count = 0;
+    if (traffic->form && (!team || call->function->effect == SMPI_EFFECT_REACH_NEIGHBORS))
+        return 0;
+    for (const struct smpi_buffer_parameter *buffer = traffic->buffers; buffer < traffic->buffers + traffic->buffer_count; buffer++) {
+        struct smpi_data *next = &data[count];
+        next->address = call->arguments[buffer->position];
+        next->is_written = buffer->role != SMPI_ROLE_IN;
+        next->is_whole = !buffer->has_array_of_counts;
+        smpi_word counts = buffer->count ? call->arguments[buffer->count - 1] : 1;
+        if (!matters(call, team, next, buffer->role) || (!next->is_whole && (!team || !counts)))
+            continue;
+        next->count = next->is_whole ? smpi_count_of(call, counts) : INT64_MAX;
+        for (int rank = 0; !next->is_whole && rank < team->size; rank++)
+            if (smpi_count_in(call, counts, rank) < next->count)
+                next->count = smpi_count_in(call, counts, rank);
+        next->datatype = smpi_handle_in(SMPI_KIND_DATATYPE, call->arguments[buffer->datatype]);
+        static const struct smpi_type of_nothing = {.has_layout = 1};
+        next->type = next->count ? smpi_type_of(next->datatype, 0) : &of_nothing;
+        count += next->type && next->count >= 0;
+    }
+    return count;
+}
