@@ -59,7 +59,8 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
         !machine.settings.tracing().enabled(),
         "`tracing` is not supported by `smpi compare`; use `smpi run`"
     );
-    let ranks = options.ranks()?.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(USUAL_RANKS);
+    let ranks =
+        options.ranks()?.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(USUAL_RANKS);
     if collective == Collective::Barrier {
         sizes = vec![0];
     }

@@ -42,19 +42,27 @@ impl Sweep {
     }
 
     /// Runs `subject` on each of `rank_counts`, where `None` leaves that to its command, and under each of `seeds`.
-    pub fn run(&self, subject: Subject, rank_counts: &[Option<u32>], seeds: impl ExactSizeIterator<Item = u64>) -> Result<Report> {
+    pub fn run(
+        &self,
+        subject: Subject,
+        rank_counts: &[Option<u32>],
+        seeds: impl ExactSizeIterator<Item = u64>,
+    ) -> Result<Report> {
         let lengths = if self.vary.is_some() { &[0, 1][..] } else { &[0] };
         let runs = (rank_counts.len() * lengths.len()).saturating_mul(seeds.len().saturating_add(1));
         ensure!(runs <= MOST_RUNS, "that would be {runs} runs, and a sweep makes at most {MOST_RUNS}");
         let seeds = Vec::from_iter(seeds);
         let mut runner = Runner::new(subject, self)?;
-        let plans = rank_counts.iter().flat_map(|&ranks| lengths.iter().map(move |&length| Plan::plain(ranks, length)));
+        let plans = rank_counts
+            .iter()
+            .flat_map(|&ranks| lengths.iter().map(move |&length| Plan::plain(ranks, length)));
         let mut plain = runner.run_plain(plans.collect())?;
         let mut notes = Vec::from_iter(drop_rejected(&mut plain, lengths.len()));
 
         // Faults are tried in the short run only, since the long one has the same calls.
         let twists = |done: &Done| {
-            let faults = Some(done).filter(|it| it.plan.length == 0 && it.report.failure.is_none()).map(faults_of);
+            let faults =
+                Some(done).filter(|it| it.plan.length == 0 && it.report.failure.is_none()).map(faults_of);
             let seeds = seeds.iter().map(|&seed| Twist::Seed(seed));
             Vec::from_iter(seeds.chain(faults.into_iter().flatten().take(MOST_FAULTS)))
         };
@@ -75,7 +83,9 @@ impl Sweep {
             let mut others = Vec::new();
             for Done { plan, job, report, .. } in twisted {
                 match plan.twist {
-                    Some(Twist::Seed(seed)) => explored.add(seed, self.beyond_growth(report.findings), report.failure),
+                    Some(Twist::Seed(seed)) => {
+                        explored.add(seed, self.beyond_growth(report.findings), report.failure)
+                    }
                     Some(Twist::Fault { site, .. }) => {
                         faults += 1;
                         match report.after_fault(&site, &done.report) {
@@ -140,7 +150,10 @@ fn drop_rejected(plain: &mut Vec<Done>, lengths: usize) -> Option<String> {
         return None;
     }
     plain.retain(|done| !done.plan.ranks.is_some_and(|ranks| rejected.contains(&ranks)));
-    Some(format!("the program rejects these rank counts: {}", Vec::from_iter(rejected.iter().map(u32::to_string)).join(", ")))
+    Some(format!(
+        "the program rejects these rank counts: {}",
+        Vec::from_iter(rejected.iter().map(u32::to_string)).join(", ")
+    ))
 }
 
 fn note_on_faults(faults: usize, mut stopped: Vec<Place>) -> String {

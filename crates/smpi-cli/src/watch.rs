@@ -38,7 +38,12 @@ pub fn run(Arguments { out, mpicc, own, output, sweep, command }: Arguments) -> 
     }
     if sweep.is_wanted() {
         ensure!(out.is_none(), "--out keeps one run, and --vary and --faults make several");
-        let subject = Subject { command, flags: None, own: own.patterns, diverts_output: output.takes_standard_output() };
+        let subject = Subject {
+            command,
+            flags: None,
+            own: own.patterns,
+            diverts_output: output.takes_standard_output(),
+        };
         return output.deliver(&sweep.run(subject, &[None], [].into_iter())?, io::stderr());
     }
     let mut watch = Watch::new(command)?;

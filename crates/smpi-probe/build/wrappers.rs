@@ -104,19 +104,24 @@ fn description(function: &Function) -> String {
 
 /// The fields of `struct smpi_traffic`.
 fn traffic(function: &Function, creates_request: bool) -> String {
-    let moves_data = (function.step.is_some() || function.is_persistent) && function.effect != Some(Effect::Partition);
+    let moves_data =
+        (function.step.is_some() || function.is_persistent) && function.effect != Some(Effect::Partition);
     let buffers = function.parameters.iter().enumerate().filter(|_| moves_data);
     let buffers = Vec::from_iter(buffers.filter_map(|(at, parameter)| buffer(function, at, parameter)));
-    let creates = |kind| function.parameters.iter().any(|it| it.role == Role::Creates && it.kind == Some(kind));
+    let creates =
+        |kind| function.parameters.iter().any(|it| it.role == Role::Creates && it.kind == Some(kind));
     // Those with a tag or a root are not called by every rank of the communicator, or join it to another.
-    let is_among_all = function.position("comm").is_some() && function.position("tag").or(function.position("root")).is_none();
+    let is_among_all = function.position("comm").is_some()
+        && function.position("tag").or(function.position("root")).is_none();
     let makes_team = is_among_all && !function.is_extension() && (creates(Kind::Comm) || creates(Kind::Win));
     // The large form of a call matches the plain one.
     let is_same = |other: &Function| {
-        (other.stem, other.is_persistent, other.has(Role::Creates)) == (function.stem, function.is_persistent, function.has(Role::Creates))
+        (other.stem, other.is_persistent, other.has(Role::Creates))
+            == (function.stem, function.is_persistent, function.has(Role::Creates))
     };
     let form = functions().iter().position(is_same).filter(|_| function.is_collective || makes_team);
-    let synchronizes = |other: &Function| other.stem == function.stem && other.step == Some(Step::Synchronizes);
+    let synchronizes =
+        |other: &Function| other.stem == function.stem && other.step == Some(Step::Synchronizes);
     let flags = [
         makes_team,
         function.parameters.iter().any(is_large),
@@ -133,13 +138,20 @@ fn traffic(function: &Function, creates_request: bool) -> String {
 
 fn buffer(function: &Function, position: usize, parameter: &Parameter) -> Option<String> {
     let data = parameter.data?;
-    let datatype = function.position(data.datatype).filter(|&at| function.parameters[at].shape == Shape::Value)?;
+    let datatype =
+        function.position(data.datatype).filter(|&at| function.parameters[at].shape == Shape::Value)?;
     let count = data.count.and_then(|name| function.position(name));
     let is_array = count.is_some_and(|at| function.parameters[at].shape != Shape::Value);
     // With a result, the origin may be left out.
     let is_optional = function.position("result").is_some() && parameter.role == Role::In;
     let role = constant("Role", parameter.role);
-    (!is_optional).then(|| format!("{{{position}, {}, {datatype}, {role}, {}}}", count.map_or(0, |at| at + 1), u8::from(is_array)))
+    (!is_optional).then(|| {
+        format!(
+            "{{{position}, {}, {datatype}, {role}, {}}}",
+            count.map_or(0, |at| at + 1),
+            u8::from(is_array)
+        )
+    })
 }
 
 fn handle(function: &Function, position: usize, parameter: &Parameter) -> Option<String> {

@@ -1,5 +1,6 @@
 /* The live blocks of the heap, and whose each is. */
 #include "heap.h"
+#include "faults.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -151,7 +152,11 @@ int smpi_sees_heap(void)
 {
     void *(*programs_malloc)(size_t) = dlsym(RTLD_DEFAULT, "malloc");
     void (*programs_free)(void *) = dlsym(RTLD_DEFAULT, "free");
+    /* This call is not one of the program's that can fail. */
+    int has_faults = smpi_has_faults;
+    smpi_has_faults = 0;
     void *block = programs_malloc(1);
+    smpi_has_faults = has_faults;
     smpi_lock();
     /* Such an allocator may take its own memory from the one behind us, which the scan then judges. */
     int is_seen = smpi_block_at((uintptr_t)block) != NULL;

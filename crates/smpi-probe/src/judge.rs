@@ -11,8 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 
 use smpi_report::{
-    Cause, Check, Collector, Failure, Finding, Identity, Kind, Label, Note, Owner, Place, Report, Samples, counted,
-    noun,
+    Cause, Check, Collector, Failure, Finding, Identity, Kind, Label, Note, Owner, Place, Report, Samples,
+    counted, noun,
 };
 
 use self::groups::{Group, Groups};
@@ -146,8 +146,19 @@ impl Judge {
 
     /// Ends the job. The next record belongs to another.
     pub fn finish(&mut self) -> Verdicts {
-        let Job { mut findings, mut remarks, checked, parts, notes, messages, mut misuse, unchecked, mut samples, finalized, size } =
-            mem::take(&mut self.job);
+        let Job {
+            mut findings,
+            mut remarks,
+            checked,
+            parts,
+            notes,
+            messages,
+            mut misuse,
+            unchecked,
+            mut samples,
+            finalized,
+            size,
+        } = mem::take(&mut self.job);
         if let Some(samples) = &mut samples {
             samples.is_orderly &= finalized == size;
             samples.peaks.extend(messages.peaks(&self.resolver));
@@ -224,11 +235,18 @@ fn unchecked(record: &Record) -> impl Iterator<Item = String> {
         Unchecked::StaticAllocator => "the heap, since the executable has an allocator of its own".to_owned(),
         Unchecked::NoProc => "lost memory, since /proc cannot be read".to_owned(),
         Unchecked::Thread => "lost memory, since a running thread blocks all signals".to_owned(),
-        Unchecked::Signal => "what followed a signal whose handler allocated, exited or called MPI".to_owned(),
-        Unchecked::Collectives => {
-            format!("some collectives, since a rank has over {} kinds by line and ranks", layout::MOST_COLLECTIVES)
+        Unchecked::Signal => {
+            "what followed a signal whose handler allocated, exited or called MPI".to_owned()
         }
-        Unchecked::Accesses => format!("one-sided races beyond the first {} ranges of a line", layout::MOST_RANGES),
+        Unchecked::Collectives => {
+            format!(
+                "some collectives, since a rank has over {} kinds by line and ranks",
+                layout::MOST_COLLECTIVES
+            )
+        }
+        Unchecked::Accesses => {
+            format!("one-sided races beyond the first {} ranges of a line", layout::MOST_RANGES)
+        }
         Unchecked::Channels => {
             format!(
                 "unreceived messages, since a rank has over {} kinds by line, peer and tag",

@@ -251,7 +251,10 @@ impl Record {
             }
             Sort::Stack => {
                 let layout::Stack { first_step, last_step, key, .. } = Words::take(&mut head)?;
-                self.stacks.insert(number, Stack { first_step, last_step, key, addresses: self.addresses_of(tail)? });
+                self.stacks.insert(
+                    number,
+                    Stack { first_step, last_step, key, addresses: self.addresses_of(tail)? },
+                );
             }
             Sort::Series => {
                 let layout::Series { ticks, shift } = Words::take(&mut head)?;
@@ -265,7 +268,10 @@ impl Record {
             Sort::Signature => {
                 let layout::Signature { runs, .. } = Words::take(&mut head)?;
                 let each = tail.len().checked_div(runs as usize).filter(|&words| words > 0)?;
-                self.signatures.insert(number, tail.chunks(each).map(|mut run| Words::take(&mut run)).collect::<Option<_>>()?);
+                self.signatures.insert(
+                    number,
+                    tail.chunks(each).map(|mut run| Words::take(&mut run)).collect::<Option<_>>()?,
+                );
             }
             Sort::Hold => self.holds.push(Words::take(&mut head)?),
             Sort::Channel => self.channels.push(Words::take(&mut head)?),

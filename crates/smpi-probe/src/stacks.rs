@@ -252,7 +252,10 @@ impl Resolver {
         let own = lines.iter().position(|line| matches!(line.code, Code::Own(_)));
         let (inner, outer) = lines.split_at(own.unwrap_or(lines.len()));
         // Only the first thread of a parallel region has the callers of that region.
-        let outer = outer.split(|line| matches!(line.code, Code::Under(Layer::OtherRuntime))).next().unwrap_or_default();
+        let outer = outer
+            .split(|line| matches!(line.code, Code::Under(Layer::OtherRuntime)))
+            .next()
+            .unwrap_or_default();
         let in_library =
             Vec::from_iter(inner.iter().filter(|line| matches!(line.code, Code::Dependency(_))).cloned());
         let mut stack = Stack {

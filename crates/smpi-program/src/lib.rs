@@ -117,7 +117,8 @@ impl Program {
         if let Some(error) = job.error.take() {
             return Err(error);
         }
-        let (outcome, samples) = findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
+        let (outcome, samples) =
+            findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
         let has_ended = outcome.failure.is_none() && outcome.last_to_end.is_some();
         let status = job.status.get().unwrap_or(u8::from(!has_ended));
         let has_used_mpi = processes.iter().any(|process| process.stage.get() >= Stage::Initialized);

@@ -119,8 +119,7 @@ impl Finding {
                 Series::from_parts(steps, steps_per_point.trailing_zeros().into(), live.iter().copied());
             series.is_some_and(|series| Rule::PILE.rise(&series).is_some())
         };
-        self.piles_up || self.is_only_rising()
-            || self.history.as_ref().is_some_and(rises)
+        self.piles_up || self.is_only_rising() || self.history.as_ref().is_some_and(rises)
     }
 }
 

@@ -49,7 +49,9 @@ impl FromStr for Lengths {
         }
         let values = [short, long].map(|value| value.trim().to_owned());
         match values.each_ref().map(|value| value.parse::<f64>().ok().filter(|it| it.is_finite())) {
-            [Some(short), Some(long)] if short < long => Ok(Lengths { name: name.into(), values, units: long - short }),
+            [Some(short), Some(long)] if short < long => {
+                Ok(Lengths { name: name.into(), values, units: long - short })
+            }
             _ => Err("SHORT and LONG must be numbers, and SHORT the smaller".into()),
         }
     }
@@ -64,11 +66,14 @@ impl Lengths {
             higher.extend(self.growth(before.get(&identity), peak).map(|growth| (identity, growth)));
         }
         for report in [&mut *short, &mut *long] {
-            let is_higher = |finding: &Finding| higher.keys().any(|it| it.is_at_same_call(&finding.identity()));
+            let is_higher =
+                |finding: &Finding| higher.keys().any(|it| it.is_at_same_call(&finding.identity()));
             report.findings.retain(|it| it.check != Check::Growth);
             report.remarks.retain(|it| it.check != Check::Growth && !is_higher(it));
             // A table that a long set-up fills, and that is never freed, only looked like a pile.
-            for mut table in report.findings.extract_if(.., |it| it.cause == Cause::PilingUp && !is_higher(it)) {
+            for mut table in
+                report.findings.extract_if(.., |it| it.cause == Cause::PilingUp && !is_higher(it))
+            {
                 (table.cause, table.piles_up, table.history) = (Cause::Kept, false, None);
                 table.message = format!("kept to the end, whatever {} is", self.name);
                 report.remarks.push(table);
@@ -84,7 +89,8 @@ impl Lengths {
     fn growth(&self, short: Option<&Finding>, mut long: Finding) -> Option<Finding> {
         // A call that only the long run reaches, such as a checkpoint's, is no pile by that alone.
         let (objects, bytes) = short.map(|it| (it.count, it.bytes)).or(long.piles_up.then_some((0, 0)))?;
-        let gain = |short: u64, long_peak: u64| long_peak.saturating_sub(short) as f64 / long.ranks.len() as f64;
+        let gain =
+            |short: u64, long_peak: u64| long_peak.saturating_sub(short) as f64 / long.ranks.len() as f64;
         let (objects, bytes) = (gain(objects, long.count), gain(bytes, long.bytes));
         let mut gains = Vec::new();
         if objects > 0.0 {
@@ -130,14 +136,18 @@ impl Report {
     /// What this run has leaked beyond `plain`, after `site` was made to fail. `None` unless it came to an orderly end.
     pub fn after_fault(self, site: &Finding, plain: &Report) -> Option<Report> {
         self.samples.filter(|samples| samples.is_orderly)?;
-        let known = BTreeMap::from_iter(plain.findings.iter().chain(&plain.remarks).map(|it| (it.identity(), it)));
+        let known =
+            BTreeMap::from_iter(plain.findings.iter().chain(&plain.remarks).map(|it| (it.identity(), it)));
         let is_new = |leak: &Finding| {
             known.get(&leak.identity()).is_none_or(|it| it.count < leak.count || it.cause != leak.cause)
         };
         // The other end of a failed transfer can do nothing about its message.
-        let is_leak = |it: &Finding| it.check == Check::Leak && ![Cause::NeverReceived, Cause::NeverMatched].contains(&it.cause);
+        let is_leak = |it: &Finding| {
+            it.check == Check::Leak && ![Cause::NeverReceived, Cause::NeverMatched].contains(&it.cause)
+        };
         let streams = self.remarks.into_iter().filter(|it| it.cause == Cause::LeftOpen);
-        let mut leaks = Vec::from_iter(self.findings.into_iter().filter(is_leak).chain(streams).filter(is_new));
+        let mut leaks =
+            Vec::from_iter(self.findings.into_iter().filter(is_leak).chain(streams).filter(is_new));
         for leak in &mut leaks {
             leak.notes.push(Note::new(Label::Fails, Some(site.place.clone()), &site.call));
         }
@@ -160,7 +170,10 @@ mod tests {
 
     #[test]
     fn rates_have_two_digits_and_a_unit() {
-        assert_eq!([3.0, 1.0, 0.025, 140.4].map(|it| figure(it, "op")), ["3 ops", "1 op", "0.025 ops", "140 ops"]);
+        assert_eq!(
+            [3.0, 1.0, 0.025, 140.4].map(|it| figure(it, "op")),
+            ["3 ops", "1 op", "0.025 ops", "140 ops"]
+        );
         assert_eq!([0.5, 1230.0, 3e6].map(size), ["0.5 bytes", "1.2 KiB", "2.9 MiB"]);
     }
 

@@ -68,7 +68,9 @@ pub fn explore(
 ) -> Result<Outcome> {
     let seed = schedules.only_seed();
     let mut outcome = simulate(seed.into_iter().fold(first, Sim::seed))?;
-    outcome.notes.extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
+    outcome
+        .notes
+        .extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
     let mut explored = Explored::new(&outcome.findings);
     for seed in schedules.further_seeds() {
         let Outcome { findings, failure, .. } = simulate(others.clone().seed(seed))?;

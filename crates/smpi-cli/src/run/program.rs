@@ -66,7 +66,11 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
 
 /// A single run with nothing to say adds nothing to the program's output.
 pub(super) fn deliver(options: &Options, report: &Report) -> Result<ExitCode> {
-    if report.verdict == Verdict::Clean && report.notes.is_empty() && report.remarks.is_empty() && report.jobs.is_empty() {
+    if report.verdict == Verdict::Clean
+        && report.notes.is_empty()
+        && report.remarks.is_empty()
+        && report.jobs.is_empty()
+    {
         options.output.deliver(report, Vec::new())
     } else {
         options.output.deliver(report, io::stderr())

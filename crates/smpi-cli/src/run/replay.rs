@@ -20,12 +20,13 @@ const PROGRESS_STEPS: u64 = 1000;
 
 pub(super) fn run(session: &Session, path: &str) -> Result<ExitCode> {
     let Session { options, machine, log, .. } = session;
+    let ranks = options.machine.ranks()?;
     let mut trace = Trace::open(Disk::default(), path, options.dialect())?;
     session.paths.clone().add_inputs(trace.paths())?;
     if let Some(file) = machine.settings.comp_adjustment_file() {
         trace.adjust_computation(file, &read_text(file)?)?;
     }
-    let ranks = options.machine.ranks()?.unwrap_or(trace.ranks()) as usize;
+    let ranks = ranks.unwrap_or(trace.ranks()) as usize;
 
     let style = ProgressStyle::with_template("replaying {wide_bar} {percent:>3}%  {eta} left")?;
     let bar = ProgressBar::new(PROGRESS_STEPS).with_style(style);

@@ -14,13 +14,16 @@ const OF_ALL: &[&str] = &["--platform", "--hostfile", "--machinefile", "--cfg", 
 const OF_PLAIN: &[&str] = &["--trace", "--map", "--log", "--analyze"];
 
 pub(super) fn is_wanted(options: &Options) -> bool {
-    options.sweep.is_wanted() || options.machine.ranks().is_err() || options.schedules.further_seeds().len() > 0
+    options.sweep.is_wanted()
+        || options.machine.ranks().is_err()
+        || options.schedules.further_seeds().len() > 0
 }
 
 pub(super) fn run(Session { options, trace_to, .. }: &Session, words: Vec<OsString>) -> Result<ExitCode> {
     let regular = spelling::regular::<Options>(words)?;
     let flags = |starts: &[&str]| {
-        let is_meant = |word: &&OsString| starts.iter().any(|it| word.as_encoded_bytes().starts_with(it.as_bytes()));
+        let is_meant =
+            |word: &&OsString| starts.iter().any(|it| word.as_encoded_bytes().starts_with(it.as_bytes()));
         Vec::from_iter(regular.iter().take_while(|&word| word != "--").filter(is_meant).cloned())
     };
     let (mut of_all, mut of_plain) = (flags(OF_ALL), flags(OF_PLAIN));

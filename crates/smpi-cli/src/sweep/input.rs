@@ -34,7 +34,8 @@ impl Input {
             let mut position = 0;
             while let Some(chunk) = next(position) {
                 position += chunk.len();
-                let is_over = chunk.is_empty() && is_running.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout);
+                let is_over =
+                    chunk.is_empty() && is_running.recv_timeout(TICK) != Err(RecvTimeoutError::Timeout);
                 if is_over || writer.write_all(&chunk).is_err() {
                     return;
                 }
@@ -48,7 +49,8 @@ impl SoFar {
     /// What has come after `position`, without waiting for it. `None` at the end.
     fn after(&mut self, position: usize) -> Option<Vec<u8>> {
         let input = io::stdin();
-        let is_ready = || poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1);
+        let is_ready =
+            || poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1);
         if position == self.bytes.len() && !self.has_ended && is_ready() {
             let mut chunk = vec![0; CHUNK_BYTES];
             // Past the standard library's buffer, which `poll` cannot see.

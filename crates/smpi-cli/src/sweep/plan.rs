@@ -39,7 +39,8 @@ impl Plan {
     }
 
     pub(super) fn variables(&self, vary: Option<&Lengths>) -> Vec<(String, String)> {
-        let mut variables = Vec::from_iter(vary.map(|vary| (vary.name.clone(), vary.values[self.length].clone())));
+        let mut variables =
+            Vec::from_iter(vary.map(|vary| (vary.name.clone(), vary.values[self.length].clone())));
         if let Some(Twist::Fault { key, turn, .. }) = &self.twist {
             variables.push(smpi_probe::sweep::fault(key, *turn));
         }
@@ -58,7 +59,8 @@ impl Plan {
 
     /// Tells `job` from the other runs of the same program, and gives it the command that repeats this one.
     pub(super) fn name(&self, mut job: Job, subject: &Subject, vary: Option<&Lengths>) -> Job {
-        let mut settings = Vec::from_iter(self.variables(vary).iter().map(|(name, value)| format!("{name}={value}")));
+        let mut settings =
+            Vec::from_iter(self.variables(vary).iter().map(|(name, value)| format!("{name}={value}")));
         let mut test = Vec::from_iter(job.test.take().into_iter().chain(vary.and(settings.first().cloned())));
         let mut words = Vec::from_iter(iter::once("smpi".into()).chain(self.smpi_words(subject)));
         let mut program = self.program(subject, vary);
@@ -80,7 +82,9 @@ impl Plan {
 
     fn smpi_words(&self, subject: &Subject) -> Vec<OsString> {
         let own = subject.own.iter().map(|pattern| format!("--own={pattern}").into());
-        let Some((of_all, of_plain)) = &subject.flags else { return iter::once("watch".into()).chain(own).collect() };
+        let Some((of_all, of_plain)) = &subject.flags else {
+            return iter::once("watch".into()).chain(own).collect();
+        };
         let mut words = vec!["run".into()];
         words.extend(self.ranks.into_iter().flat_map(|ranks| ["-np".into(), ranks.to_string().into()]));
         words.extend(of_all.iter().cloned().chain(own));

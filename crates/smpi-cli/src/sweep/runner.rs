@@ -1,8 +1,8 @@
 //! Carries out the runs of a sweep, several at once.
 
 use std::io::{self, Read, Seek};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::process::Stdio;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -55,7 +55,9 @@ impl<'a> Runner<'a> {
             self.width = done[0].job.ranks as usize;
         }
         self.bar = smpi_harness::progress_bar(0);
-        done.extend(self.run_all(plans.into_iter().map(|plan| (plan, None)).collect())?.into_iter().flatten());
+        done.extend(
+            self.run_all(plans.into_iter().map(|plan| (plan, None)).collect())?.into_iter().flatten(),
+        );
         Ok(done)
     }
 
@@ -65,7 +67,8 @@ impl<'a> Runner<'a> {
         let mut plans = Vec::new();
         for (done, twists) in plain.iter().zip(twists) {
             plans.extend(twists.into_iter().map(|twist| {
-                let spare = if matches!(twist, Twist::Seed(_)) { SPARE_UNDER_SEED } else { SPARE_AFTER_FAULT };
+                let spare =
+                    if matches!(twist, Twist::Seed(_)) { SPARE_UNDER_SEED } else { SPARE_AFTER_FAULT };
                 (Plan { twist: Some(twist), ..done.plan.clone() }, Some(done.time * SLOWDOWN + spare))
             }));
         }
@@ -117,7 +120,8 @@ impl<'a> Runner<'a> {
         let time = start.elapsed();
         let stop = run.as_ref().ok().and_then(|run| run.stop);
         self.is_interrupted.fetch_or(stop == Some(Stop::Interrupted), Ordering::Relaxed);
-        let (job, mut report) = match run.map_err(anyhow::Error::from).and_then(|run| only_job(run, is_plain)) {
+        let (job, mut report) = match run.map_err(anyhow::Error::from).and_then(|run| only_job(run, is_plain))
+        {
             Ok(found) => found,
             // The program may end before MPI_Init, or with too few ranks.
             Err(_) if matches!(plan.twist, Some(Twist::Fault { .. })) || stop.is_some() => {
@@ -141,7 +145,8 @@ fn only_job(mut run: smpi_watch::Run, is_plain: bool) -> Result<(Job, Report)> {
     let whole = run.report()?;
     let count = run.jobs.len();
     let only = run.jobs.pop().filter(|_| count == 1);
-    let only = only.ok_or_else(|| anyhow!("a sweep takes a command that starts one MPI job, and this starts {count}"))?;
+    let only = only
+        .ok_or_else(|| anyhow!("a sweep takes a command that starts one MPI job, and this starts {count}"))?;
     let mut report = only.report;
     if is_plain && report.failure.is_none() {
         report.failure = whole.failure;

@@ -143,7 +143,8 @@ fn the_threads_of_a_parallel_region_share_one_finding(job: &Job) {
 }
 
 fn a_handler_that_exits_does_not_hang(job: &Job) {
-    let ended = job.build("alarm.c").run("timeout 60 smpi watch --json report.json -- mpiexec.MPI -n 3 ./app");
+    let ended =
+        job.build("alarm.c").run("timeout 60 smpi watch --json report.json -- mpiexec.MPI -n 3 ./app");
     // The block in hand may have no pointer just then.
     assert_eq!(ended.report(i32::from(ended.status == Some(1))).failure, None);
 }

@@ -38,7 +38,8 @@ use tests;
 fn main() {
     let on_both = [
         findings::TESTS,
-        verdicts::TESTS, sweeps::TESTS,
+        verdicts::TESTS,
+        sweeps::TESTS,
         endings::TESTS,
         folders::TESTS,
         launching::TESTS,
@@ -46,9 +47,16 @@ fn main() {
     ]
     .concat();
     let mut trials = Vec::new();
-    let on_mpich =
-        [&on_both, launching::ACROSS_MPIS, simulator::TESTS, verdicts::ONCE, sweeps::SIMULATED, lines::TESTS, records::TESTS]
-            .concat();
+    let on_mpich = [
+        &on_both,
+        launching::ACROSS_MPIS,
+        simulator::TESTS,
+        verdicts::ONCE,
+        sweeps::SIMULATED,
+        lines::TESTS,
+        records::TESTS,
+    ]
+    .concat();
     let on_open_mpi = [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, suites::ON_OPEN_MPI].concat();
     let on_all = [headers::TESTS, interfaces::TESTS].concat();
     let on_latest = [&on_all, findings::ON_EVERY_MPI, interfaces::WITH_SESSIONS].concat();

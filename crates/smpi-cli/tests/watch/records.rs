@@ -16,9 +16,13 @@ pub const TESTS: &[Test] = tests![
 
 fn a_damaged_record_gives_an_error_or_a_report_and_never_a_panic(job: &Job) {
     let mut folders = vec![Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/released/records")];
-    for (source, scenario) in
-        [("piles.cpp", "backlog"), ("piles.cpp", "reachable_list"), ("lost.cpp", "cycle"), ("misuse.cpp", "fields_swapped"), ("misuse.cpp", "puts_that_meet")]
-    {
+    for (source, scenario) in [
+        ("piles.cpp", "backlog"),
+        ("piles.cpp", "reachable_list"),
+        ("lost.cpp", "cycle"),
+        ("misuse.cpp", "fields_swapped"),
+        ("misuse.cpp", "puts_that_meet"),
+    ] {
         job.copy("scenario.h")
             .copy(source)
             .succeed(&format!("mpicxx.MPI -g -pthread {source} -o {scenario}.app"));

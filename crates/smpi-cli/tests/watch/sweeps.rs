@@ -66,7 +66,11 @@ fn a_watch_finds_growth_and_a_leak_on_an_error_path(job: &Job) {
 
 fn a_program_that_gives_up_on_a_failure_is_counted(job: &Job) {
     let ended = job.build("swept.c").run(&format!("{RUN} -np 2 --faults ./app checks"));
-    assert!(ended.report(0).notes[0].starts_with("1 failure injected; after 1 the program"), "{}", ended.stderr);
+    assert!(
+        ended.report(0).notes[0].starts_with("1 failure injected; after 1 the program"),
+        "{}",
+        ended.stderr
+    );
 }
 
 #[track_caller]
@@ -77,7 +81,10 @@ fn assert_grows(job: &Job, ended: &Ended) {
         ("/* infos", "a rank holds 1 info object more for each unit of STEPS"),
         ("/* notes", "a rank holds 1 memory block and 1.2 KiB more for each unit of STEPS"),
     ];
-    assert_eq!(found, expected.map(|(marker, text)| (Check::Growth, line_with(job, "swept.c", marker), text)));
+    assert_eq!(
+        found,
+        expected.map(|(marker, text)| (Check::Growth, line_with(job, "swept.c", marker), text))
+    );
 }
 
 fn what_peaks_higher_is_growth_and_a_set_up_is_not(job: &Job) {
@@ -97,7 +104,8 @@ fn each_cause_is_listed_once_with_its_rank_counts(job: &Job) {
     assert_eq!(job.run(&rerun).report(1).findings[0].count, 5);
 
     job.run("smpi run --json old.json -np 1-4 ./app rare");
-    let statuses = ["1-4", "2-3", "1-5"].map(|list| job.run(&format!("{RUN} --baseline old.json -np {list} ./app rare")).status);
+    let statuses = ["1-4", "2-3", "1-5"]
+        .map(|list| job.run(&format!("{RUN} --baseline old.json -np {list} ./app rare")).status);
     assert_eq!(statuses, [0, 0, 1].map(Some));
 }
 

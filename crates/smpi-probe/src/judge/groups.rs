@@ -96,7 +96,8 @@ impl<'a> Groups<'a> {
             if group.is_through_library && group.stack.has_own_code && group.climb.rises > 1 {
                 let Climb { last_rise, rises, .. } = group.climb;
                 let mut stepping = record.stepping_between(last_rise.saturating_sub(rises), last_rise);
-                group.is_within_one_call = stepping.all(|it| resolver.resolve(view, it).frames == group.stack.frames);
+                group.is_within_one_call =
+                    stepping.all(|it| resolver.resolve(view, it).frames == group.stack.frames);
             }
             if group.lost > 0 && !group.is_through_library {
                 group.is_allocatable = texts.is_allocatable(&group.stack.place());
@@ -107,8 +108,11 @@ impl<'a> Groups<'a> {
 
     /// A library that shuts down around leaked objects may drop a small block of its own, which is no second mistake.
     fn excuse_strays(&mut self) {
-        let is_lost = |group: &Group<'_>| group.is_through_library && group.counted == Counted::Blocks && group.lost > 0;
-        let is_stray = |group: &Group<'_>| is_lost(group) && group.lost <= 2 && group.lost_bytes <= MOST_STRAY_BYTES;
+        let is_lost = |group: &Group<'_>| {
+            group.is_through_library && group.counted == Counted::Blocks && group.lost > 0
+        };
+        let is_stray =
+            |group: &Group<'_>| is_lost(group) && group.lost <= 2 && group.lost_bytes <= MOST_STRAY_BYTES;
         if self.all.iter().any(|group| is_lost(group) && !is_stray(group)) {
             self.all.iter_mut().filter(|group| is_stray(group)).for_each(|group| group.lost = 0);
         }
@@ -150,7 +154,10 @@ fn may_matter(tally: &Tally, record: &Record) -> bool {
 
 impl<'a> Group<'a> {
     pub(super) fn new(tally: &Tally, record: &'a Record, stack: Rc<Stack>) -> Group<'a> {
-        let (maker, is_block) = (record.text(tally.call), matches!(tally.counted, Counted::Blocks | Counted::Regrown | Counted::Sites));
+        let (maker, is_block) = (
+            record.text(tally.call),
+            matches!(tally.counted, Counted::Blocks | Counted::Regrown | Counted::Sites),
+        );
         let call = match &stack.callee {
             Callee::Library(function) => function,
             Callee::Libc(function) if is_block => function,

@@ -64,7 +64,12 @@ impl Messages {
             let line = Line { channel, caller, largest: Payload::of(record, channel.largest), over };
             let comm_class = channel.comm_class as i32;
             match channel.way {
-                Way::Sent => self.lanes.entry((peer as u32, rank as i32, tag_class, comm_class)).or_default().sends.push(line),
+                Way::Sent => self
+                    .lanes
+                    .entry((peer as u32, rank as i32, tag_class, comm_class))
+                    .or_default()
+                    .sends
+                    .push(line),
                 Way::Received => {
                     let lane = self.lanes.entry((rank, peer, tag_class, comm_class)).or_default();
                     lane.received = lane.received.saturating_add(count_of(&channel));
@@ -98,9 +103,13 @@ impl Messages {
         for (rank, line) in &self.open {
             let fits = |wanted: u64, actual: i32| [ANY, actual].contains(&(wanted as i32));
             let mut unmatched = count_of(&line.channel);
-            let lanes = self.lanes.range_mut((*rank, i32::MIN, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX, i32::MAX));
+            let lanes = self
+                .lanes
+                .range_mut((*rank, i32::MIN, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX, i32::MAX));
             for (_, lane) in lanes.filter(|((_, source, tag, comm), _)| {
-                fits(line.channel.peer, *source) && fits(line.channel.tag_class, *tag) && fits(line.channel.comm_class, *comm)
+                fits(line.channel.peer, *source)
+                    && fits(line.channel.tag_class, *tag)
+                    && fits(line.channel.comm_class, *comm)
             }) {
                 let taken = unmatched.min(lane.unreceived());
                 lane.received += taken;
@@ -151,12 +160,7 @@ impl Lane {
     }
 
     /// Messages are taken in order, so those that are left were sent last, unless one line accounts for just that many.
-    fn report_unreceived(
-        &mut self,
-        destination: u32,
-        resolver: &Resolver,
-        findings: &mut Collector,
-    ) {
+    fn report_unreceived(&mut self, destination: u32, resolver: &Resolver, findings: &mut Collector) {
         let mut left = self.unreceived();
         self.sends.sort_by_key(|line| (count_of(&line.channel) != left, Reverse(line.channel.latest_send)));
         for line in &self.sends {
@@ -180,12 +184,21 @@ impl Lane {
     /// Which receive took which message is not known. So a send is at fault only if none of them fits it.
     fn compare_signatures(&self, resolver: &Resolver, found: &mut Found) {
         let used = |line: &&Line| count_of(&line.channel) > 0;
-        for send in self.sends.iter().filter(used).filter(|_| !self.has_unknown_receives && self.unreceived() == 0) {
-            let mismatches = self.receives.iter().filter(used).map(|receive| Some((receive, send.largest.mismatch(&receive.largest)?)));
-            let mildest = mismatches.collect::<Option<Vec<_>>>().and_then(|all| all.into_iter().min_by_key(|it| !it.1.is_harmless));
+        for send in
+            self.sends.iter().filter(used).filter(|_| !self.has_unknown_receives && self.unreceived() == 0)
+        {
+            let mismatches = self
+                .receives
+                .iter()
+                .filter(used)
+                .map(|receive| Some((receive, send.largest.mismatch(&receive.largest)?)));
+            let mildest = mismatches
+                .collect::<Option<Vec<_>>>()
+                .and_then(|all| all.into_iter().min_by_key(|it| !it.1.is_harmless));
             if let Some((receive, mismatch)) = mildest {
                 let message = format!("{} is received as {}", mismatch.names[0], mismatch.names[1]);
-                let mut finding = send.caller.against(&receive.caller, Kind::Message, Cause::Mismatch, message, resolver);
+                let mut finding =
+                    send.caller.against(&receive.caller, Kind::Message, Cause::Mismatch, message, resolver);
                 finding.count = count_of(&send.channel);
                 found.add_mismatch(&mismatch, finding);
             }

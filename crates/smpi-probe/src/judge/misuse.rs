@@ -47,7 +47,13 @@ impl Misuse {
     }
 
     /// `is_whole` if every rank has finalized.
-    pub(super) fn finish(mut self, is_whole: bool, resolver: &Resolver, findings: &mut Collector, remarks: &mut Collector) {
+    pub(super) fn finish(
+        mut self,
+        is_whole: bool,
+        resolver: &Resolver,
+        findings: &mut Collector,
+        remarks: &mut Collector,
+    ) {
         self.collectives.finish(is_whole, resolver, &mut self.found);
         self.accesses.finish(resolver, &mut self.found);
         findings.extend(self.found.findings);
@@ -64,7 +70,11 @@ impl Found {
 
 impl Caller {
     pub(super) fn new(view: &View<'_>, resolver: &mut Resolver, stack: u64, call: u64) -> Caller {
-        Caller { rank: view.record.rank(), stack: resolver.resolve(view, stack), call: view.record.text(call).to_owned() }
+        Caller {
+            rank: view.record.rank(),
+            stack: resolver.resolve(view, stack),
+            call: view.record.text(call).to_owned(),
+        }
     }
 
     /// One at its line, on its rank.
@@ -76,7 +86,14 @@ impl Caller {
     }
 
     /// A misuse that takes this call and `other`, which may be the same.
-    pub(super) fn against(&self, other: &Caller, kind: Kind, cause: Cause, message: String, resolver: &Resolver) -> Finding {
+    pub(super) fn against(
+        &self,
+        other: &Caller,
+        kind: Kind,
+        cause: Cause,
+        message: String,
+        resolver: &Resolver,
+    ) -> Finding {
         let mut finding = self.finding(Check::Misuse, kind, resolver);
         (finding.cause, finding.message) = (cause, message);
         if other.rank != self.rank || !Rc::ptr_eq(&self.stack, &other.stack) {
@@ -97,15 +114,25 @@ fn of_one_rank(view: &View<'_>, resolver: &mut Resolver, tally: &Tally) -> Optio
     let (cause, message, partner) = match tally.counted {
         Counted::DoubleFrees => (Cause::DoubleFree, "double free", Label::Freed),
         Counted::UsesAfterFree => (Cause::UseAfterFree, "use after free", Label::Freed),
-        Counted::Overlaps => (Cause::BusyBuffer, "the buffer overlaps that of a pending operation", Label::Pending),
-        Counted::ChangedBuffers => (Cause::BusyBuffer, "the buffer was changed before its send was complete", Label::Until),
-        Counted::FreedBuffers => (Cause::BusyBuffer, "freed while it is the buffer of a pending operation", Label::Pending),
-        Counted::Overruns => (Cause::Overrun, "the buffer runs past the end of its heap block", Label::Created),
+        Counted::Overlaps => {
+            (Cause::BusyBuffer, "the buffer overlaps that of a pending operation", Label::Pending)
+        }
+        Counted::ChangedBuffers => {
+            (Cause::BusyBuffer, "the buffer was changed before its send was complete", Label::Until)
+        }
+        Counted::FreedBuffers => {
+            (Cause::BusyBuffer, "freed while it is the buffer of a pending operation", Label::Pending)
+        }
+        Counted::Overruns => {
+            (Cause::Overrun, "the buffer runs past the end of its heap block", Label::Created)
+        }
         _ => return None,
     };
-    let mut finding = Caller::new(view, resolver, tally.stack, tally.call).finding(Check::Misuse, kind_of(tally), resolver);
+    let mut finding =
+        Caller::new(view, resolver, tally.stack, tally.call).finding(Check::Misuse, kind_of(tally), resolver);
     (finding.count, finding.cause, finding.message) = (tally.objects.value, cause, message.to_owned());
-    let created = view.record.tally(tally.created).map(|created| (Label::Created, created.stack, created.call));
+    let created =
+        view.record.tally(tally.created).map(|created| (Label::Created, created.stack, created.call));
     let others = created.into_iter().chain([(partner, tally.partner.stack, tally.partner.call)]);
     for (label, stack, call) in others.filter(|(_, stack, _)| *stack != 0) {
         finding.notes.push(Caller::new(view, resolver, stack, call).note(label));

@@ -47,7 +47,9 @@ pub(super) fn verdicts(groups: &[Group<'_>], record: &Record) -> Vec<Option<Verd
             && verdict.as_ref().is_some_and(|it| it.severity == Severity::Finding && it.rises.is_large())
     };
     let is_shown = groups.iter().zip(&verdicts).any(shows_rise);
-    for (_, verdict) in groups.iter().zip(&mut verdicts).filter(|(group, _)| group.counted == Counted::Regrown) {
+    for (_, verdict) in
+        groups.iter().zip(&mut verdicts).filter(|(group, _)| group.counted == Counted::Regrown)
+    {
         verdict.take_if(|it| is_shown || it.severity == Severity::Remark);
     }
     verdicts
@@ -83,7 +85,9 @@ fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
         Counted::Blocks if is_scanned && (group.lost_streams, group.peak) == (1, 1) => {
             Some(leak(Severity::Remark, Cause::LeftOpen))
         }
-        Counted::Blocks if is_scanned && group.lost > 0 && !is_kept_by_fortran(group) => Some(leak(Severity::Finding, Cause::Lost)),
+        Counted::Blocks if is_scanned && group.lost > 0 && !is_kept_by_fortran(group) => {
+            Some(leak(Severity::Finding, Cause::Lost))
+        }
         _ => match pile(group, record, rises).filter(|pile| pile.is_mostly_left(group)) {
             Some(rises) => Some(Verdict { rises, ..leak(Severity::Finding, Cause::PilingUp) }),
             None => {
@@ -110,7 +114,8 @@ fn growth(group: &Group<'_>, record: &Record, rises: Rises) -> Option<Verdict> {
     if group.is_heap() {
         let is_large = rises.is_large() || record.first_version.is_some();
         let is_seen = rises.objects.or(rises.kibibytes).is_some() && (is_large || group.stack.has_own_code);
-        return verdict(is_long && is_large && !group.is_within_one_call, Cause::Rising, rises).filter(|_| is_seen);
+        return verdict(is_long && is_large && !group.is_within_one_call, Cause::Rising, rises)
+            .filter(|_| is_seen);
     }
     if group.is_through_library && group.freed_in_finalize > group.peak / 2 {
         return verdict(true, Cause::FreedByCleanUp, pile(group, record, rises)?);
@@ -121,8 +126,10 @@ fn growth(group: &Group<'_>, record: &Record, rises: Rises) -> Option<Verdict> {
 /// For objects that the program never frees, a shorter rise will do, if it lasts to the end.
 fn pile(group: &Group<'_>, record: &Record, growth: Rises) -> Option<Rises> {
     let is_frequent = group.climb.rises >= Rule::PILE.fewest_steps;
-    let objects =
-        growth.objects.or_else(|| with_epilogue(Rule::PILE, group, record).rise(&group.objects_over_steps)).filter(|_| is_frequent);
+    let objects = growth
+        .objects
+        .or_else(|| with_epilogue(Rule::PILE, group, record).rise(&group.objects_over_steps))
+        .filter(|_| is_frequent);
     let rises = Rises { objects, ..growth };
     (!is_one_for_each_peer(group, record) && (objects.is_some() || rises.is_large())).then_some(rises)
 }
@@ -135,9 +142,10 @@ fn rises(group: &Group<'_>, record: &Record) -> Rises {
     }
     let mut rule = with_epilogue(Rule::GROWTH, group, record);
     let objects = rule.rise(&group.objects_over_steps);
-    // A buffer that is freed and made larger for each round of a size sweep doubles too.
-    rule.may_double = group.climb.fills <= 2;
-    Rises { objects, kibibytes: rule.rise(&group.kibibytes_over_steps) }
+    // A buffer that is made anew for each of a few sizes, as in a benchmark, adds up to nothing.
+    let is_size_sweep = group.climb.fills > 2 && group.climb.rises < rule.fewest_steps;
+    rule.may_double = true;
+    Rises { objects, kibibytes: rule.rise(&group.kibibytes_over_steps).filter(|_| !is_size_sweep) }
 }
 
 /// Lets another phase follow the loop in which the group rose.

@@ -23,7 +23,8 @@ pub(super) fn add(
     }
     let is_first = samples.is_none();
     let samples = samples.get_or_insert_default();
-    let has_exited = record.phase() == Phase::Finalized && matches!(record.ending(), Some(Ending::Exit(_)) | None);
+    let has_exited =
+        record.phase() == Phase::Finalized && matches!(record.ending(), Some(Ending::Exit(_)) | None);
     samples.is_orderly = has_exited && (is_first || samples.is_orderly);
     samples.steps = samples.steps.max(record.header.steps);
     samples.has_given_up |= match record.ending() {
@@ -33,7 +34,8 @@ pub(super) fn add(
     };
 
     for (index, group) in groups.all.iter().enumerate().filter(|_| record.is_asked(Asked::Peaks)) {
-        let is_part_of_another = group.lost == 0 && !group.held.is_empty() || groups.root_of(index, verdicts).is_some();
+        let is_part_of_another =
+            group.lost == 0 && !group.held.is_empty() || groups.root_of(index, verdicts).is_some();
         if group.stack.has_own_code && group.counted != Counted::Regrown && !is_part_of_another {
             let mut peak = group.finding(Check::Growth, record, resolver);
             (peak.count, peak.bytes, peak.piles_up) = (group.peak, group.peak_bytes, group.climb.rises > 1);
@@ -41,7 +43,11 @@ pub(super) fn add(
             samples.peaks.push(peak);
         }
     }
-    for (_, tally) in record.tallies.iter().filter(|(_, tally)| tally.counted == Counted::Sites && record.is_asked(Asked::Sites)) {
+    for (_, tally) in record
+        .tallies
+        .iter()
+        .filter(|(_, tally)| tally.counted == Counted::Sites && record.is_asked(Asked::Sites))
+    {
         let group = Group::new(tally, record, resolver.resolve(view, tally.stack));
         if !group.is_through_library {
             let mut site = group.finding(Check::Leak, record, resolver);

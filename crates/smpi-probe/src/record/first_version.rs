@@ -96,9 +96,10 @@ fn add_entry(record: &mut Record, sort: u64, number: u64, body: &[u64]) -> Optio
                 layer_by_name(&path, *[Layer::Library, Layer::Executable, Layer::Script].get(sort as usize)?);
             record.modules.push(Module { path, id, layer });
         }
-        2 => {
-            drop(record.stacks.insert(number, Stack { first_step: 0, last_step: 0, key: 0, addresses: record.addresses_of(body)? }))
-        }
+        2 => drop(record.stacks.insert(
+            number,
+            Stack { first_step: 0, last_step: 0, key: 0, addresses: record.addresses_of(body)? },
+        )),
         3 => add_tally(record, number, body)?,
         _ => return None,
     }

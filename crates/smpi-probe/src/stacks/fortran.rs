@@ -51,7 +51,8 @@ pub(super) fn is_allocatable(source: &str, line: u32) -> Option<bool> {
     let mut allocated = lists.flat_map(|(at, start)| names_in(&statement[at + start.len()..]));
     allocated.try_fold(true, |so_far, name| {
         let declarations = all.split(['\n', ';']).filter_map(|statement| statement.split_once("::"));
-        let its_own = declarations.filter(|(_, list)| names_in(&list.replace("=>", ",=").replace(' ', "")).contains(&name));
+        let its_own = declarations
+            .filter(|(_, list)| names_in(&list.replace("=>", ",=").replace(' ', "")).contains(&name));
         let attributes = String::from_iter(its_own.map(|(attributes, _)| attributes));
         let [is_allocatable, is_pointer] = ["allocatable", "pointer"].map(|word| attributes.contains(word));
         (is_allocatable != is_pointer).then_some(so_far && is_allocatable)
@@ -87,7 +88,10 @@ mod tests {
     fn declarations_tell_allocatables_from_pointers() {
         let source = "real, ALLOCATABLE :: a(:), &\n b(:,:)\nreal, pointer :: p(:) => null()\n\
             allocate(a(n), grid(i)%b(n, 2), stat=e)\nallocate (a(1), &\n p(3))\nallocate(other(2))\na = [a, 1.0]";
-        assert_eq!([4, 5, 6, 7, 8].map(|line| is_allocatable(source, line)), [Some(true), Some(false), Some(false), None, Some(true)]);
+        assert_eq!(
+            [4, 5, 6, 7, 8].map(|line| is_allocatable(source, line)),
+            [Some(true), Some(false), Some(false), None, Some(true)]
+        );
     }
 
     #[test]

@@ -46,10 +46,18 @@ static int solve(void)
         goto without_info;
     }
     int *rows[3], taken = 0;
+    void *spare;
     if (MPI_File_write(file, &taken, 1, MPI_INT, MPI_STATUS_IGNORE)) { /* fails file */
         MPI_File_close(&file); /* frees file */
         goto without_file;
     }
+    if (posix_memalign(&spare, 64, 64)) /* takes spare */
+        goto without_rows;
+    if (MPI_Barrier(comm)) { /* fails spare */
+        free(spare); /* frees spare */
+        goto without_rows;
+    }
+    free(spare);
     for (; taken < 3; taken++) {
         if (!(rows[taken] = calloc(4, sizeof(int)))) { /* takes rows; fails rows */
             while (taken--) free(rows[taken]); /* frees rows */

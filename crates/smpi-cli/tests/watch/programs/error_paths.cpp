@@ -107,12 +107,17 @@ static void with_field()
     delete[] field;
 }
 
+static void throw_error(MPI_Comm *, int *code, ...)
+{
+    throw *code;
+}
+
 int main(int argc, char **argv)
 {
     int status = 0;
     MPI_Errhandler handler;
     MPI_Init(&argc, &argv);
-    MPI_Comm_create_errhandler([](MPI_Comm *, int *code, ...) { throw *code; }, &handler);
+    MPI_Comm_create_errhandler(throw_error, &handler);
     MPI_Comm_set_errhandler(MPI_COMM_SELF, handler);
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
     MPI_Errhandler_free(&handler);

@@ -12,6 +12,11 @@ static void make_type(void)
     MPI_Type_contiguous(2, MPI_INT, &type);
 }
 
+static void balance(void)
+{
+    make_type();
+}
+
 int main(int argc, char **argv)
 {
     int rank, size, number = 0, steps = argc > 2 ? atoi(argv[2]) : 10;
@@ -27,7 +32,7 @@ int main(int argc, char **argv)
     if (IS("rare") && size == 3)
         make_type();
     if (IS("rare") && size >= 5)
-        make_type();
+        balance();
     for (int index = 0; IS("set-up") && index < 300; index++)
         tables[index] = malloc(16 << 10), MPI_Barrier(MPI_COMM_WORLD);
     if (IS("checks") && !(tables[0] = malloc(8)))

@@ -30,17 +30,28 @@ impl Accesses {
         }
         for &access in &record.accesses {
             let caller = Caller::new(view, resolver, access.stack, access.call);
-            let [origin, target] = [access.at_origin, access.at_target].map(|payload| Payload::of(record, payload));
+            let [origin, target] =
+                [access.at_origin, access.at_target].map(|payload| Payload::of(record, payload));
             if let Some(mismatch) = origin.mismatch(&target) {
-                let message = format!("the origin has {}, and the target {}", mismatch.names[0], mismatch.names[1]);
-                found.add_mismatch(&mismatch, caller.against(&caller, Kind::Win, Cause::Mismatch, message, resolver));
+                let message =
+                    format!("the origin has {}, and the target {}", mismatch.names[0], mismatch.names[1]);
+                found.add_mismatch(
+                    &mismatch,
+                    caller.against(&caller, Kind::Win, Cause::Mismatch, message, resolver),
+                );
             }
             if access.is_repeated != 0 && access.mode == Mode::Write {
                 found.findings.push(conflict(&caller, &caller, access, resolver));
             }
             let line = Rc::new((caller, access));
-            for epoch in BTreeSet::from([access.first_epoch, access.last_epoch]).into_iter().filter(|_| access.is_dense != 0) {
-                self.by_epoch.entry(((access.members, access.target), epoch)).or_default().push(Rc::clone(&line));
+            for epoch in BTreeSet::from([access.first_epoch, access.last_epoch])
+                .into_iter()
+                .filter(|_| access.is_dense != 0)
+            {
+                self.by_epoch
+                    .entry(((access.members, access.target), epoch))
+                    .or_default()
+                    .push(Rc::clone(&line));
             }
         }
     }
@@ -48,13 +59,18 @@ impl Accesses {
     pub(super) fn finish(self, resolver: &Resolver, found: &mut Found) {
         for ((target, _), mut lines) in self.by_epoch {
             let unit = self.units.get(&target).copied().unwrap_or(u32::MAX.into());
-            let start = |access: &Access| i128::from(access.displacement as i64) * i128::from(unit as u32) + i128::from(access.offset as i64);
+            let start = |access: &Access| {
+                i128::from(access.displacement as i64) * i128::from(unit as u32)
+                    + i128::from(access.offset as i64)
+            };
             lines.sort_by_key(|line| start(&line.1));
             // For each mode, the access so far that reaches furthest.
             let mut furthest = BTreeMap::<Mode, (i128, &Line)>::new();
             for line in &lines {
                 let (caller, access) = &**line;
-                let meets = |(mode, (end, _)): &(&Mode, &(i128, &Line))| *end > start(access) && conflicts(**mode, access.mode);
+                let meets = |(mode, (end, _)): &(&Mode, &(i128, &Line))| {
+                    *end > start(access) && conflicts(**mode, access.mode)
+                };
                 if let Some((_, (_, other))) = furthest.iter().find(meets) {
                     found.findings.push(conflict(caller, &other.0, *access, resolver));
                 }
@@ -72,6 +88,9 @@ fn conflicts(a: Mode, b: Mode) -> bool {
 }
 
 fn conflict(caller: &Caller, other: &Caller, access: Access, resolver: &Resolver) -> Finding {
-    let message = format!("two accesses of one epoch conflict, at displacement {} of rank {}", access.displacement, access.target);
+    let message = format!(
+        "two accesses of one epoch conflict, at displacement {} of rank {}",
+        access.displacement, access.target
+    );
     caller.against(other, Kind::Win, Cause::Conflict, message, resolver)
 }

@@ -70,9 +70,13 @@ impl Collectives {
 
     pub(super) fn finish(self, is_whole: bool, resolver: &Resolver, found: &mut Found) {
         for Team { certain: [harmful, harmless], by_digest, .. } in self.0.into_values() {
-            let by_digest = by_digest.into_iter().find_map(|(is_blind, found)| found.filter(|_| is_whole && !is_blind));
-            for Disagreement { lines: [line, other], message, mismatch } in harmful.or(by_digest).into_iter().chain(harmless) {
-                let finding = line.caller.against(&other.caller, Kind::Comm, Cause::Mismatch, message, resolver);
+            let by_digest =
+                by_digest.into_iter().find_map(|(is_blind, found)| found.filter(|_| is_whole && !is_blind));
+            for Disagreement { lines: [line, other], message, mismatch } in
+                harmful.or(by_digest).into_iter().chain(harmless)
+            {
+                let finding =
+                    line.caller.against(&other.caller, Kind::Comm, Cause::Mismatch, message, resolver);
                 match mismatch {
                     Some(mismatch) => found.add_mismatch(&mismatch, finding),
                     None => found.findings.push(finding),
@@ -85,7 +89,9 @@ impl Collectives {
 impl Team {
     fn compare_first_call(&mut self, line: &Rc<Line>) {
         let other = Rc::clone(self.by_position.entry(line.entry.position).or_insert_with(|| Rc::clone(line)));
-        let Some((message, mismatch)) = difference(line, line).or_else(|| difference(line, &other)) else { return };
+        let Some((message, mismatch)) = difference(line, line).or_else(|| difference(line, &other)) else {
+            return;
+        };
         let earliest = &mut self.certain[usize::from(mismatch.as_ref().is_some_and(|it| it.is_harmless))];
         if earliest.as_ref().is_none_or(|it| other.entry.order < it.lines[1].entry.order) {
             *earliest = Some(Disagreement { lines: [Rc::clone(line), other], message, mismatch });
@@ -98,17 +104,22 @@ impl Team {
         }
         for ((digest, message), (is_blind, found)) in ASPECTS.iter().zip(&mut self.by_digest) {
             *is_blind |= is_partial || lines.iter().any(|line| digest(&line.entry).is_blind != 0);
-            let sum = |lines: &[Rc<Line>]| lines.iter().fold(0, |sum: u64, line| sum.wrapping_add(digest(&line.entry).sum));
+            let sum = |lines: &[Rc<Line>]| {
+                lines.iter().fold(0, |sum: u64, line| sum.wrapping_add(digest(&line.entry).sum))
+            };
             if found.is_some() || sum(&lines) == sum(&self.reference) {
                 continue;
             }
             // The line at fault has no equal on the other rank, and is likeliest to have its twin there.
             let alone = |own: &[Rc<Line>], others: &[Rc<Line>]| {
-                let is_alone = |line: &&Rc<Line>| others.iter().all(|it| digest(&it.entry).sum != digest(&line.entry).sum);
+                let is_alone = |line: &&Rc<Line>| {
+                    others.iter().all(|it| digest(&it.entry).sum != digest(&line.entry).sum)
+                };
                 Vec::from_iter(own.iter().filter(is_alone).cloned())
             };
             let (own, others) = (alone(&lines, &self.reference), alone(&self.reference, &lines));
-            let twins = own.iter().find_map(|line| Some([line, others.iter().find(|it| it.key == line.key)?]));
+            let twins =
+                own.iter().find_map(|line| Some([line, others.iter().find(|it| it.key == line.key)?]));
             let Some(line) = own.first().or(others.first()) else { continue };
             let lines = twins.unwrap_or([line, others.first().unwrap_or(line)]).map(Rc::clone);
             *found = Some(Disagreement { lines, message: (*message).to_owned(), mismatch: None });
@@ -126,11 +137,17 @@ fn difference(line: &Line, other: &Line) -> Option<(String, Option<Mismatch>)> {
     } else if own.op != its.op && own.op != 0 && its.op != 0 {
         ASPECTS[2].1.to_owned()
     } else if sent.bytes != taken.bytes && own.has_equal_sizes != 0 && its.has_equal_sizes != 0 {
-        format!("a collective has {} bytes for each rank at one end, and {} at the other", sent.bytes, taken.bytes)
+        format!(
+            "a collective has {} bytes for each rank at one end, and {} at the other",
+            sent.bytes, taken.bytes
+        )
     } else {
         let mismatch = sent.mismatch(taken)?;
         let [sent, taken] = &mismatch.names;
-        return Some((format!("a collective has {sent} at one end, and {taken} at the other"), Some(mismatch)));
+        return Some((
+            format!("a collective has {sent} at one end, and {taken} at the other"),
+            Some(mismatch),
+        ));
     };
     Some((message, None))
 }

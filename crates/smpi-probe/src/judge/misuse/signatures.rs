@@ -32,13 +32,17 @@ impl Payload {
             let bytes = run.size.saturating_mul(run.count).max(1);
             Run { name: record.text(run.name).to_owned(), form: run.form, size: run.size, bytes }
         };
-        Payload { runs: record.signatures.get(&payload.signature).into_iter().flatten().map(run).collect(), bytes: payload.bytes }
+        Payload {
+            runs: record.signatures.get(&payload.signature).into_iter().flatten().map(run).collect(),
+            bytes: payload.bytes,
+        }
     }
 
     /// Compares as many bytes as both have.
     pub(in crate::judge) fn mismatch(&self, other: &Payload) -> Option<Mismatch> {
         // Two repeating sequences that agree for a turn of each agree for good.
-        let turn = |payload: &Payload| payload.runs.iter().fold(0, |sum: u64, run| sum.saturating_add(run.bytes));
+        let turn =
+            |payload: &Payload| payload.runs.iter().fold(0, |sum: u64, run| sum.saturating_add(run.bytes));
         let mut left = self.bytes.min(other.bytes).min(turn(self).saturating_add(turn(other)));
         let (mut own, mut others) = (self.endless(), other.endless());
         let (mut a, mut b) = (own.next()?, others.next()?);
@@ -49,7 +53,10 @@ impl Payload {
             }
             let forms = [a.0.form, b.0.form];
             if a.0.name != b.0.name && !forms.contains(&Form::Packed) {
-                let is_harmless = forms.contains(&Form::Byte) || (a.0.form, a.0.size) == (b.0.form, b.0.size) || a.0.is_pair_of(b.0) || b.0.is_pair_of(a.0);
+                let is_harmless = forms.contains(&Form::Byte)
+                    || (a.0.form, a.0.size) == (b.0.form, b.0.size)
+                    || a.0.is_pair_of(b.0)
+                    || b.0.is_pair_of(a.0);
                 let mismatch = Mismatch { names: [a.0.name.clone(), b.0.name.clone()], is_harmless };
                 if !is_harmless {
                     return Some(mismatch);
@@ -86,7 +93,8 @@ mod tests {
     /// A letter for each element: `i` and `u` are integers, `f` is a float, `b` four bytes and `p` four packed ones.
     fn payload(letters: &str, elements: u64) -> Payload {
         let run = |same: &[u8]| {
-            let form = [Form::Integer, Form::Integer, Form::Real, Form::Byte, Form::Packed]["iufbp".find(same[0] as char).unwrap()];
+            let form = [Form::Integer, Form::Integer, Form::Real, Form::Byte, Form::Packed]
+                ["iufbp".find(same[0] as char).unwrap()];
             Run { name: (same[0] as char).to_string(), form, size: 4, bytes: 4 * same.len() as u64 }
         };
         Payload { runs: letters.as_bytes().chunk_by(u8::eq).map(run).collect(), bytes: 4 * elements }
@@ -97,7 +105,11 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..5000 {
             let alphabet = ["if", "iu", "iif", "iufbp"][random.usize(..4)].as_bytes();
-            let [a, b] = [(); 2].map(|()| String::from_iter((0..random.usize(1..5)).map(|_| alphabet[random.usize(..alphabet.len())] as char)));
+            let [a, b] = [(); 2].map(|()| {
+                String::from_iter(
+                    (0..random.usize(1..5)).map(|_| alphabet[random.usize(..alphabet.len())] as char),
+                )
+            });
             let elements = random.usize(..=a.len() + b.len());
             let pairs = a.chars().cycle().zip(b.chars().cycle()).take(elements);
             let differing = pairs.filter(|&(a, b)| a != b && a != 'p' && b != 'p');
