@@ -47,6 +47,7 @@ static void note_access(const struct smpi_call *call, struct smpi_team *team, co
                 : smpi_has(call, SMPI_MEANING_OP)   ? SMPI_MODE_UPDATE
                 : origin->is_written                ? SMPI_MODE_READ
                                                     : SMPI_MODE_WRITE,
+        .last_origin = smpi_disguise(origin->address),
         .at_origin = smpi_payload_of(origin),
         .at_target = smpi_payload_of(&target),
     };
@@ -60,7 +61,8 @@ static void note_access(const struct smpi_call *call, struct smpi_team *team, co
     struct smpi_slot *slot = smpi_map_find(&accesses, key | 1), *ranges = slot ? NULL : smpi_map_add(&ranges_by_stack, access.stack + 1);
     if (slot && slot->pointer) {
         struct smpi_access *known = slot->pointer;
-        known->is_repeated |= known->last_epoch == epoch;
+        known->is_repeated |= known->last_epoch == epoch && known->last_origin != access.last_origin;
+        known->last_origin = access.last_origin;
         known->last_epoch = epoch;
     } else if (ranges && ranges->words[0]++ >= SMPI_MOST_RANGES) {
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_ACCESSES;

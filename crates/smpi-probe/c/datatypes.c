@@ -33,7 +33,7 @@ static uint32_t signature_of_basic(smpi_word datatype, int size)
     int is_pair = !strncmp(name, "MPI_2", 5), is_real = strstr(name, "FLOAT") || strstr(name, "DOUBLE") || strstr(name, "REAL");
     const char *last = strrchr(name, '_');
     int is_value_and_index = last && last != name + 3 && !strcmp(last, "_INT") && !strstr(name, "LONG_LONG");
-    if (size <= 0 || strncmp(name, "MPI_", 4) || is_value_and_index)
+    if (strncmp(name, "MPI_", 4) || is_value_and_index)
         return 0;
     if (is_pair) {
         memmove(name + 4, name + 5, strlen(name + 4));
@@ -76,8 +76,10 @@ static struct smpi_type *find(smpi_word datatype)
     smpi_unlock();
     if (type || !smpi_builtin_id(SMPI_KIND_DATATYPE, datatype))
         return type;
-    int64_t size = size_of(datatype);
-    uint32_t signature = signature_of_basic(datatype, size);
+    /* MPICH's second byte is the size. MPI_LB and MPI_UB have none, and may not be asked. */
+    int is_marker = smpi_abi.handle_bytes == 4 && datatype >> 8 == 0x4c0000;
+    int64_t size = is_marker ? 0 : size_of(datatype);
+    uint32_t signature = size > 0 ? signature_of_basic(datatype, size) : 0;
     smpi_lock();
     if ((type = add(datatype, signature, size)) && signature)
         type->extent = type->span = size, type->has_layout = 1;

@@ -21,6 +21,7 @@ struct pending {
     smpi_word address, datatype;
     int64_t count;
     uint64_t type_serial, checksum;
+    uint64_t remote; /* a hash of the target and displacement of a one-sided call, or 0 */
     const char *call, *other_call;
     uint32_t stack, other_stack;
     uint8_t is_written, is_dense, has_befallen, befallen;
@@ -112,6 +113,9 @@ static int share_a_byte(const struct pending *a, const struct pending *b)
 
 static int may_clash(const struct pending *a, const struct pending *b)
 {
+    /* Benchmarks get the same bytes again and again, which has one outcome in any order. */
+    if (a->remote && a->remote == b->remote && a->stack == b->stack && a->start == b->start)
+        return 0;
     return (a->is_written || b->is_written) && a->start > b->end && b->start > a->end;
 }
 
@@ -195,6 +199,9 @@ void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, siz
         struct pending *new = &all.buffers[all.count];
         new->request = request;
         new->window = window;
+        new->remote = 0;
+        if (window && !smpi_has(call, SMPI_MEANING_RESULT))
+            new->remote = smpi_mix(smpi_mix(window, smpi_int(call, SMPI_MEANING_ROOT)), *smpi_argument(call, SMPI_MEANING_DISPLACEMENT));
         if (!describe(call, &data[index], new))
             continue;
         all.count++;

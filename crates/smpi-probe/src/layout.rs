@@ -382,7 +382,8 @@ structs! {
         at_target: Payload,
         first_epoch: u64,
         last_epoch: u64,
-        /// Whether two were in one epoch.
+        last_origin: u64,
+        /// Whether two with different buffers were in one epoch.
         is_repeated: u64,
     }
     /// The unit of displacements in a window of this rank.

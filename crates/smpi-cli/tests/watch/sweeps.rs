@@ -36,9 +36,13 @@ fn check_clean_up(job: &Job, source: &str, name: &str, line: &str) {
     job.succeed(&format!("{compiler}.MPI -g {source} -o app"));
     let ended = job.run(line);
     let [leak] = &ended.report(1).findings[..] else { panic!("{name}: {}", ended.stderr) };
-    let failing = leak.note(&Label::Fails).and_then(|note| note.place.as_ref()).unwrap().line;
-    let expected = ["takes", "fails"].map(|verb| line_with(job, source, &format!("{verb} {name}")));
-    assert_eq!([leak.place.line, failing], expected, "{name}: {}", ended.stderr);
+    let [taking, failing] = ["takes", "fails"].map(|verb| line_with(job, source, &format!("{verb} {name}")));
+    // An exception from any later call passes the same clean-up.
+    let is_named = match &leak.jobs[..] {
+        [_] => leak.note(&Label::Fails).unwrap().place.as_ref().unwrap().line == failing,
+        jobs => jobs.iter().any(|it| it.job.test.as_ref().unwrap().ends_with(&format!("line {failing}"))),
+    };
+    assert!(leak.place.line == taking && is_named, "{name}: {}", ended.stderr);
 }
 
 fn check_clean_ups(job: &Job, source: &str, compiler: &str) {
