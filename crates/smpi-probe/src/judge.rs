@@ -44,14 +44,17 @@ pub struct Verdicts {
     pub samples: Option<Samples>,
 }
 
+/// Objects and bytes, by kind, line and call.
+type Parts = BTreeMap<(Kind, Place, String), (u64, u64)>;
+
 #[derive(Default)]
 struct Job {
     findings: Collector,
     remarks: Collector,
     /// What was live at the end of a check inside a test.
     checked: Collector,
-    /// What hangs on each finding or remark: its objects and bytes, by kind, line and call.
-    parts: BTreeMap<Identity, BTreeMap<(Kind, Place, String), (u64, u64)>>,
+    /// What hangs on each finding or remark.
+    parts: BTreeMap<Identity, Parts>,
     /// What the simulator knows about findings.
     notes: Vec<(Identity, Vec<Note>)>,
     messages: Messages,
@@ -215,7 +218,7 @@ impl Judge {
 }
 
 /// Handles come first, and then the most memory.
-fn notes_on(parts: BTreeMap<(Kind, Place, String), (u64, u64)>) -> Vec<Note> {
+fn notes_on(parts: Parts) -> Vec<Note> {
     let mut parts = Vec::from_iter(parts);
     parts.sort_by_key(|&((kind, ..), (_, bytes))| (kind == Kind::Memory, Reverse(bytes)));
     let note = |((kind, place, call), (objects, bytes)): ((Kind, Place, String), (u64, u64))| {

@@ -7,7 +7,8 @@ import pytest
 
 
 def launch(ranks: int, *command: str) -> subprocess.CompletedProcess[str]:
-    return subprocess.run([os.environ["MPIEXEC"], "-n", str(ranks), *command], capture_output=True, text=True)
+    words = [os.environ["MPIEXEC"], "-n", str(ranks), *command]
+    return subprocess.run(words, capture_output=True, text=True, check=False)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
