@@ -159,6 +159,8 @@ pub enum Effect {
     Scatter,
     /// Exchanges with neighbours only, so that ranks may give different counts.
     ReachNeighbors,
+    /// Writes no result on rank 0.
+    SkipFirstRank,
 }
 
 const STEPS: [(&str, Step); 4] = [
@@ -168,7 +170,7 @@ const STEPS: [(&str, Step); 4] = [
     ("completes", Step::Completes),
 ];
 
-const EFFECTS: [(&str, Effect); 18] = [
+const EFFECTS: [(&str, Effect); 19] = [
     ("init", Effect::Init),
     ("finalize", Effect::Finalize),
     ("abort", Effect::Abort),
@@ -187,6 +189,7 @@ const EFFECTS: [(&str, Effect); 18] = [
     ("gather", Effect::Gather),
     ("scatter", Effect::Scatter),
     ("reach_neighbors", Effect::ReachNeighbors),
+    ("skip_first_rank", Effect::SkipFirstRank),
 ];
 
 impl Function {

@@ -9,7 +9,7 @@ mod runner;
 use std::num::NonZeroUsize;
 
 use anyhow::{Result, ensure};
-use smpi_report::{Failure, Finding, Lengths, Place, Report, Verdict, counted};
+use smpi_report::{Failure, Lengths, Place, Report, Verdict, counted};
 
 pub use self::plan::Subject;
 use self::plan::{Plan, Twist};
@@ -57,14 +57,15 @@ impl Sweep {
             .iter()
             .flat_map(|&ranks| lengths.iter().map(move |&length| Plan::plain(ranks, length)));
         let mut plain = runner.run_plain(plans.collect())?;
-        let mut notes = Vec::from_iter(drop_rejected(&mut plain, lengths.len()));
+        let mut notes = Vec::from_iter(excuse_rejected(&mut plain, lengths.len()));
 
-        // Faults are tried in the short run only, since the long one has the same calls.
+        // Faults are tried in the long run only, which has all the calls of the short one.
         let twists = |done: &Done| {
-            let faults =
-                Some(done).filter(|it| it.plan.length == 0 && it.report.failure.is_none()).map(faults_of);
-            let seeds = seeds.iter().map(|&seed| Twist::Seed(seed));
-            Vec::from_iter(seeds.chain(faults.into_iter().flatten().take(MOST_FAULTS)))
+            let mut twists = Vec::from_iter(seeds.iter().map(|&seed| Twist::Seed(seed)));
+            if done.plan.length + 1 == lengths.len() && done.report.failure.is_none() {
+                twists.extend(faults_of(done).take(MOST_FAULTS));
+            }
+            if done.is_rejected { Vec::new() } else { twists }
         };
         let twists = Vec::from_iter(plain.iter().map(twists));
         let twisted = runner.run_twisted(&plain, twists)?;
@@ -81,11 +82,11 @@ impl Sweep {
             }
             let mut explored = Explored::new(&done.report.findings);
             let mut others = Vec::new();
-            for Done { plan, job, report, .. } in twisted {
+            for Done { plan, job, mut report, .. } in twisted {
+                // Under `--vary`, only the two lengths say what is growth.
+                report.findings.retain(|finding| self.vary.is_none() || !finding.is_only_rising());
                 match plan.twist {
-                    Some(Twist::Seed(seed)) => {
-                        explored.add(seed, self.beyond_growth(report.findings), report.failure)
-                    }
+                    Some(Twist::Seed(seed)) => explored.add(seed, report.findings, report.failure),
                     Some(Twist::Fault { site, .. }) => {
                         faults += 1;
                         match report.after_fault(&site, &done.report) {
@@ -113,12 +114,6 @@ impl Sweep {
         }
         Ok(report)
     }
-
-    /// Under `--vary`, only the two lengths say what is growth.
-    fn beyond_growth(&self, mut findings: Vec<Finding>) -> Vec<Finding> {
-        findings.retain(|finding| self.vary.is_none() || !finding.is_only_rising());
-        findings
-    }
 }
 
 fn faults_of(done: &Done) -> impl Iterator<Item = Twist> {
@@ -132,28 +127,33 @@ fn faults_of(done: &Done) -> impl Iterator<Item = Twist> {
 
 fn compare(lengths: &Lengths, plain: &mut [Done]) {
     for [short, long] in plain.as_chunks_mut().0 {
-        if short.report.failure.is_none() && long.report.failure.is_none() {
+        if !short.is_rejected && short.report.failure.is_none() && long.report.failure.is_none() {
             lengths.compare(&mut short.report, &mut long.report);
         }
     }
 }
 
-/// Takes out the rank counts that the program refuses, unless it refuses all, and says which.
-fn drop_rejected(plain: &mut Vec<Done>, lengths: usize) -> Option<String> {
+/// Clears the failures of the rank counts that the program refuses, unless it refuses all, and says which.
+fn excuse_rejected(plain: &mut [Done], lengths: usize) -> Option<String> {
     let is_rejected = |done: &Done| {
-        let others = plain.iter().filter(|other| other.plan.length == done.plan.length);
-        done.report.is_rejected(others.map(|other| &other.report))
+        let good =
+            plain.iter().filter(|it| it.plan.length == done.plan.length && it.report.failure.is_none());
+        // Steps rise with the ranks, and one rank may need none.
+        let nearest = good.min_by_key(|it| (it.job.ranks == 1, it.job.ranks.abs_diff(done.job.ranks)));
+        done.report.is_rejected(nearest.map(|it| &it.report))
     };
     let rejected = plain.chunks(lengths).filter(|runs| runs.iter().all(is_rejected));
     let rejected = Vec::from_iter(rejected.filter_map(|runs| runs[0].plan.ranks));
     if rejected.is_empty() || rejected.len() * lengths == plain.len() {
         return None;
     }
-    plain.retain(|done| !done.plan.ranks.is_some_and(|ranks| rejected.contains(&ranks)));
-    Some(format!(
-        "the program rejects these rank counts: {}",
-        Vec::from_iter(rejected.iter().map(u32::to_string)).join(", ")
-    ))
+    for done in plain.iter_mut().filter(|done| done.plan.ranks.is_some_and(|ranks| rejected.contains(&ranks)))
+    {
+        done.is_rejected = true;
+        done.report.tolerate_failure();
+    }
+    let counts = Vec::from_iter(rejected.iter().map(u32::to_string));
+    Some(format!("the program rejects these rank counts: {}", counts.join(", ")))
 }
 
 fn note_on_faults(faults: usize, mut stopped: Vec<Place>) -> String {
@@ -162,7 +162,9 @@ fn note_on_faults(faults: usize, mut stopped: Vec<Place>) -> String {
     let count = stopped.len();
     stopped.sort();
     stopped.dedup();
-    let named = stopped.iter().filter(|place| place.line > 0).take(MOST_NAMED).map(ToString::to_string);
+    let short =
+        |place: &Place| format!("{}:{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
+    let named = stopped.iter().filter(|place| place.line > 0).take(MOST_NAMED).map(short);
     let named = Vec::from_iter(named.chain((stopped.len() > MOST_NAMED).then(|| "...".to_owned())));
     match (count, &named[..]) {
         (0, _) => note,

@@ -17,6 +17,8 @@ static int matters(const struct smpi_call *call, const struct smpi_team *team, s
     int is_root = smpi_has(call, SMPI_MEANING_ROOT) && smpi_int(call, SMPI_MEANING_ROOT) == team->rank;
     if (role == SMPI_ROLE_IN_OUT)
         data->is_written = !is_root;
+    if (data->is_written && call->function->effect == SMPI_EFFECT_SKIP_FIRST_RANK && !team->rank)
+        return 0;
     enum smpi_effect only_at_root = data->is_written ? SMPI_EFFECT_GATHER : SMPI_EFFECT_SCATTER;
     return data->address != smpi_abi.in_place && (is_root || call->function->effect != only_at_root);
 }
@@ -40,6 +42,9 @@ size_t smpi_data_of(const struct smpi_call *call, struct smpi_data data[2])
         for (int rank = 0; !next->is_whole && rank < team->size; rank++)
             if (smpi_count_in(call, counts, rank) < next->count)
                 next->count = smpi_count_in(call, counts, rank);
+        int has_two_types = traffic->buffer_count == 2 && traffic->buffers[0].datatype != traffic->buffers[1].datatype;
+        int is_of_all = team && has_two_types && next->is_written != (call->function->effect == SMPI_EFFECT_SCATTER);
+        next->blocks = is_of_all ? team->size : 1;
         next->datatype = smpi_handle_in(SMPI_KIND_DATATYPE, call->arguments[buffer->datatype]);
         static const struct smpi_type of_nothing = {.has_layout = 1};
         next->type = next->count ? smpi_type_of(next->datatype, 0) : &of_nothing;

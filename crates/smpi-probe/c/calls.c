@@ -17,7 +17,7 @@ struct around {
     struct smpi_attachment *attachments;
     smpi_word freed_variable, made_or_freed;
     struct smpi_status status;
-    uint64_t request; /* the key of the one that it creates */
+    smpi_word request; /* the variable of the one that it creates */
     uint64_t subject; /* the key of its first handle, or of the one that it creates */
 };
 
@@ -196,7 +196,7 @@ static void after_handle(struct smpi_call *call, const struct smpi_parameter *pa
         after_decoding(call, parameter);
     } else if (kind == SMPI_KIND_REQUEST) {
         smpi_created_request(call, variable, transfer);
-        around->request = smpi_key_of(kind, smpi_handle_at(kind, variable, 0));
+        around->request = variable;
     } else {
         smpi_word handle = around->made_or_freed = smpi_handle_at(kind, variable, 0);
         smpi_created(call, kind, handle, variable, kind == SMPI_KIND_MEMORY ? *smpi_argument(call, SMPI_MEANING_SIZE) : 0, NULL);

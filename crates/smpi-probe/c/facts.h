@@ -53,6 +53,7 @@ void smpi_forget_team(enum smpi_kind kind, smpi_word handle);
 struct smpi_data {
     smpi_word address, datatype;
     int64_t count;
+    int blocks; /* how many ranks have `count` elements in it, at least */
     int is_written, is_whole;
     const struct smpi_type *type;
 };
@@ -80,8 +81,9 @@ void smpi_note_window_call(struct smpi_call *call, const struct smpi_data *origi
 /* pending.c. A request or window is given by its key, and none of it may hold the lock. */
 
 extern size_t smpi_pending_count;
-/* Checks the buffers of a call that has succeeded. They stay busy until `request` or the call's window says otherwise. */
-void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, size_t count, uint64_t request);
+/* Checks the buffers of a call that has succeeded. They stay busy until its window, or the request in
+ * `variable`, says otherwise. */
+void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, size_t count, smpi_word variable);
 void smpi_restart_buffers(uint64_t request);
 /* Ends the operations of a request or window. With the call that has shown them complete, reports what befell them. */
 void smpi_release_buffers(uint64_t owner, struct smpi_call *completing);

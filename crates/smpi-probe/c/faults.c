@@ -20,6 +20,7 @@ void smpi_join_sweep(void)
     if (fault) {
         failing_key = strtoull(fault, &fault, 16);
         failing_turn = *fault == ':' ? strtoull(fault + 1, NULL, 10) : 1;
+        smpi_header->asked |= 1 << SMPI_ASKED_FAULT;
     }
     smpi_has_faults = failing_key || smpi_header->asked >> SMPI_ASKED_SITES & 1;
 }

@@ -18,7 +18,8 @@ enum { FIRST_SENDS = 64, LATER_ONE_IN = 17, COUNTED_LINES = 256, SAMPLE_BYTES = 
 struct pending {
     uint64_t request, window;
     uintptr_t start, end; /* in disguise, and so the other way round */
-    smpi_word address, datatype;
+    smpi_word address, variable; /* in disguise too; the second is where the request was put */
+    smpi_word datatype;
     int64_t count;
     uint64_t type_serial, checksum;
     uint64_t remote; /* a hash of the target and displacement of a one-sided call, or 0 */
@@ -160,16 +161,17 @@ static int describe(const struct smpi_call *call, const struct smpi_data *data, 
     if (!type || !type->size || type->extent < 0)
         return 0;
     uintptr_t start = data->address + type->first;
+    int64_t count = data->count * data->blocks;
     pending->start = smpi_disguise(start);
-    pending->end = smpi_disguise(start + (data->count - 1) * type->extent + type->span);
+    pending->end = smpi_disguise(start + (count - 1) * type->extent + type->span);
     pending->address = smpi_disguise(data->address);
     pending->datatype = data->datatype;
-    pending->count = data->count;
+    pending->count = count;
     pending->type_serial = type->serial;
     pending->call = call->name;
     pending->stack = call->site.stack;
     pending->is_written = data->is_written;
-    pending->is_dense = smpi_is_dense(type, data->count);
+    pending->is_dense = smpi_is_dense(type, count);
     pending->has_befallen = 0;
     return 1;
 }
@@ -185,19 +187,31 @@ static void check_against_block(const struct pending *new)
         report(SMPI_COUNTED_OVERRUNS, new->call, new->stack, "the block", made);
 }
 
-void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, size_t count, uint64_t request)
+/* An MPI gives one request to all transfers that finish at once, and its first wait ends them all. One whose variable
+ * has been used again may have leaked, which would be the cause. */
+static void drop_overwritten(uint64_t request, smpi_word variable)
 {
+    smpi_lock();
+    for (size_t index = smpi_pending_count; index--;)
+        if (pendings[index].request == request && pendings[index].variable == variable)
+            pendings[index] = pendings[--smpi_pending_count];
+    smpi_unlock();
+}
+
+void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, size_t count, smpi_word variable)
+{
+    uint64_t request = variable ? smpi_key_of(SMPI_KIND_REQUEST, smpi_handle_at(SMPI_KIND_REQUEST, variable, 0)) : 0;
     struct persistent all;
     uint64_t window = 0;
     if (smpi_has(call, SMPI_MEANING_WIN))
         window = smpi_key_of(SMPI_KIND_WIN, smpi_handle_in(SMPI_KIND_WIN, *smpi_argument(call, SMPI_MEANING_WIN)));
-    /* An MPI gives one request to all transfers that finish at once, so an earlier one's end would not be seen. */
-    if (request)
-        smpi_release_buffers(request, NULL);
+    if (request && smpi_pending_count)
+        drop_overwritten(request, smpi_disguise(variable));
     all.count = 0;
     for (size_t index = 0; index < count; index++) {
         struct pending *new = &all.buffers[all.count];
         new->request = request;
+        new->variable = smpi_disguise(variable);
         new->window = window;
         new->remote = 0;
         if (window && !smpi_has(call, SMPI_MEANING_RESULT))

@@ -140,6 +140,8 @@ enums! {
         Peaks,
         /// The calls that can fail.
         Sites,
+        /// What it leaks when one does.
+        Fault,
     }
     /// As in the report's `Kind::ALL`.
     Kind { Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Memory, Session, Tool, }

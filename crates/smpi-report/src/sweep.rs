@@ -65,6 +65,11 @@ impl Lengths {
         for (identity, peak) in peaks(long) {
             higher.extend(self.growth(before.get(&identity), peak).map(|growth| (identity, growth)));
         }
+        if higher.is_empty() && steps(long) <= steps(short) {
+            let name = &self.name;
+            long.notes.push(format!("{name} made the run no longer, so each run is judged on its own"));
+            return;
+        }
         for report in [&mut *short, &mut *long] {
             let is_higher =
                 |finding: &Finding| higher.keys().any(|it| it.is_at_same_call(&finding.identity()));
@@ -133,7 +138,7 @@ fn size(bytes: f64) -> String {
 }
 
 impl Report {
-    /// What this run has leaked beyond `plain`, after `site` was made to fail. `None` unless it came to an orderly end.
+    /// What this run has leaked or freed twice beyond `plain`, after `site` was made to fail. `None` unless it came to an orderly end.
     pub fn after_fault(self, site: &Finding, plain: &Report) -> Option<Report> {
         self.samples.filter(|samples| samples.is_orderly)?;
         let known =
@@ -142,12 +147,11 @@ impl Report {
             known.get(&leak.identity()).is_none_or(|it| it.count < leak.count || it.cause != leak.cause)
         };
         // The other end of a failed transfer can do nothing about its message.
-        let is_leak = |it: &Finding| {
-            it.check == Check::Leak && ![Cause::NeverReceived, Cause::NeverMatched].contains(&it.cause)
+        let counts = |it: &Finding| match it.cause {
+            Cause::NeverReceived | Cause::NeverMatched => false,
+            cause => it.check == Check::Leak || cause == Cause::DoubleFree,
         };
-        let streams = self.remarks.into_iter().filter(|it| it.cause == Cause::LeftOpen);
-        let mut leaks =
-            Vec::from_iter(self.findings.into_iter().filter(is_leak).chain(streams).filter(is_new));
+        let mut leaks = Vec::from_iter(self.findings.into_iter().filter(counts).filter(is_new));
         for leak in &mut leaks {
             leak.notes.push(Note::new(Label::Fails, Some(site.place.clone()), &site.call));
         }
@@ -156,12 +160,14 @@ impl Report {
         Some(report)
     }
 
-    /// Whether the program refused to run: it gave up before it had got half as far as the `others` that ended well.
-    pub fn is_rejected<'a>(&self, others: impl IntoIterator<Item = &'a Report>) -> bool {
-        let good = others.into_iter().filter(|other| other.failure.is_none());
-        let usual_steps = good.filter_map(|other| Some(other.samples.as_ref()?.steps)).max().unwrap_or(0);
-        self.samples.as_ref().is_some_and(|samples| samples.has_given_up && samples.steps <= usual_steps / 2)
+    /// Whether the program refused to run: it gave up before it had got half as far as in a `good` run.
+    pub fn is_rejected(&self, good: Option<&Report>) -> bool {
+        self.samples.as_ref().is_some_and(|it| it.has_given_up && it.steps <= good.map_or(0, steps) / 2)
     }
+}
+
+fn steps(report: &Report) -> u64 {
+    report.samples.as_ref().map_or(0, |samples| samples.steps)
 }
 
 #[cfg(test)]

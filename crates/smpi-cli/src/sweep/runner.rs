@@ -37,6 +37,8 @@ pub(super) struct Done {
     pub(super) plan: Plan,
     pub(super) job: Job,
     pub(super) report: Report,
+    /// Whether the program refuses this number of ranks.
+    pub(super) is_rejected: bool,
     time: Duration,
 }
 
@@ -137,7 +139,7 @@ impl<'a> Runner<'a> {
             let message = format!("the run timed out after {} seconds", limit.as_secs());
             report = Report::new(Vec::new(), Some(Failure::new(0, Place::default(), message)));
         }
-        Ok(Done { job: plan.name(job, &self.subject, vary), plan, report, time })
+        Ok(Done { job: plan.name(job, &self.subject, vary), plan, report, is_rejected: false, time })
     }
 }
 

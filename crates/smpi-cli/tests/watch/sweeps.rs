@@ -97,6 +97,8 @@ fn what_peaks_higher_is_growth_and_a_set_up_is_not(job: &Job) {
     assert_eq!(job.run(&format!("{RUN} -np 2 ./app set-up")).report(1).findings[0].check, Check::Growth);
     let varied = job.run(&format!("{RUN} -np 2 --vary STEPS=10,20 ./app set-up {{STEPS}}"));
     assert_eq!(varied.report(0).remarks, []);
+    let unread = job.run(&format!("{RUN} -np 2 --vary TYPO=10,20 ./app set-up"));
+    assert!(unread.report(1).notes[0].starts_with("TYPO made the run no longer"), "{}", unread.stderr);
 }
 
 fn each_cause_is_listed_once_with_its_rank_counts(job: &Job) {
@@ -117,7 +119,7 @@ fn a_rejected_rank_count_is_no_failure_and_a_wrong_result_is(job: &Job) {
     let ended = job.build("swept.c").run(&format!("{RUN} -np 1-4 ./app even"));
     assert_eq!(ended.report(0).notes, ["the program rejects these rank counts: 1, 3"]);
     assert!(job.run(&format!("{RUN} -np 1,3 ./app even")).report(3).failure.is_some());
-    assert!(job.run(&format!("{RUN} -np 1-4 ./app wrong")).report(3).failure.is_some());
+    assert!(job.run(&format!("{RUN} -np 1-4,9 ./app wrong")).report(3).failure.is_some());
 }
 
 fn every_run_gets_the_input_even_if_it_never_ends(job: &Job) {

@@ -4,7 +4,7 @@ use smpi_report::growth::{Rise, Rule};
 use smpi_report::{Cause, Check, Finding, Kind, Label, Note, counted, noun};
 
 use super::groups::Group;
-use crate::layout::{BYTES_SHIFT, Climb, Counted, Layer, Phase, Unchecked};
+use crate::layout::{Asked, BYTES_SHIFT, Climb, Counted, Layer, Phase, Unchecked};
 use crate::record::Record;
 use crate::stacks::is_fortran;
 
@@ -83,7 +83,8 @@ fn verdict(group: &Group<'_>, record: &Record) -> Option<Verdict> {
         _ if !group.stack.has_own_code && group.stack.is_loading => None,
         // libc still has a stream, and closes it at exit. That is a habit for a log, and a leak if it is repeated.
         Counted::Blocks if is_scanned && (group.lost_streams, group.peak) == (1, 1) => {
-            Some(leak(Severity::Remark, Cause::LeftOpen))
+            let severity = if record.is_asked(Asked::Fault) { Severity::Finding } else { Severity::Remark };
+            Some(leak(severity, Cause::LeftOpen))
         }
         Counted::Blocks if is_scanned && group.lost > 0 && !is_kept_by_fortran(group) => {
             Some(leak(Severity::Finding, Cause::Lost))
@@ -247,7 +248,7 @@ impl Verdict {
             (Cause::NeverFreed, ..) if group.kind == Kind::Message => "never received".to_owned(),
             (Cause::NeverFreed | Cause::Lost, ..) => "never freed".to_owned(),
             (Cause::PilingUp, ..) => "never freed and still piling up".to_owned(),
-            (Cause::LeftOpen, ..) => "left open for exit to close".to_owned(),
+            (Cause::LeftOpen, ..) => "of a stream that is never closed".to_owned(),
             (Cause::StillLive, ..) => "still live when last seen".to_owned(),
             (Cause::Kept, ..) if group.counted == Counted::Handles => {
                 "made once by a library and never freed".to_owned()

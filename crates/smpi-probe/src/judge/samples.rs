@@ -29,7 +29,8 @@ pub(super) fn add(
     samples.steps = samples.steps.max(record.header.steps);
     samples.has_given_up |= match record.ending() {
         Some(Ending::Exit(status)) => status != 0 || record.phase() < Phase::Finalized,
-        Some(Ending::Crash(signal)) => signal == Signal::SIGABRT as i32,
+        // An assertion may be about the number of ranks, if nothing has happened before it.
+        Some(Ending::Crash(signal)) => signal == Signal::SIGABRT as i32 && record.header.steps == 0,
         ending => ending.is_some(),
     };
 

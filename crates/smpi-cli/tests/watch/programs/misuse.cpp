@@ -99,6 +99,9 @@ SCENARIO(arguments_that_do_not_matter)
     int counts[] = {0, 3}, offsets[] = {0, 0};
     MPI_Gather(rank ? numbers : MPI_IN_PLACE, rank, rank ? MPI_INT : MPI_DOUBLE, others, 1 - rank, rank ? MPI_DATATYPE_NULL : MPI_INT, 0, WORLD);
     MPI_Gatherv(numbers, counts[rank], rank ? MPI_INT : MPI_FLOAT, others, counts, offsets, MPI_INT, 0, WORLD);
+    void *result = malloc(rank ? sizeof(int) : 1);
+    MPI_Exscan(numbers, result, 1, MPI_INT, MPI_SUM, WORLD);
+    free(result);
     EACH(index, 2) MPI_Irecv(numbers, 4, MPI_INT, MPI_PROC_NULL, 0, WORLD, requests + index);
     MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
 }
@@ -132,6 +135,20 @@ SCENARIO(persistent_send_changed)
         MPI_Wait(requests, IGNORE);
     }
     MPI_Request_free(requests);
+}
+
+SCENARIO(one_buffer_for_every_send)
+{
+    EACH(index, 4) numbers[0] = index, MPI_Isend(numbers, 1, MPI_INT, peer, 0, WORLD, requests + index); // misuse memory
+    EACH(index, 4) MPI_Recv(others, 1, MPI_INT, peer, 0, WORLD, IGNORE);
+    MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
+}
+
+SCENARIO(room_for_one_rank)
+{
+    void *block = malloc(sizeof(int));
+    MPI_Allgather(numbers, 1, MPI_INT, block, 1, MPI_INT, WORLD); // misuse memory
+    free(block);
 }
 
 SCENARIO(changed_once_known_complete)

@@ -37,7 +37,7 @@ int main(int argc, char **argv)
         tables[index] = malloc(16 << 10), MPI_Barrier(MPI_COMM_WORLD);
     if (IS("checks") && !(tables[0] = malloc(8)))
         MPI_Abort(MPI_COMM_WORLD, 4);
-    for (int step = 0; step < steps; step++) {
+    for (int step = 0; step < (IS("wrong") ? size : 1) * steps; step++) {
         if (IS("grows") && steps == atoi(getenv("STEPS"))) {
             MPI_Info_create(&infos[step]); /* infos */
             notes[step] = malloc(1230); /* notes */
