@@ -52,7 +52,7 @@ impl Code {
         self.enums +=
             &format!("/// The chapter `{heading}`.\n#[derive(Clone, Copy, Debug)]\npub enum {chapter} {{\n");
         let mut known_structs = Vec::new();
-        // The forms of a collective are one line of the table, and one variant.
+        // The forms of a function are one line of the table, and one variant.
         for forms in functions.chunk_by(|a, b| a.1.stem == b.1.stem) {
             let function = forms[0].1;
             let variant = camel_case(function.stem);
@@ -135,11 +135,12 @@ fn fields(function: &Function) -> Vec<Field> {
     }));
     if function.is_collective {
         let request = fields.pop_if(|last| last.name == "request");
-        fields.push(Field {
-            name: "request",
-            rust_type: "Option<Pointer<handle::Request>>".to_owned(),
-            value: request.map_or("None".to_owned(), |request| format!("Some({})", request.value)),
-        });
+        let value = match (fields.pop_if(|last| last.name == "info"), request) {
+            (_, None) => "Form::Blocking".to_owned(),
+            (None, Some(request)) => format!("Form::Immediate({})", request.value),
+            (Some(info), Some(request)) => format!("Form::Persistent({}, {})", info.value, request.value),
+        };
+        fields.push(Field { name: "form", rust_type: "Form".to_owned(), value });
     }
     fields
 }
@@ -151,10 +152,10 @@ fn buffer(function: &Function, name: &'static str, data: Data) -> Field {
     let (rust_type, parts) = match (data.count, data.displacements) {
         (None, _) => ("Buffer".to_owned(), format!("count: 1, datatype: {datatype}")),
         (Some(counts), Some(displacements)) => {
-            let arrays = format!("counts: {}, displacements: {}", value(counts), value(displacements));
+            let arrays =
+                format!("counts: {}, displacements: {}", value(counts), integers(function, displacements));
             if is_array(data.datatype) {
-                let offset = element_type(parameter(function, displacements).1).expect("it is a number");
-                (format!("SeparateBuffer::<{offset}>"), format!("{arrays}, datatypes: {datatype}"))
+                ("SeparateBuffer".to_owned(), format!("{arrays}, datatypes: {datatype}"))
             } else {
                 ("DisplacedBuffer".to_owned(), format!("{arrays}, datatype: {datatype}"))
             }
@@ -173,6 +174,8 @@ fn plain(function: &Function, name: &'static str) -> Field {
     let (position, parameter) = parameter(function, name);
     let word = format!("words[{position}]");
     let (rust_type, value) = match (element_type(parameter), parameter.shape) {
+        (_, Shape::Value) if parameter.widens => ("i64".to_owned(), word),
+        _ if parameter.widens => ("Integers".to_owned(), integers(function, name)),
         (None, _) => ("u64".to_owned(), format!("{word} as u64")),
         (Some(handle), Shape::Value) if parameter.kind.is_some() => {
             (handle.clone(), format!("{handle}({word} as i32)"))
@@ -182,6 +185,12 @@ fn plain(function: &Function, name: &'static str) -> Field {
         (Some(element), _) => (format!("Pointer<{element}>"), format!("Pointer::new({word} as u64)")),
     };
     Field { name, rust_type, value }
+}
+
+fn integers(function: &Function, name: &str) -> String {
+    let (position, parameter) = parameter(function, name);
+    let is_large = element_type(parameter).is_some_and(|element| element == "i64");
+    format!("Integers {{ address: words[{position}] as u64, is_large: {is_large} }}")
 }
 
 /// The Rust type of what a parameter is or points to. `None` for a bare address.
@@ -195,7 +204,7 @@ fn element_type(parameter: &Parameter) -> Option<String> {
         "long" | "MPI_Aint" | "MPI_Count" | "MPI_Offset" => "i64",
         "char" => "u8",
         "MPI_Status" => "StatusFields",
-        other if other == "void" || other.ends_with('*') || other.ends_with("_function") => return None,
+        other if other == "void" || other.ends_with('*') || other.contains("_function") => return None,
         other => panic!("`{other}`, the type of `{}`, has no Rust type", parameter.name),
     };
     let inner_length = parameter.brackets.strip_prefix("[][").map(|rest| rest.trim_end_matches(']'));

@@ -23,13 +23,45 @@ impl<T> Pointer<T> {
     }
 }
 
+/// A pointer to one count or displacement, or to an array of them.
+#[derive(Clone, Copy, Debug)]
+pub struct Integers {
+    /// Where it points.
+    pub address: u64,
+    /// Whether they have 64 bits, and not 32.
+    pub is_large: bool,
+}
+
+impl From<Pointer<i32>> for Integers {
+    fn from(pointer: Pointer<i32>) -> Integers {
+        Integers { address: pointer.address, is_large: false }
+    }
+}
+
+impl From<Pointer<i64>> for Integers {
+    fn from(pointer: Pointer<i64>) -> Integers {
+        Integers { address: pointer.address, is_large: true }
+    }
+}
+
+/// Which of a collective's functions is called, with the arguments that only it has.
+#[derive(Clone, Copy, Debug)]
+pub enum Form {
+    /// As `MPI_Bcast`.
+    Blocking,
+    /// As `MPI_Ibcast`.
+    Immediate(Pointer<handle::Request>),
+    /// As `MPI_Bcast_init`.
+    Persistent(handle::Info, Pointer<handle::Request>),
+}
+
 /// A buffer, with its count and datatype.
 #[derive(Clone, Copy, Debug)]
 pub struct Buffer {
     /// Its address, or `MPI_IN_PLACE`.
     pub address: u64,
     /// How many elements it has.
-    pub count: i32,
+    pub count: i64,
     /// Their datatype.
     pub datatype: handle::Datatype,
 }
@@ -40,7 +72,7 @@ pub struct CountedBuffer {
     /// Its address, or `MPI_IN_PLACE`.
     pub address: u64,
     /// How many elements each block has.
-    pub counts: Pointer<i32>,
+    pub counts: Integers,
     /// Their datatype.
     pub datatype: handle::Datatype,
 }
@@ -51,27 +83,27 @@ pub struct DisplacedBuffer {
     /// Its address, or `MPI_IN_PLACE`.
     pub address: u64,
     /// How many elements each block has.
-    pub counts: Pointer<i32>,
+    pub counts: Integers,
     /// Where each block starts, in elements.
-    pub displacements: Pointer<i32>,
+    pub displacements: Integers,
     /// Their datatype.
     pub datatype: handle::Datatype,
 }
 
 /// A buffer with a datatype for each rank too, as in `MPI_Alltoallw`.
 #[derive(Clone, Copy, Debug)]
-pub struct SeparateBuffer<Offset> {
+pub struct SeparateBuffer {
     /// Its address, or `MPI_IN_PLACE`.
     pub address: u64,
     /// How many elements each block has.
-    pub counts: Pointer<i32>,
+    pub counts: Integers,
     /// Where each block starts, in bytes.
-    pub displacements: Pointer<Offset>,
+    pub displacements: Integers,
     /// Each block's datatype.
     pub datatypes: Pointer<handle::Datatype>,
 }
 
-/// C's handles, with a type for each [`Kind`](crate::Kind) but memory.
+/// C's handles, with a type for each [`Kind`](crate::Kind) but memory and those of tools.
 pub mod handle {
     macro_rules! handles {
         ($($kind:ident),*) => {$(
@@ -87,5 +119,5 @@ pub mod handle {
         )*};
     }
 
-    handles!(Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File);
+    handles!(Request, Datatype, Comm, Group, Op, Win, Info, Keyval, Errhandler, Message, File, Session);
 }

@@ -1,5 +1,7 @@
 //! Writes `mpi.h` and the forwarding library's functions from the tables.
 
+use std::collections::BTreeMap;
+
 use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype, null_handle};
 use crate::{Data, Function, Parameter, Role, Shape, functions};
 
@@ -24,29 +26,42 @@ pub fn header() -> String {
 }
 
 /// The generated files of the library, by name.
-pub fn library_sources() -> [(&'static str, String); 3] {
+pub fn library_sources() -> [(&'static str, String); 2] {
     let release = env!("CARGO_PKG_VERSION");
     let mut declarations = format!("#include \"forward.h\"\n#define SMPI_RELEASE \"{release}\"\n");
-    let (mut definitions, mut aliases) = ("#include \"forwarded.h\"\n".to_owned(), String::new());
+    let mut definitions =
+        "#include \"forwarded.h\"\n#pragma GCC diagnostic ignored \"-Wunused-parameter\"\n".to_owned();
+    // An alias must be in the file that defines the function.
+    let mut aliases = BTreeMap::<&str, String>::new();
     for (number, function) in functions().iter().enumerate() {
         let name = &function.name;
         let alias = format!("SMPI_ALIAS({name});\n");
         if !function.is_simulated {
             continue;
         }
-        if function.is_local {
+        if let Some(code) = function.refusal {
+            let prototype = function.prototype("P");
+            definitions +=
+                &format!("SMPI_EXPORT {prototype} {{ return smpi_tool_result(MPI_{code}); }}\n{alias}");
+        } else if function.is_local {
             if function.is_forwarded {
                 let prototype = function.prototype("forward_");
                 declarations += &format!("{prototype};\n");
                 definitions += &format!("{prototype} {{\n{}}}\n", body(number, function));
             }
-            aliases += &alias;
+            let file = match function.chapter {
+                "tools" => "TOOLS",
+                "extensions" => "BINDINGS",
+                _ => "LOCAL",
+            };
+            *aliases.entry(file).or_default() += &alias.replace('\n', " ");
         } else {
             definitions +=
                 &format!("SMPI_EXPORT {} {{\n{}}}\n{alias}", function.prototype("P"), body(number, function));
         }
     }
-    [("forwarded.h", declarations), ("forwarded.c", definitions), ("aliases.h", aliases)]
+    declarations.extend(aliases.iter().map(|(file, list)| format!("#define SMPI_{file}_ALIASES {list}\n")));
+    [("forwarded.h", declarations), ("forwarded.c", definitions)]
 }
 
 /// A function that stops the run for each that is not simulated. Binaries that only mention one must still load.

@@ -24,7 +24,8 @@ mod kind;
 mod table;
 
 pub use argument::{
-    Buffer, CountedBuffer, DisplacedBuffer, MOST_ARGUMENTS, Pointer, SeparateBuffer, StatusFields, handle,
+    Buffer, CountedBuffer, DisplacedBuffer, Form, Integers, MOST_ARGUMENTS, Pointer, SeparateBuffer,
+    StatusFields, handle,
 };
 pub use kind::Kind;
 pub use table::{Data, Effect, Function, Parameter, Role, Shape, Step, functions};

@@ -27,6 +27,8 @@ pub struct Function {
     pub is_variadic: bool,
     /// Whether it is a collective, in any of its forms.
     pub is_collective: bool,
+    /// Whether it is the `_c` form of the function on its line.
+    pub is_large: bool,
     /// Whether the request that it creates is persistent.
     pub is_persistent: bool,
     /// Its role in communication steps.
@@ -37,6 +39,8 @@ pub struct Function {
     pub is_simulated: bool,
     /// Whether the forwarding library has its own code for it.
     pub is_local: bool,
+    /// The error, without `MPI_`, that the simulator's library gives for any call of it.
+    pub refusal: Option<&'static str>,
     /// Whether a call of it may reach the simulator's decoder.
     pub is_forwarded: bool,
     /// Whether the simulator answers it before `MPI_Init` and after `MPI_Finalize`.
@@ -62,6 +66,8 @@ pub struct Parameter {
     pub shape: Shape,
     /// For a buffer, the parameters that describe its contents.
     pub data: Option<Data>,
+    /// Whether it is made of `int`s in one form of the function, and of wider numbers in the other.
+    pub widens: bool,
     /// The C text after the name: `[]`, `[][3]` or nothing.
     pub(crate) brackets: String,
 }
@@ -231,11 +237,11 @@ fn parse(text: &'static str) -> Vec<Function> {
         let wide: Vec<_> = wide
             .filter(|(wide, narrow)| wide.prototype("") != narrow.prototype(""))
             // Open MPI 4's persistent collectives are older than large counts.
-            .filter(|(wide, _)| !(wide.is_collective && wide.is_extension()))
+            .filter(|(wide, _)| !(line.ends_with(" removed") || wide.is_collective && wide.is_extension()))
             .map(|(wide, _)| Function {
                 name: wide.name.clone() + "_c",
-                is_simulated: false,
-                is_forwarded: false,
+                is_large: true,
+                is_local: false,
                 ..wide
             })
             .collect();
@@ -258,7 +264,7 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     let after = |flag| flags.split(' ').skip_while(|&word| word != flag).nth(1);
     let parameters = list.split(", ").filter(|text| !matches!(*text, "" | "..."));
     let parameters: Vec<_> = parameters.map(|text| parameter(text, width)).collect();
-    let is_simulated = !has("missing") && !stem.starts_with("X_");
+    let is_simulated = !has("missing") && (has("local") || !stem.starts_with("X_"));
     let function = Function {
         name: prefixed(stem),
         stem,
@@ -268,13 +274,15 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
         parameters,
         is_variadic: list.ends_with("..."),
         is_collective: has("collective"),
+        is_large: false,
         is_persistent: has("persistent"),
         step: STEPS.iter().find(|(word, _)| has(word)).map(|&(_, step)| step),
         effect: after("does")
             .map(|word| EFFECTS.iter().find(|it| it.0 == word).expect("effects are listed").1),
         is_simulated,
         is_local: has("local"),
-        is_forwarded: is_simulated && (!has("local") || has("forwards")),
+        refusal: after("refuses"),
+        is_forwarded: is_simulated && !has("refuses") && (!has("local") || has("forwards")),
         is_allowed_anytime: has("anytime"),
         queued_if: has("queued")
             .then(|| flags.split_once("queued if ").map_or("1", |(_, condition)| condition)),
@@ -289,9 +297,9 @@ fn forms(line: &'static str, chapter: &'static str, width: Width) -> Vec<Functio
     };
     let nonblocking = with(format!("MPI_I{}", stem.to_lowercase()), &["new Request *request"]);
     let persistent = with(format!("MPI_{stem}_init"), &["Info info", "new Request *request"]);
-    let persistent =
-        Function { is_simulated: false, is_forwarded: false, is_persistent: true, step: None, ..persistent };
-    let extension = Function { name: format!("MPIX_{stem}_init"), ..persistent.clone() };
+    let persistent = Function { is_persistent: true, step: None, ..persistent };
+    let name = format!("MPIX_{stem}_init");
+    let extension = Function { name, is_simulated: false, is_forwarded: false, ..persistent.clone() };
     vec![function, Function { step: Some(Step::Posts), ..nonblocking }, persistent, extension]
 }
 
@@ -321,7 +329,8 @@ fn parameter(text: &'static str, width: Width) -> Parameter {
         "T_cvar_handle" | "T_pvar_handle" | "T_pvar_session" | "T_event_registration" => Some(Kind::Tool),
         _ => Kind::ALL.iter().copied().find(|kind| kind.to_string().eq_ignore_ascii_case(base)),
     };
-    Parameter { name, c_type: format!("{} {stars}", c_words.join(" ")), role, kind, shape, data, brackets }
+    let c_type = format!("{} {stars}", c_words.join(" "));
+    Parameter { name, c_type, role, kind, shape, data, widens: matches!(base, "count" | "displ"), brackets }
 }
 
 fn data(text: &'static str) -> Data {

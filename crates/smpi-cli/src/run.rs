@@ -4,6 +4,7 @@ pub mod explore;
 mod log;
 pub mod machine;
 mod options;
+mod parts;
 mod program;
 mod rank_counts;
 mod replay;

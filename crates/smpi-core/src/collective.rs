@@ -11,6 +11,7 @@ mod selection;
 mod toolkit;
 
 pub(crate) use operations::invocation::Invocation;
+pub(crate) use operations::nonblocking::PlannedCollective;
 pub(crate) use selection::dispatch::Collectives;
 pub use selection::registry::{Algorithm, AlgorithmFuture, Collective};
 pub use selection::trials::Trial;

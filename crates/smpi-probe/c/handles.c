@@ -142,7 +142,7 @@ void smpi_take_back(const struct smpi_holder *freed, smpi_word variable)
 static int was_simulated(enum smpi_kind kind, uint32_t handle)
 {
     uint32_t first = (highest_simulated[kind] >> SIMULATED_NUMBER_BITS << SIMULATED_NUMBER_BITS) + FIRST_SIMULATED_NUMBER;
-    return kind != SMPI_KIND_MEMORY && handle >> 31 && first <= handle && handle <= highest_simulated[kind];
+    return kind != SMPI_KIND_MEMORY && kind != SMPI_KIND_TOOL && handle >> 31 && first <= handle && handle <= highest_simulated[kind];
 }
 
 void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, enum smpi_counted misuse)

@@ -163,11 +163,21 @@ static void call_program(const struct reply *reply, char *payload, int64_t resul
 {
     const int64_t *word = reply->words;
     int (*function)(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t) = (void *)word[0];
-    int count = word[2], flag = 0;
+    /* Its low half comes first, so it does for an `int` too. */
+    MPI_Count count = word[2];
+    int flag = 0;
+    const struct smpi_closure *closure = smpi_closure_at(word[0]);
+    const struct smpi_proxies *proxies = reply->kind == CALL || reply->kind == COPY_ATTRIBUTE ? smpi_proxies_of(word[2]) : NULL;
     MPI_Datatype datatype = word[1];
     running_callbacks++;
     leave();
-    if (reply->kind == CALL)
+    if (proxies && reply->kind == CALL)
+        results[0] = proxies->delete(word[0], word[1], word[2], 0, word[3], word[4]);
+    else if (proxies)
+        results[0] = proxies->copy(word[0], word[1], word[2], word[3], 0, word[4], &results[1], &flag);
+    else if (closure)
+        ((MPIX_User_function_x *)closure->function)(payload - word[3], payload + word[4] - word[3], count, datatype, closure->state);
+    else if (reply->kind == CALL)
         results[0] = function(word[1], word[2], word[3], word[4], 0, 0);
     else if (reply->kind == COPY_ATTRIBUTE)
         results[0] = function(word[1], word[2], word[3], word[4], (int64_t)&results[1], (int64_t)&flag);
@@ -245,7 +255,10 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
     leave();
     errno = saved_errno;
     /* Only now that the call is over, so that the handler may block, or leave by an exception or a long jump. */
-    if (error.kind == HANDLE_ERROR)
+    const struct smpi_closure *handler = smpi_closure_at(error.words[0]);
+    if (handler)
+        ((MPIX_File_errhandler_function_x *)handler->function)((MPI_File)error.words[1], error.words[2], handler->state);
+    else if (error.kind == HANDLE_ERROR)
         ((MPI_Comm_errhandler_function *)error.words[0])((MPI_Comm *)&error.words[1], &(int){error.words[2]});
     return reply.words[0];
 }

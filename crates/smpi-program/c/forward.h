@@ -56,12 +56,35 @@ extern int smpi_has_callbacks;
 /* The function whose arguments are being read or written here, plus one. */
 extern uint32_t smpi_function_in_progress;
 
+/* tools.c: `code`, if the tool interface has been started. */
+int smpi_tool_result(int code);
+
+/* bindings.c */
+
+/* A function of the program with a value for its last parameter. To the simulator, it is an address like any other. */
+struct smpi_closure {
+    void (*function)(), (*destructor)(void *), *state;
+    struct smpi_closure *older;
+};
+/* NULL for a plain function. */
+const struct smpi_closure *smpi_closure_at(int64_t address);
+void smpi_end_closures(void);
+
+/* The functions through which another language's attribute callbacks are called. */
+struct smpi_proxies {
+    int keyval;
+    int (*copy)(int64_t function, int object, int keyval, int64_t extra, int sort, int64_t value, int64_t *copy, int *flag);
+    int (*delete)(int64_t function, int object, int keyval, int sort, int64_t value, int64_t extra);
+};
+/* NULL for a keyval of C, or any other word. */
+const struct smpi_proxies *smpi_proxies_of(int64_t keyval);
+
 /* More than any attachment may be. */
 #define SMPI_TOO_MUCH ((uint64_t)1 << 40)
 
-static inline uint64_t smpi_array_bytes(const void *array, int length, size_t each)
+static inline uint64_t smpi_array_bytes(const void *array, int64_t length, size_t each)
 {
-    return length < 0 || (length && !array) ? SMPI_TOO_MUCH : length * each;
+    return length < 0 || length > INT32_MAX || (length && !array) ? SMPI_TOO_MUCH : length * each;
 }
 
 static inline uint64_t smpi_string_bytes(const char *string)
@@ -75,7 +98,7 @@ static inline int smpi_basic_size(MPI_Datatype datatype)
     return (uint32_t)datatype >> 16 == 0x4c00 ? datatype >> 8 & 0xff : 0;
 }
 
-static inline uint64_t smpi_payload_bytes(const void *buffer, int count, MPI_Datatype datatype)
+static inline uint64_t smpi_payload_bytes(const void *buffer, int64_t count, MPI_Datatype datatype)
 {
     return smpi_basic_size(datatype) ? smpi_array_bytes(buffer, count, smpi_basic_size(datatype)) : SMPI_TOO_MUCH;
 }

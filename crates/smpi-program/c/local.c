@@ -52,6 +52,7 @@ int PMPI_Finalize(void)
 {
     int result = forward_MPI_Finalize();
     is_finalized = 1;
+    smpi_end_closures();
     return result;
 }
 
@@ -89,13 +90,16 @@ int PMPI_Comm_size(MPI_Comm comm, int *size)
     return ask_once(forward_MPI_Comm_size, comm, &slot_of(comm)->size, size);
 }
 
-int PMPI_Comm_free(MPI_Comm *comm)
+static int free_comm(int (*forward)(MPI_Comm *), MPI_Comm *comm)
 {
     MPI_Comm freed = comm ? *comm : MPI_COMM_NULL;
-    int result = forward_MPI_Comm_free(comm);
+    int result = forward(comm);
     slot_of(freed)->comm = 0;
     return result;
 }
+
+int PMPI_Comm_free(MPI_Comm *comm) { return free_comm(forward_MPI_Comm_free, comm); }
+int PMPI_Comm_disconnect(MPI_Comm *comm) { return free_comm(forward_MPI_Comm_disconnect, comm); }
 
 int PMPI_Type_size(MPI_Datatype datatype, int *size)
 {
@@ -165,4 +169,4 @@ CONVERSIONS(Op, MPI_Op) CONVERSIONS(Request, MPI_Request) CONVERSIONS(Session, M
 SMPI_EXPORT int MPI_Smpi_check_begin(void) { return MPI_ERR_OTHER; }
 SMPI_EXPORT int MPI_Smpi_check_end(long *live) { return (void)live, MPI_ERR_OTHER; }
 
-#include "aliases.h"
+SMPI_LOCAL_ALIASES

@@ -14,15 +14,17 @@ mod one_sided;
 mod ops;
 mod point_to_point;
 mod requests;
+mod sessions;
 mod status;
 mod topologies;
 mod windows;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smpi_calls::chapter::Environment;
 use smpi_calls::{Call, Effect, Kind, Role, Shape, constants as c};
 use smpi_core::front_end::FrontEnd;
 
+pub(crate) use self::datatypes::Parameterized;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::process::Stage;
 use crate::wire::Packet;
@@ -42,7 +44,14 @@ pub(crate) struct State {
     pub(crate) error_to_handle: Option<[i64; 3]>,
     /// The calls of `MPI_Wtime` since any other.
     pub(crate) clock_readings: u64,
+    /// `MPI_APPNUM`: which of the job's commands it runs.
+    pub(crate) part: usize,
+    /// Whether it has called `MPI_Init`.
+    has_world: bool,
+    open_sessions: usize,
     attached_buffer: u64,
+    /// The handles of the datatypes that were built by a `_c` function, and so decode as large counts.
+    large_types: FxHashSet<i32>,
     errors: errors::Errors,
     reduced_types: ops::ReducedTypes,
     windows: FxHashMap<i32, windows::WindowMemory>,
@@ -113,6 +122,7 @@ async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
         Call::Infos(call) => infos::carry_out(caller, call),
         Call::Windows(call) => Box::pin(windows::carry_out(caller, call)).await,
         Call::OneSided(call) => Box::pin(one_sided::carry_out(caller, call)).await,
+        Call::Sessions(call) => Box::pin(sessions::carry_out(caller, call)).await,
         Call::Files(call) => Box::pin(files::carry_out(caller, call)).await,
     }
 }
@@ -123,8 +133,14 @@ fn check(caller: &Caller) -> Result {
     match caller.process.stage.get() {
         Stage::Initialized => {}
         _ if function.is_allowed_anytime => {}
+        Stage::Finalized
+            if function.effect == Some(Effect::OpenSession)
+                || caller.process.state.borrow().open_sessions > 0 =>
+        {
+            return Err(caller.unsupported(" after MPI_Finalize"));
+        }
         Stage::Finalized => return Err(caller.fail(format!("{} was called after MPI_Finalize", caller.name))),
-        _ if function.effect == Some(Effect::Init) => {}
+        _ if matches!(function.effect, Some(Effect::Init | Effect::OpenSession)) => {}
         _ => return Err(caller.fail(format!("{} was called before MPI_Init", caller.name))),
     }
     let lacks_a_place = caller.parameters().any(|(parameter, word)| {

@@ -77,7 +77,7 @@ impl Child {
             let is_denied = error.kind() == io::ErrorKind::PermissionDenied;
             let hint =
                 if is_denied { "; build a source file first, with `smpi cc` or `smpi c++`" } else { "" };
-            io::Error::other(format!("cannot run `{}`: {error}{hint}", launch.program.name()))
+            io::Error::other(format!("cannot run `{}`: {error}{hint}", launch.program.name_on(index)))
         };
         Ok(Child {
             child: RefCell::new(child.map_err(cannot)?),
@@ -233,7 +233,7 @@ impl Drop for Child {
 
 fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command> {
     let (program, arguments) =
-        launched.command.split_first().ok_or(io::Error::other("no program is named"))?;
+        launched.part_of(index).1.split_first().ok_or(io::Error::other("no program is named"))?;
     // As under mpiexec, a bare name may be a file in the current folder.
     let beside = PathBuf::from(".").join(program);
     let mut command = Command::new(if beside.is_file() && which::which(program).is_err() {

@@ -67,7 +67,8 @@ fn is_seen_by_probe(finding: &Finding) -> bool {
 /// Whether the ledger has as many of each kind in the program's hands as the probe. The ledger's requests and messages
 /// also count those that the program has let go of.
 fn agrees_with_ledger(record: &Record, findings: &[Finding]) -> bool {
-    Kind::ALL.iter().all(|&kind| {
+    // The tool interface never leaves the rank's process.
+    Kind::ALL.iter().filter(|&&kind| kind != Kind::Tool).all(|&kind| {
         let held = findings.iter().filter(|finding| finding.kind == kind && is_seen_by_probe(finding));
         let (in_ledger, in_probe) =
             (held.map(|finding| finding.count).sum::<u64>(), record.live_handles(kind));

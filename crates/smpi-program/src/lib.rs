@@ -45,6 +45,8 @@ const SPARE_DESCRIPTORS: u64 = 32;
 pub struct Program {
     /// The executable, then its arguments.
     pub command: Vec<OsString>,
+    /// Other commands, each with the first rank that runs it, in the order of the ranks.
+    pub later_parts: Vec<(u32, Vec<OsString>)>,
     /// How long a run may take in real time.
     pub timeout: Option<Duration>,
     /// Stops the run when it becomes true, as a signal handler may make it.
@@ -78,6 +80,7 @@ impl Program {
         let interrupt = Arc::default();
         Program {
             command,
+            later_parts: Vec::new(),
             timeout: None,
             interrupt,
             diverts_output: false,
@@ -100,6 +103,7 @@ impl Program {
             match Child::start(&launch, index, job.record_path(index)) {
                 Ok(child) => {
                     let process = Process::new(&job, rank, Rc::new(child));
+                    process.state.borrow_mut().part = self.part_of(index).0;
                     processes.borrow_mut().push(Rc::clone(&process));
                     serve::to_the_end(rank, &process).await;
                 }
@@ -125,8 +129,18 @@ impl Program {
         Ok(Finished { outcome, status, has_used_mpi, samples })
     }
 
+    /// The number of the command that `rank` runs, and that command.
+    fn part_of(&self, rank: u32) -> (usize, &[OsString]) {
+        let number = self.later_parts.partition_point(|(first, _)| *first <= rank);
+        (number, number.checked_sub(1).map_or(&self.command, |later| &self.later_parts[later].1))
+    }
+
     fn name(&self) -> String {
-        self.command.first().map(|name| name.display().to_string()).unwrap_or_default()
+        self.name_on(0)
+    }
+
+    fn name_on(&self, rank: u32) -> String {
+        self.part_of(rank).1.first().map(|name| name.display().to_string()).unwrap_or_default()
     }
 }
 

@@ -20,6 +20,10 @@ pub(crate) struct Handler {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct File(pub(crate) Comm);
 
+/// A session, which to the core is an info.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Session(pub(crate) Info);
+
 pub(crate) trait Handle: Copy + PartialEq {
     const KIND: Kind;
     /// The C value of the null handle.
@@ -85,6 +89,7 @@ objects! {
     Message(Message), ERR_REQUEST,
         |_, _| [(c::MESSAGE_NULL, Message::NULL), (c::MESSAGE_NO_PROC, Message::NO_PROC)];
     File(File), ERR_FILE, |_, _| [(c::FILE_NULL, File(Comm::NULL))];
+    Session(Session), ERR_SESSION, |_, _| [(c::SESSION_NULL, Session(Info::NULL))];
 }
 
 const OPS: [(i32, Op); 15] = [
@@ -115,9 +120,10 @@ const KEYVALS: [(i32, Keyval); 7] = [
     (c::UNIVERSE_SIZE, Keyval::UNIVERSE_SIZE),
 ];
 
-const HANDLERS: [(i32, Handler); 3] = [
+const HANDLERS: [(i32, Handler); 4] = [
     (c::ERRHANDLER_NULL, Handler { core: Errhandler::NULL, function: 0 }),
     (c::ERRORS_ARE_FATAL, Handler { core: Errhandler::FATAL, function: 0 }),
+    (c::ERRORS_ABORT, Handler { core: Errhandler::ABORT, function: 0 }),
     (c::ERRORS_RETURN, Handler { core: Errhandler::RETURN, function: 0 }),
 ];
 

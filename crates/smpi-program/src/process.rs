@@ -12,7 +12,7 @@ use smpi_core::{Buf, Datatype, Failure, Rank};
 use smpi_report::StackId;
 use tempfile::TempDir;
 
-use crate::calls::State;
+use crate::calls::{Parameterized, State};
 use crate::handles::Handles;
 use crate::link::Link;
 use crate::memory::Memory;
@@ -37,7 +37,10 @@ pub(crate) struct Process {
 pub(crate) enum Stage {
     Started,
     Connected,
+    /// By `MPI_Init` or by a session.
     Initialized,
+    /// Its sessions have ended, and it has not called `MPI_Init`.
+    BetweenSessions,
     Finalized,
 }
 
@@ -47,6 +50,10 @@ pub(crate) struct Job {
     pub(crate) folder: TempDir,
     /// The predefined datatypes that have been used, by handle.
     pub(crate) datatypes: RefCell<FxHashMap<i32, Datatype>>,
+    /// The datatypes of Fortran's kinds that have been asked for.
+    pub(crate) parameterized_types: RefCell<Vec<Parameterized>>,
+    /// For a rank that is the first in an `MPI_File_open`, the shared pointer of that file.
+    pub(crate) opening_files: RefCell<FxHashMap<i32, Rc<Cell<u64>>>>,
     pub(crate) stall: Stall,
     /// The first rank to fail.
     pub(crate) failure: RefCell<Option<Failure>>,
@@ -103,6 +110,8 @@ impl Job {
         Ok(Rc::new(Job {
             folder: tempfile::Builder::new().prefix("smpi-").permissions(private).tempdir()?,
             datatypes: RefCell::default(),
+            parameterized_types: RefCell::default(),
+            opening_files: RefCell::default(),
             stall: Stall::default(),
             failure: RefCell::default(),
             status: Cell::new(None),

@@ -208,7 +208,7 @@ fn ended(process: &Process, disconnected: Disconnected, exit_stack: Option<u32>)
         Disconnected::Exited(status) if status.success() && stage != Stage::Initialized => {
             return End::Exited;
         }
-        Disconnected::Exited(status) if stage == Stage::Finalized => (describe(status), End::Exited),
+        Disconnected::Exited(status) if stage > Stage::Initialized => (describe(status), End::Exited),
         Disconnected::Exited(status) if stage == Stage::Initialized && status.code().is_some() => {
             // The others would read nonsense from a window whose memory is gone.
             let is_harmless = status.success() && !process.state.borrow().has_windows();

@@ -22,6 +22,15 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("mpiexec", "run"),
     ("mpirun", "run"),
 ];
+/// The names by which builds ask pkg-config for an MPI.
+const PACKAGE_NAMES: [&str; 4] = ["mpi", "mpi-c", "mpi-cxx", "mpich"];
+const PACKAGE: &str = "prefix=${pcfiledir}/../..
+Name: smpi
+Description: A simulated MPI that checks for leaks
+Version: 3.1
+Cflags: -I${prefix}/include -g -fno-optimize-sibling-calls
+Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lmpi
+";
 const FILES: [(&str, &[u8]); 5] = [
     ("include/mpi.h", include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"))),
     ("include/smpi_check.h", include_bytes!("../c/smpi_check.h")),
@@ -49,10 +58,15 @@ pub enum Language {
 impl Toolchain {
     /// The toolchain whose wrappers start the executable `smpi`. It is written now unless it is in the cache.
     pub fn prepare(smpi: &Path) -> io::Result<Toolchain> {
-        let prefix = cache::folder("mpi", (FILES, smpi, WRAPPERS), |prefix| {
-            ["bin", "include", "lib"].iter().try_for_each(|name| fs::create_dir(prefix.join(name)))?;
+        let prefix = cache::folder("mpi", (FILES, smpi, WRAPPERS, PACKAGE), |prefix| {
+            ["bin", "include", "lib", "lib/pkgconfig"]
+                .iter()
+                .try_for_each(|name| fs::create_dir(prefix.join(name)))?;
             FILES.iter().try_for_each(|(path, bytes)| fs::write(prefix.join(path), bytes))?;
             LIBRARY_NAMES.iter().try_for_each(|name| symlink(PRELOADED, prefix.join("lib").join(name)))?;
+            PACKAGE_NAMES
+                .iter()
+                .try_for_each(|name| fs::write(prefix.join(format!("lib/pkgconfig/{name}.pc")), PACKAGE))?;
             WRAPPERS
                 .iter()
                 .try_for_each(|(name, command)| write_wrapper(&prefix.join("bin").join(name), smpi, command))

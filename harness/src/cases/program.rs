@@ -10,7 +10,11 @@ mod communicators;
 mod datatypes;
 mod environment;
 mod files;
+mod large_counts;
+mod later_messages;
 mod messages;
+mod sessions;
+mod shared_files;
 mod topologies;
 mod windows;
 
@@ -37,7 +41,11 @@ pub(super) fn cases() -> Vec<Case> {
         datatypes::cases,
         environment::cases,
         files::cases,
+        large_counts::cases,
+        later_messages::cases,
         messages::cases,
+        sessions::cases,
+        shared_files::cases,
         topologies::cases,
         windows::cases,
     ];
@@ -121,7 +129,8 @@ mod tests {
         options.only_run = Some("steps=1".to_owned());
         super::cases().iter().for_each(|case| drop(case.check(&options)));
         let made = super::call::MADE.take();
-        let forwarded = smpi_calls::functions().iter().filter(|it| it.is_forwarded);
+        // A large-count form shares its code with the plain one.
+        let forwarded = smpi_calls::functions().iter().filter(|it| it.is_forwarded && !it.is_large);
         let missing = Vec::from_iter(forwarded.map(|it| &*it.name).filter(|name| !made.contains(name)));
         assert!(missing.is_empty(), "no case calls {missing:?}");
     }

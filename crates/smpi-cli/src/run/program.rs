@@ -15,6 +15,7 @@ use smpi_program::{Finished, Program};
 use smpi_report::{Report, Verdict};
 use smpi_watch::OuterWatch;
 
+use super::parts::{self, Parts};
 use super::{Options, Session};
 
 pub(super) fn run(session: &Session) -> Result<ExitCode> {
@@ -22,8 +23,11 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let cause =
         "smpi/trace-call-location is not supported for a program, whose lines are known only after its run";
     ensure!(!machine.settings.tracing().call_location(), cause);
-    let ranks = options.machine.ranks()?.map(|ranks| ranks as usize).or(machine.host_entries()).unwrap_or(1);
-    let mut program = Program::new(crate::compile::toolchain()?, options.program.clone());
+    let usual_ranks = machine.host_entries().unwrap_or(1);
+    let Parts { first, later, ranks } =
+        parts::split(&options.program, options.machine.ranks()?, usual_ranks)?;
+    let mut program = Program::new(crate::compile::toolchain()?, first);
+    program.later_parts = later;
     program.own.clone_from(&options.own.patterns);
     program.timeout = options.timeout;
     program.diverts_output = options.output.takes_standard_output();
@@ -59,7 +63,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     options.output.deliver(&report, Vec::new())?;
     report.samples = samples;
     if has_used_mpi {
-        watch.leave(report, &program.command, ranks as u32)?;
+        watch.leave(report, &options.program, ranks as u32)?;
     }
     Ok(status.into())
 }

@@ -51,6 +51,8 @@ fn main() {
         an_interrupt_leaves_nothing_behind,
         a_program_without_mpi_is_never_clean,
         a_program_started_by_hand_is_one_rank,
+        every_part_of_a_job_runs,
+        pkg_config_finds_the_library needs "pkg-config",
         cmake_finds_the_wrappers needs "cmake",
         a_binary_linked_to_mpich_runs needs "mpicc.mpich",
         what_is_not_simulated_is_absent needs "mpicc.mpich",
@@ -289,6 +291,27 @@ fn a_program_started_by_hand_is_one_rank(folder: &Folder) {
     assert_eq!(folder.run("smpi cc \"$HERE/results.c\" -o app && echo b | ./app a", 0).0, "0 of 1: a b\n");
 }
 
+fn every_part_of_a_job_runs(folder: &Folder) {
+    folder.run("smpi cc \"$HERE/parts.c\" -o app", 0);
+    let (output, _) =
+        folder.run("\"$(smpi prefix)/bin/mpiexec\" -n 1 ./app a : -n 2 ./app b : ./app c | sort", 0);
+    assert_eq!(output, "0/4: part 0, a\n1/4: part 1, b\n2/4: part 1, b\n3/4: part 2, c\n");
+    for (rest, message) in [
+        ("", "a program must follow"),
+        ("-n 0 ./app", "no number of ranks"),
+        ("./gone", "cannot run `./gone`"),
+    ] {
+        let (_, said) = folder.run(&format!("smpi run -n 1 ./app : {rest}"), 2);
+        assert!(said.contains(message), "{said}");
+    }
+}
+
+fn pkg_config_finds_the_library(folder: &Folder) {
+    let flags = "$(PKG_CONFIG_PATH=\"$(smpi prefix)/lib/pkgconfig\" pkg-config --cflags --libs mpi)";
+    folder.run(&format!("cc \"$HERE/leaks.c\" {flags} -o app && smpi run -np 2 --json report.json ./app"), 1);
+    assert_all_leaks(&folder.report(), 2);
+}
+
 fn cmake_finds_the_wrappers(folder: &Folder) {
     let project = "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nfind_package(MPI REQUIRED)\n\
                    add_executable(app $ENV{HERE}/leaks.c)\ntarget_link_libraries(app MPI::MPI_C)\n";
@@ -314,9 +337,11 @@ fn what_is_not_simulated_is_absent(folder: &Folder) {
 }
 
 fn constants_are_those_of_mpich(folder: &Folder) {
+    const NEWER_THAN_MPICH_4: &str = "MPI_BUFFER_AUTOMATIC";
     let (header, _) = folder.run("cat \"$(smpi prefix)/include/mpi.h\"", 0);
     let constants = header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(" ("));
-    let names = constants.map(|(name, _)| name).filter(|name| !name.contains('('));
+    let names =
+        constants.map(|(name, _)| name).filter(|&name| !name.contains('(') && name != NEWER_THAN_MPICH_4);
     let others = ["sizeof(MPI_Status)", "&((MPI_Status *)0)->MPI_SOURCE", "&((MPI_Status *)0)->MPI_ERROR"];
     let prints = String::from_iter(
         names.chain(others).map(|name| format!("printf(\"{name} %ld\\n\", (long)({name}));\n")),

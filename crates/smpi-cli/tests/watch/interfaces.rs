@@ -4,6 +4,7 @@ use smpi_core::Kind;
 
 use crate::findings::assert_exact;
 use crate::job::Job;
+use crate::verdicts::assert_same_when_simulated;
 use crate::{Test, tests};
 
 pub const TESTS: &[Test] =
@@ -12,6 +13,12 @@ pub const WITH_FORTRAN: &[Test] = tests![fortrans_callbacks_have_handles needs "
 pub const WITH_SESSIONS: &[Test] = tests![sessions_need_no_init];
 pub const WITH_MPI_5: &[Test] = tests![the_latest_calls_create_and_free, a_session_must_end];
 pub const WITH_OWN_PYTHON: &[Test] = tests![a_script_runs_on_its_own_mpi4py];
+/// For MPICH 5, whose binaries the simulator runs too.
+pub const ALSO_SIMULATED: &[Test] = tests![
+    later_calls_are_the_same_when_simulated,
+    fortran_is_the_same_when_simulated needs "gfortran",
+    a_script_is_simulated_with_its_lines,
+];
 pub const ON_MPICH: &[Test] = tests![an_unknown_function_is_named_and_causes_no_misuse];
 
 fn a_function_that_the_mpi_lacks_looks_absent(job: &Job) {
@@ -49,6 +56,29 @@ fn the_latest_calls_create_and_free(job: &Job) {
 
 fn a_script_runs_on_its_own_mpi4py(job: &Job) {
     assert_exact(job, "leaks.py", &job.copy("leaks.py").watch("python.MPI leaks.py"));
+}
+
+fn later_calls_are_the_same_when_simulated(job: &Job) {
+    for (source, program) in
+        [("later_calls.c", "./app"), ("sessions.c", "./app"), ("sessions.c", "./app with-init")]
+    {
+        assert_same_when_simulated(job, program, &job.build(source).watch(program));
+    }
+    job.copy("empty_tools.c").succeed("smpi cc empty_tools.c -o app");
+    assert_exact(job, "empty_tools.c", &job.run("smpi run -np 2 --json report.json ./app"));
+}
+
+fn fortran_is_the_same_when_simulated(job: &Job) {
+    job.copy("callbacks.F90").succeed("mpif90.MPI -g callbacks.F90 -o app");
+    assert_same_when_simulated(job, "./app", &job.watch("./app"));
+}
+
+fn a_script_is_simulated_with_its_lines(job: &Job) {
+    assert_exact(
+        job,
+        "leaks.py",
+        &job.copy("leaks.py").run("smpi run -np 2 --json report.json python.MPI leaks.py"),
+    );
 }
 
 fn an_unknown_function_is_named_and_causes_no_misuse(job: &Job) {

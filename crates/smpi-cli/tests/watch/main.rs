@@ -65,7 +65,7 @@ fn main() {
         ("mpich", &[&on_all, &on_mpich, suites::TESTS, fortran, interfaces::ON_MPICH]),
         ("openmpi", &[&on_all, &on_open_mpi, suites::TESTS, fortran]),
         (SIMULATOR, &[suites::TESTS]),
-        ("mpich5", &[&on_latest, interfaces::WITH_MPI_5, fortran, python]),
+        ("mpich5", &[&on_latest, interfaces::WITH_MPI_5, interfaces::ALSO_SIMULATED, fortran, python]),
         ("abi", &[&on_latest, interfaces::WITH_MPI_5]),
         ("openmpi5", &[&on_latest, fortran, python]),
     ];

@@ -78,7 +78,7 @@ fn comparable(report: &Report) -> Value {
 }
 
 #[track_caller]
-fn assert_same_when_simulated(job: &Job, program: &str, watched: &Ended) {
+pub fn assert_same_when_simulated(job: &Job, program: &str, watched: &Ended) {
     let simulated = job.run(&format!("smpi run --json report.json -np 2 {program}"));
     let status = watched.status.unwrap();
     assert_eq!(comparable(simulated.report(status)), comparable(watched.report(status)), "{program}");

@@ -4,5 +4,5 @@ mod across;
 mod api;
 pub(super) mod invocation;
 pub(super) mod neighbors;
-mod nonblocking;
+pub(super) mod nonblocking;
 mod traced;

@@ -1,7 +1,8 @@
 //! The room that a program attaches for buffered sends.
 
 use super::rank::ErrorsTo;
-use super::{Error, Rank, Result, World};
+use super::{Buf, Error, Operation, Rank, Request, Result, World};
+use crate::ledger::{Holder, ObjectId};
 
 /// `MPI_BSEND_OVERHEAD`: the room that a buffered message takes besides its data.
 pub const BSEND_OVERHEAD: usize = 96;
@@ -10,6 +11,8 @@ pub(super) struct AttachedBuffer {
     size: u64,
     taken: u64,
     detaching_task: Option<u32>,
+    /// The requests that are complete when no room is taken.
+    flushes: Vec<ObjectId>,
 }
 
 impl Rank {
@@ -20,7 +23,8 @@ impl Rank {
             if world.attached_buffers.contains_key(&world.caller()) {
                 return Err(Error::Buffer);
             }
-            let buffer = AttachedBuffer { size: bytes as u64, taken: 0, detaching_task: None };
+            let buffer =
+                AttachedBuffer { size: bytes as u64, taken: 0, detaching_task: None, flushes: Vec::new() };
             world.attached_buffers.insert(world.caller(), buffer);
             Ok(())
         })
@@ -31,6 +35,22 @@ impl Rank {
     pub fn buffer_detach(&self) -> impl Future<Output = Result<usize>> {
         self.blocking_call(&"MPI_Buffer_detach", ErrorsTo::World, async {
             Ok(self.drain_attached_buffer().await)
+        })
+    }
+
+    /// `MPI_Buffer_iflush`: the request is complete once every buffered message has left.
+    #[track_caller]
+    pub fn buffer_iflush(&self) -> Result<Request> {
+        let comm = self.world();
+        self.call(&"MPI_Buffer_iflush", ErrorsTo::World, |world| {
+            let (request, id) =
+                world.create_request(Operation::Collective, Buf::NULL, None, comm, Holder::Program)?;
+            let rank = world.caller();
+            match world.attached_buffers.get_mut(&rank).filter(|buffer| buffer.taken > 0) {
+                Some(buffer) => buffer.flushes.push(id),
+                None => world.complete_with(id, Ok(())),
+            }
+            Ok(request)
         })
     }
 
@@ -61,8 +81,13 @@ impl World {
     pub(super) fn return_attached_room(&mut self, rank: u32, bytes: u64) {
         let Some(buffer) = self.attached_buffers.get_mut(&rank) else { return };
         buffer.taken -= bytes + BSEND_OVERHEAD as u64;
-        if let Some(task) = buffer.detaching_task.filter(|_| buffer.taken == 0) {
+        if buffer.taken > 0 {
+            return;
+        }
+        let flushes = std::mem::take(&mut buffer.flushes);
+        if let Some(task) = buffer.detaching_task {
             self.unblock(task);
         }
+        flushes.into_iter().for_each(|flush| self.complete_with(flush, Ok(())));
     }
 }

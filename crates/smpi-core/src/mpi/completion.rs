@@ -171,7 +171,9 @@ impl Rank {
         self.call_unborrowed(&"MPI_Request_free", ErrorsTo::Request(request), || {
             let world = self.state();
             let state = world.ledger.target(request.0).and_then(|id| world.state::<RequestState>(id));
-            if state.is_some_and(|state| state.operation == Operation::Collective) {
+            if state.is_some_and(|state| {
+                state.operation == Operation::Collective && state.phase != Phase::Inactive
+            }) {
                 return Err(Error::Request);
             }
             drop(world);

@@ -24,6 +24,8 @@ impl Errhandler {
     pub const RETURN: Errhandler = Errhandler::created_as(Ref::nth(Group::EMPTY_POSITION + 1));
     /// `MPI_ERRORS_ARE_FATAL`: the run fails, and ends when the rank next waits. See [`Rank::is_aborted`].
     pub const FATAL: Errhandler = Errhandler::created_as(Ref::nth(Group::EMPTY_POSITION + 2));
+    /// `MPI_ERRORS_ABORT`, which ends the whole run too.
+    pub const ABORT: Errhandler = Errhandler::created_as(Ref::nth(Group::EMPTY_POSITION + 3));
 
     /// The constant or the handle that the handler was created with, for comparing with what a getter returned.
     #[must_use]
@@ -157,9 +159,11 @@ impl Rank {
 
 impl World {
     pub(super) fn predefine_errhandlers(&mut self) {
-        for (constant, reaction) in
-            [(Errhandler::RETURN, Reaction::Return), (Errhandler::FATAL, Reaction::Abort)]
-        {
+        for (constant, reaction) in [
+            (Errhandler::RETURN, Reaction::Return),
+            (Errhandler::FATAL, Reaction::Abort),
+            (Errhandler::ABORT, Reaction::Abort),
+        ] {
             let created = self.create_errhandler(reaction, Holder::Permanent);
             debug_assert_eq!(created, Ok(constant));
         }

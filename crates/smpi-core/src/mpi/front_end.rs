@@ -31,7 +31,7 @@ pub use self::datatypes::TypeIdentity;
 pub use self::memory::AddressSpace;
 pub use self::ops::Operands;
 pub(super) use self::ops::apply_laid_out;
-use super::{Comm, Rank};
+use super::{Comm, Info, Rank};
 use crate::Kind;
 
 /// What a front end can do with a rank besides MPI's calls.
@@ -41,5 +41,10 @@ impl FrontEnd<'_> {
     /// Counts `comm` as a file, which has a group, hints and an error handler just as it does.
     pub fn make_file(&self, comm: Comm) {
         self.0.state().ledger.change_kind(comm.0, Kind::File);
+    }
+
+    /// Counts `info` as a session, which is no more than its hints.
+    pub fn make_session(&self, info: Info) {
+        self.0.state().ledger.change_kind(info.0, Kind::Session);
     }
 }

@@ -7,13 +7,13 @@ use crate::ledger::{Holder, Ref};
 
 /// `MPI_Info`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Info(Ref);
+pub struct Info(pub(super) Ref);
 
 impl Info {
     /// `MPI_INFO_NULL`: no hints.
     pub const NULL: Info = Info(Ref::NULL);
     /// `MPI_INFO_ENV`, which holds `maxprocs` and cannot be changed.
-    pub const ENV: Info = Info(Ref::nth(Group::EMPTY_POSITION + 3));
+    pub const ENV: Info = Info(Ref::nth(Group::EMPTY_POSITION + 4));
     /// `MPI_MAX_INFO_KEY`, in bytes.
     pub const LONGEST_KEY: usize = 255;
     /// `MPI_MAX_INFO_VAL`, in bytes.

@@ -81,6 +81,9 @@ impl World {
         match self.ledger.object(id) {
             Some(Object::Request(request)) => {
                 let (comm, datatype) = (request.comm, request.datatype());
+                if request.is_persistent {
+                    self.end_plan(id);
+                }
                 self.ledger.discard(id);
                 self.release(Kind::Comm, comm);
                 self.release(Kind::Datatype, datatype);

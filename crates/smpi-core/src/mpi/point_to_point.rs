@@ -3,12 +3,8 @@
 use super::matching::Envelope;
 use super::memory::Access;
 use super::message::MessageState;
-use super::rank::ErrorsTo;
-use super::request::{Completion, Phase};
-use super::{
-    Buf, Channel, Comm, Delivery, Error, Operation, Poller, Rank, Request, RequestState, Result, Status,
-    World,
-};
+use super::request::Completion;
+use super::{Buf, Channel, Comm, Delivery, Error, Operation, Poller, Rank, Request, Result, Status, World};
 use crate::Kind;
 use crate::ledger::{CallName, Holder, ObjectId};
 
@@ -174,20 +170,6 @@ impl Rank {
         })
     }
 
-    /// `MPI_Start`.
-    #[track_caller]
-    pub fn start(&self, request: Request) -> Result<()> {
-        self.call(&"MPI_Start", ErrorsTo::Request(request), |world| world.restart(request))
-    }
-
-    /// `MPI_Startall`.
-    #[track_caller]
-    pub fn start_all(&self, requests: &[Request]) -> Result<()> {
-        self.call(&"MPI_Startall", ErrorsTo::World, |world| {
-            requests.iter().try_for_each(|&request| world.restart(request))
-        })
-    }
-
     /// `MPI_Iprobe`. It takes simulated time, so that a loop of probes lets the other ranks run.
     #[track_caller]
     pub fn iprobe(&self, from: usize, tag: i32, comm: Comm) -> impl Future<Output = Result<Option<Status>>> {
@@ -296,20 +278,10 @@ impl World {
         self.create_request(operation, buf, envelope, target.comm, holder)
     }
 
-    fn persist(&mut self, operation: Operation, buf: Buf, target: Target) -> Result<Request> {
+    pub(super) fn persist(&mut self, operation: Operation, buf: Buf, target: Target) -> Result<Request> {
         let (request, id) = self.build(operation, buf, target, Holder::Program)?;
         self.request(id)?.is_persistent = true;
         Ok(request)
-    }
-
-    fn restart(&mut self, request: Request) -> Result<()> {
-        let id = self.resolve::<RequestState>(request.0)?;
-        let state = self.request(id)?;
-        if state.is_persistent && state.phase == Phase::Inactive {
-            self.start(id, false)
-        } else {
-            Err(Error::Request)
-        }
     }
 
     /// Checks the target. `None` for `PROC_NULL`.

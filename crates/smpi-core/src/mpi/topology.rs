@@ -42,6 +42,7 @@ pub(crate) enum Shape {
 }
 
 /// The peers of a neighbour collective, in the order of its blocks.
+#[derive(Clone)]
 pub(crate) struct Neighborhood {
     pub(crate) sources: Vec<usize>,
     pub(crate) destinations: Vec<usize>,

@@ -14,6 +14,7 @@ use super::generalized::Generalized;
 use super::lifecycle::Stage;
 use super::matching::Mailboxes;
 use super::ownership::Object;
+use super::persistent::Plans;
 use super::polling::Polling;
 use super::rma::Windows;
 use super::task::Tasks;
@@ -60,6 +61,7 @@ pub(crate) struct World {
     /// By rank, the handler for a failed request that its current call has collected.
     pub(super) failed_requests: FxHashMap<u32, Handling>,
     pub(super) generalized: FxHashMap<Request, Generalized>,
+    pub(super) plans: Plans,
     /// The blocks of `MPI_Alloc_mem`.
     pub(super) allocated: FxHashSet<Ref>,
     /// Whether a callback is running inside a plain function.
@@ -156,6 +158,7 @@ impl World {
             predefined_caches: FxHashMap::default(),
             failed_requests: FxHashMap::default(),
             generalized: FxHashMap::default(),
+            plans: Plans::default(),
             allocated: FxHashSet::default(),
             cannot_block: false,
             is_in_errhandler: false,

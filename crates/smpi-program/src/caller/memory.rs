@@ -1,10 +1,10 @@
 //! Reads and writes through a call's pointers. A null one is an error of the call, and a wild one ends the run.
 
 use bytemuck::Pod;
-use smpi_calls::{Pointer, constants as c};
+use smpi_calls::{Integers, Pointer, constants as c};
 use smpi_core::front_end::AddressSpace;
 
-use super::{Caller, INVALID_ARGUMENT, Result, Stop, counted, peer_of};
+use super::{Caller, INVALID_ARGUMENT, Result, Stop, counted, natural, peer_of};
 
 /// Longer than any path, key or value.
 const LONGEST_STRING: usize = 1 << 16;
@@ -31,17 +31,21 @@ impl Caller<'_> {
         Ok(values)
     }
 
-    pub(crate) fn counts(&self, from: Pointer<i32>, length: usize) -> Result<Vec<usize>> {
-        self.array(from, length)?.into_iter().map(counted).collect()
+    pub(crate) fn counts(&self, from: impl Into<Integers>, length: usize) -> Result<Vec<usize>> {
+        self.offsets(from, length)?.into_iter().map(counted).collect()
     }
 
     pub(crate) fn peers(&self, from: Pointer<i32>, length: usize) -> Result<Vec<usize>> {
         Ok(self.array(from, length)?.into_iter().map(peer_of).collect())
     }
 
-    /// An array of `int`s, each widened.
-    pub(crate) fn offsets(&self, from: Pointer<i32>, length: usize) -> Result<Vec<i64>> {
-        Ok(self.array(from, length)?.into_iter().map(i64::from).collect())
+    /// An array of integers, each widened.
+    pub(crate) fn offsets(&self, from: impl Into<Integers>, length: usize) -> Result<Vec<i64>> {
+        let Integers { address, is_large } = from.into();
+        if is_large {
+            return self.array(Pointer::new(address), length);
+        }
+        Ok(self.array::<i32>(Pointer::new(address), length)?.into_iter().map(i64::from).collect())
     }
 
     pub(crate) fn string(&self, from: Pointer<u8>) -> Result<String> {
@@ -67,8 +71,14 @@ impl Caller<'_> {
     }
 
     /// Writes `MPI_UNDEFINED` if there is no value, or it does not fit.
-    pub(crate) fn put_int(&self, to: Pointer<i32>, value: impl Into<Option<usize>>) -> Result {
-        self.put(to, value.into().and_then(|value| value.try_into().ok()).unwrap_or(c::UNDEFINED))
+    pub(crate) fn put_int(&self, to: impl Into<Integers>, value: impl Into<Option<usize>>) -> Result {
+        let Integers { address, is_large } = to.into();
+        let value = value.into().and_then(|value| i64::try_from(value).ok()).unwrap_or(c::UNDEFINED.into());
+        if is_large {
+            self.write(address, &[value])
+        } else {
+            self.write(address, &[i32::try_from(value).unwrap_or(c::UNDEFINED)])
+        }
     }
 
     pub(crate) fn put_flag(&self, to: Pointer<i32>, flag: bool) -> Result {
@@ -94,6 +104,14 @@ impl Caller<'_> {
         capacity: i32,
     ) -> Result {
         self.put(length, self.put_string(to, text, capacity as usize - 1)?)
+    }
+
+    /// Writes as much of `text` as `length` has room for, and then sets `length` to the room that all of it needs.
+    pub(crate) fn put_sized_string(&self, to: Pointer<u8>, length: Pointer<i32>, text: &str) -> Result {
+        if let Some(longest) = natural(self.read(length)?, c::ERR_ARG)?.checked_sub(1) {
+            self.put_string(to, text, longest)?;
+        }
+        self.put_int(length, text.len() + 1)
     }
 
     pub(crate) fn write<T: Pod>(&self, address: u64, values: &[T]) -> Result {

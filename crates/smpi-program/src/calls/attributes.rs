@@ -76,6 +76,7 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
 fn comm_attribute(caller: &Caller, args: arguments::CommGetAttr) -> Result<Option<u64>> {
     let comm = caller.get(args.comm)?;
     let number = match args.keyval.0 {
+        c::APPNUM if comm == caller.rank.world() => caller.process.state.borrow().part as i32,
         c::LASTUSEDCODE => caller.process.state.borrow().errors.last_code(),
         _ => {
             let keyval = caller.get_even_if_freed(args.keyval)?;

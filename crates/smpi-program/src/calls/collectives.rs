@@ -1,9 +1,9 @@
-//! Collectives, blocking and non-blocking. An argument that does not matter on a rank may hold anything there.
+//! Collectives, in their three forms. An argument that does not matter on a rank may hold anything there.
 
 use std::iter::zip;
 
 use smpi_calls::chapter::Collectives as Call;
-use smpi_calls::{Buffer, DisplacedBuffer, SeparateBuffer, handle};
+use smpi_calls::{Buffer, DisplacedBuffer, Form, SeparateBuffer, handle};
 use smpi_core::collective::Blocks;
 use smpi_core::front_end::FrontEnd;
 use smpi_core::{Buf, Comm, Op, PROC_NULL, ROOT, Rank, Topology};
@@ -13,76 +13,90 @@ use crate::caller::{Caller, Result, counted, is_in_place, peer_of};
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
-    // Starts the non-blocking form if the call has a request to write, and otherwise runs the blocking one.
     macro_rules! run {
-        ($request:expr, $blocking:ident | $immediate:ident($($argument:expr),*)) => {
-            match $request {
-                Some(request) => caller.create(request, rank.$immediate($($argument),*)?),
-                None => Ok(Box::pin(rank.$blocking($($argument),*)).await?),
+        ($form:expr, $blocking:ident | $immediate:ident | $persistent:ident($($argument:expr),*)) => {
+            match $form {
+                Form::Blocking => Ok(Box::pin(rank.$blocking($($argument),*)).await?),
+                Form::Immediate(request) => caller.create(request, rank.$immediate($($argument),*)?),
+                Form::Persistent(info, request) => {
+                    caller.get(info)?;
+                    caller.create(request, rank.$persistent($($argument),*)?)
+                }
             }
         };
     }
     match call {
-        Call::Barrier(args) => run!(args.request, barrier | ibarrier(Member::of(caller, args.comm)?.comm)),
+        Call::Barrier(args) => {
+            run!(args.form, barrier | ibarrier | barrier_init(Member::of(caller, args.comm)?.comm))
+        }
         Call::Bcast(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
             let buf = buf_if(tree.is_root || tree.is_leaf, caller, args.buffer)?;
-            run!(args.request, bcast | ibcast(buf, tree.root, tree.comm))
+            run!(args.form, bcast | ibcast | bcast_init(buf, tree.root, tree.comm))
         }
         Call::Gather(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
             let send = buf_if(tree.is_leaf, caller, args.sendbuf)?;
             let receive = buf_if(tree.is_root, caller, args.recvbuf)?;
-            run!(args.request, gather | igather(send, receive, tree.root, tree.comm))
+            run!(args.form, gather | igather | gather_init(send, receive, tree.root, tree.comm))
         }
         Call::Gatherv(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
             let send = buf_if(tree.is_leaf, caller, args.sendbuf)?;
             let receive = tree.blocks_at_root(caller, args.recvbuf)?;
-            run!(args.request, gatherv | igatherv(send, receive, tree.root, tree.comm))
+            run!(args.form, gatherv | igatherv | gatherv_init(send, receive, tree.root, tree.comm))
         }
         Call::Scatter(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
             let send = buf_if(tree.is_root, caller, args.sendbuf)?;
             let receive = buf_if(tree.is_leaf, caller, args.recvbuf)?;
-            run!(args.request, scatter | iscatter(send, receive, tree.root, tree.comm))
+            run!(args.form, scatter | iscatter | scatter_init(send, receive, tree.root, tree.comm))
         }
         Call::Scatterv(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
             let send = tree.blocks_at_root(caller, args.sendbuf)?;
             let receive = buf_if(tree.is_leaf, caller, args.recvbuf)?;
-            run!(args.request, scatterv | iscatterv(send, receive, tree.root, tree.comm))
+            run!(args.form, scatterv | iscatterv | scatterv_init(send, receive, tree.root, tree.comm))
         }
         Call::Allgather(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             run!(
-                args.request,
-                allgather | iallgather(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
+                args.form,
+                allgather
+                    | iallgather
+                    | allgather_init(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
             )
         }
         Call::Allgatherv(args) => {
             let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
             let send = caller.buf(args.sendbuf)?;
-            run!(args.request, allgatherv | iallgatherv(send, displaced(caller, args.recvbuf, peers)?, comm))
+            run!(
+                args.form,
+                allgatherv
+                    | iallgatherv
+                    | allgatherv_init(send, displaced(caller, args.recvbuf, peers)?, comm)
+            )
         }
         Call::Alltoall(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             run!(
-                args.request,
-                alltoall | ialltoall(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
+                args.form,
+                alltoall
+                    | ialltoall
+                    | alltoall_init(caller.buf(args.sendbuf)?, caller.buf(args.recvbuf)?, comm)
             )
         }
         Call::Alltoallv(args) => {
             let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
             let send = displaced(caller, args.sendbuf, peers)?;
             let receive = displaced(caller, args.recvbuf, peers)?;
-            run!(args.request, alltoallv | ialltoallv(send, receive, comm))
+            run!(args.form, alltoallv | ialltoallv | alltoallv_init(send, receive, comm))
         }
         Call::Alltoallw(args) => {
             let Member { comm, peers, .. } = Member::of(caller, args.comm)?;
             let send = separate(caller, args.sendbuf, peers)?;
             let receive = separate(caller, args.recvbuf, peers)?;
-            run!(args.request, alltoallw | ialltoallw(send, receive, comm))
+            run!(args.form, alltoallw | ialltoallw | alltoallw_init(send, receive, comm))
         }
         Call::Reduce(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
@@ -91,12 +105,12 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             } else {
                 (Buf::NULL, Buf::NULL, Op::SUM)
             };
-            run!(args.request, reduce | ireduce(send, receive, op, tree.root, tree.comm))
+            run!(args.form, reduce | ireduce | reduce_init(send, receive, op, tree.root, tree.comm))
         }
         Call::Allreduce(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
-            run!(args.request, allreduce | iallreduce(send, receive, op, comm))
+            run!(args.form, allreduce | iallreduce | allreduce_init(send, receive, op, comm))
         }
         Call::ReduceScatter(args) => {
             let Member { comm, size, .. } = Member::of(caller, args.comm)?;
@@ -104,52 +118,75 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             let uncounted =
                 Buffer { address: args.sendbuf.address, count: 0, datatype: args.sendbuf.datatype };
             let (send, receive, op) = operands(caller, uncounted, args.recvbuf.address, args.op)?;
-            run!(args.request, reduce_scatter | ireduce_scatter(send, receive, &counts, op, comm))
+            run!(
+                args.form,
+                reduce_scatter | ireduce_scatter | reduce_scatter_init(send, receive, &counts, op, comm)
+            )
         }
         Call::ReduceScatterBlock(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
-            run!(args.request, reduce_scatter_block | ireduce_scatter_block(send, receive, op, comm))
+            run!(
+                args.form,
+                reduce_scatter_block
+                    | ireduce_scatter_block
+                    | reduce_scatter_block_init(send, receive, op, comm)
+            )
         }
         Call::Scan(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
-            run!(args.request, scan | iscan(send, receive, op, comm))
+            run!(args.form, scan | iscan | scan_init(send, receive, op, comm))
         }
         Call::Exscan(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
-            run!(args.request, exscan | iexscan(send, receive, op, comm))
+            run!(args.form, exscan | iexscan | exscan_init(send, receive, op, comm))
         }
         Call::NeighborAllgather(args) => {
             let Neighborhood { comm, .. } = Neighborhood::of(caller, args.comm)?;
             let send = caller.buf(args.sendbuf)?;
             let receive = caller.buf(args.recvbuf)?;
-            run!(args.request, neighbor_allgather | ineighbor_allgather(send, receive, comm))
+            run!(
+                args.form,
+                neighbor_allgather | ineighbor_allgather | neighbor_allgather_init(send, receive, comm)
+            )
         }
         Call::NeighborAllgatherv(args) => {
             let Neighborhood { comm, sources, .. } = Neighborhood::of(caller, args.comm)?;
             let send = caller.buf(args.sendbuf)?;
             let receive = displaced(caller, args.recvbuf, sources)?;
-            run!(args.request, neighbor_allgatherv | ineighbor_allgatherv(send, receive, comm))
+            run!(
+                args.form,
+                neighbor_allgatherv | ineighbor_allgatherv | neighbor_allgatherv_init(send, receive, comm)
+            )
         }
         Call::NeighborAlltoall(args) => {
             let Neighborhood { comm, .. } = Neighborhood::of(caller, args.comm)?;
             let send = caller.buf(args.sendbuf)?;
             let receive = caller.buf(args.recvbuf)?;
-            run!(args.request, neighbor_alltoall | ineighbor_alltoall(send, receive, comm))
+            run!(
+                args.form,
+                neighbor_alltoall | ineighbor_alltoall | neighbor_alltoall_init(send, receive, comm)
+            )
         }
         Call::NeighborAlltoallv(args) => {
             let Neighborhood { comm, sources, destinations } = Neighborhood::of(caller, args.comm)?;
             let send = displaced(caller, args.sendbuf, destinations)?;
             let receive = displaced(caller, args.recvbuf, sources)?;
-            run!(args.request, neighbor_alltoallv | ineighbor_alltoallv(send, receive, comm))
+            run!(
+                args.form,
+                neighbor_alltoallv | ineighbor_alltoallv | neighbor_alltoallv_init(send, receive, comm)
+            )
         }
         Call::NeighborAlltoallw(args) => {
             let Neighborhood { comm, sources, destinations } = Neighborhood::of(caller, args.comm)?;
             let send = separate(caller, args.sendbuf, destinations)?;
             let receive = separate(caller, args.recvbuf, sources)?;
-            run!(args.request, neighbor_alltoallw | ineighbor_alltoallw(send, receive, comm))
+            run!(
+                args.form,
+                neighbor_alltoallw | ineighbor_alltoallw | neighbor_alltoallw_init(send, receive, comm)
+            )
         }
     }
 }
@@ -249,22 +286,22 @@ fn displaced(caller: &Caller, buffer: DisplacedBuffer, blocks: usize) -> Result<
     Ok(Blocks::displaced(caller.buf(Buffer { address, count: 0, datatype })?, blocks))
 }
 
-fn separate<Offset: bytemuck::Pod + Into<i64>>(
+fn separate(
     caller: &Caller,
-    SeparateBuffer { address, counts, displacements, datatypes }: SeparateBuffer<Offset>,
+    SeparateBuffer { address, counts, displacements, datatypes }: SeparateBuffer,
     blocks: usize,
 ) -> Result<Blocks> {
     if is_in_place(address) {
         return Ok(Blocks::IN_PLACE);
     }
-    let block = |((count, offset), datatype): ((i32, Offset), i32)| match count {
+    let block = |((count, offset), datatype): ((i64, i64), i32)| match count {
         // Programs leave the type of an empty block null.
         0 => Ok(Buf::NULL),
-        _ => Ok(caller
-            .buf(Buffer { address, count, datatype: handle::Datatype(datatype) })?
-            .moved_by(offset.into())),
+        _ => {
+            Ok(caller.buf(Buffer { address, count, datatype: handle::Datatype(datatype) })?.moved_by(offset))
+        }
     };
-    let shapes = zip(caller.array(counts, blocks)?, caller.array(displacements, blocks)?);
+    let shapes = zip(caller.offsets(counts, blocks)?, caller.offsets(displacements, blocks)?);
     let blocks: Result<Vec<_>> = zip(shapes, caller.handles(datatypes, blocks)?).map(block).collect();
     Ok(Blocks::separate(blocks?))
 }

@@ -21,6 +21,12 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             }
             caller.retire(variable)
         }
+        Call::CommDisconnect(args) => {
+            let (variable, comm) = caller.variable(args.comm)?;
+            Box::pin(rank.barrier(comm)).await?;
+            rank.comm_free_blocking(comm).await?;
+            caller.retire(variable)
+        }
         Call::CommSize(args) => caller.put_int(args.size, rank.comm_size(caller.get(args.comm)?)?),
         Call::CommRank(args) => caller.put_int(args.rank, rank.comm_rank(caller.get(args.comm)?)?),
         Call::CommCompare(args) => {

@@ -1,11 +1,15 @@
 //! Building, decoding and packing datatypes.
 
+mod decoding;
+mod kinds;
+
 use std::iter::zip;
 
 use smpi_calls::chapter::Datatypes as Call;
-use smpi_calls::{Pointer, arguments, constants as c, handle};
-use smpi_core::{Combiner, Contents, Datatype, Distribution, Order};
+use smpi_calls::{Integers, Pointer, arguments, constants as c, handle};
+use smpi_core::{Datatype, Distribution, Order};
 
+pub(crate) use self::kinds::Parameterized;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, counted, natural};
 use crate::objects::predefined_model;
 
@@ -13,39 +17,46 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
     let rank = caller.rank;
     let extent = |datatype: handle::Datatype| Result::Ok(rank.type_get_extent(caller.get(datatype)?)?);
     match call {
-        Call::TypeContiguous(args) => caller
-            .create(args.newtype, rank.type_contiguous(counted(args.count)?, caller.get(args.oldtype)?)?),
+        Call::TypeContiguous(args) => create(
+            caller,
+            args.newtype,
+            rank.type_contiguous(counted(args.count)?, caller.get(args.oldtype)?)?,
+        ),
         Call::TypeVector(args) => {
             let count = counted(args.count)?;
             let length = natural(args.blocklength, c::ERR_ARG)?;
-            let built = rank.type_vector(count, length, args.stride.into(), caller.get(args.oldtype)?)?;
-            caller.create(args.newtype, built)
+            let built = rank.type_vector(count, length, args.stride, caller.get(args.oldtype)?)?;
+            create(caller, args.newtype, built)
         }
         Call::TypeCreateHvector(args) | Call::TypeHvector(args) => {
             let count = counted(args.count)?;
             let length = natural(args.blocklength, c::ERR_ARG)?;
             let built = rank.type_create_hvector(count, length, args.stride, caller.get(args.oldtype)?)?;
-            caller.create(args.newtype, built)
+            create(caller, args.newtype, built)
         }
         Call::TypeIndexed(args) => {
             let count = counted(args.count)?;
             let blocks =
                 zip(caller.counts(args.blocklengths, count)?, caller.offsets(args.displacements, count)?);
-            caller
-                .create(args.newtype, rank.type_indexed(&Vec::from_iter(blocks), caller.get(args.oldtype)?)?)
+            create(
+                caller,
+                args.newtype,
+                rank.type_indexed(&Vec::from_iter(blocks), caller.get(args.oldtype)?)?,
+            )
         }
         Call::TypeCreateHindexed(args) | Call::TypeHindexed(args) => {
             let count = counted(args.count)?;
             let blocks =
                 zip(caller.counts(args.blocklengths, count)?, caller.array(args.displacements, count)?);
             let built = rank.type_create_hindexed(&Vec::from_iter(blocks), caller.get(args.oldtype)?)?;
-            caller.create(args.newtype, built)
+            create(caller, args.newtype, built)
         }
         Call::TypeCreateIndexedBlock(args) => {
             let count = counted(args.count)?;
             let length = natural(args.blocklength, c::ERR_ARG)?;
             let offsets = caller.offsets(args.displacements, count)?;
-            caller.create(
+            create(
+                caller,
                 args.newtype,
                 rank.type_create_indexed_block(length, &offsets, caller.get(args.oldtype)?)?,
             )
@@ -54,21 +65,30 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             let count = counted(args.count)?;
             let length = natural(args.blocklength, c::ERR_ARG)?;
             let offsets = caller.array(args.displacements, count)?;
-            caller.create(
+            create(
+                caller,
                 args.newtype,
                 rank.type_create_hindexed_block(length, &offsets, caller.get(args.oldtype)?)?,
             )
         }
         Call::TypeCreateStruct(args) | Call::TypeStruct(args) => {
-            caller.create(args.newtype, structure(caller, args)?)
+            create(caller, args.newtype, structure(caller, args)?)
         }
-        Call::TypeCreateSubarray(args) => caller.create(args.newtype, subarray(caller, args)?),
-        Call::TypeCreateDarray(args) => caller.create(args.newtype, distributed_array(caller, args)?),
-        Call::TypeCreateResized(args) => caller
-            .create(args.newtype, rank.type_create_resized(caller.get(args.oldtype)?, args.lb, args.extent)?),
-        Call::TypeDup(args) => caller.create(args.newtype, rank.type_dup(caller.get(args.oldtype)?)?),
+        Call::TypeCreateSubarray(args) => create(caller, args.newtype, subarray(caller, args)?),
+        Call::TypeCreateDarray(args) => create(caller, args.newtype, distributed_array(caller, args)?),
+        Call::TypeCreateResized(args) => create(
+            caller,
+            args.newtype,
+            rank.type_create_resized(caller.get(args.oldtype)?, args.lb, args.extent)?,
+        ),
+        Call::TypeDup(args) => create(caller, args.newtype, rank.type_dup(caller.get(args.oldtype)?)?),
         Call::TypeCommit(args) => Ok(rank.type_commit(caller.pointee(args.datatype)?)?),
-        Call::TypeFree(args) => caller.free(args.datatype, |datatype| rank.type_free(datatype)),
+        Call::TypeFree(args) => {
+            let (variable, datatype) = caller.variable(args.datatype)?;
+            rank.type_free(datatype)?;
+            caller.process.state.borrow_mut().large_types.remove(&variable.handle);
+            caller.retire(variable)
+        }
         Call::TypeSize(args) => caller.put_int(args.size, size(caller, args.datatype)?),
         Call::TypeSizeX(args) => caller.put(args.size, size(caller, args.datatype)? as i64),
         Call::TypeGetExtent(args) | Call::TypeGetExtentX(args) => {
@@ -83,15 +103,21 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             let (lower, extent) = extent(args.datatype)?;
             caller.put(args.displacement, lower + extent)
         }
-        Call::TypeGetEnvelope(args) => {
-            let (combiner, [integers, addresses, datatypes]) =
-                rank.type_get_envelope(caller.get(args.datatype)?)?;
-            caller.put_int(args.num_integers, integers)?;
-            caller.put_int(args.num_addresses, addresses)?;
-            caller.put_int(args.num_datatypes, datatypes)?;
-            caller.put(args.combiner, combiner_code(combiner))
+        Call::TypeGetEnvelope(args) => decoding::get_envelope(caller, args),
+        Call::TypeGetEnvelopeC(args) => decoding::get_large_envelope(caller, args),
+        Call::TypeGetContents(args) => decoding::get_contents(caller, args),
+        Call::TypeGetContentsC(args) => decoding::get_large_contents(caller, args),
+        Call::TypeCreateF90Integer(args) => {
+            caller.put_handle(args.newtype, kinds::integer(caller, args.range)?)
         }
-        Call::TypeGetContents(args) => get_contents(caller, args),
+        Call::TypeCreateF90Real(args) => caller.put_handle(
+            args.newtype,
+            kinds::float(caller, c::COMBINER_F90_REAL, args.precision, args.range)?,
+        ),
+        Call::TypeCreateF90Complex(args) => caller.put_handle(
+            args.newtype,
+            kinds::float(caller, c::COMBINER_F90_COMPLEX, args.precision, args.range)?,
+        ),
         Call::TypeSetName(args) => {
             Ok(rank.type_set_name(caller.get(args.datatype)?, &caller.string(args.name)?)?)
         }
@@ -120,6 +146,14 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             caller.put_int(args.size, bytes)
         }
     }
+}
+
+fn create(caller: &Caller, to: Pointer<handle::Datatype>, datatype: Datatype) -> Result {
+    let handle = caller.register(datatype);
+    if caller.function.is_large {
+        caller.process.state.borrow_mut().large_types.insert(handle);
+    }
+    caller.put_handle(to, handle)
 }
 
 fn subarray(caller: &Caller, args: arguments::TypeCreateSubarray) -> Result<Datatype> {
@@ -205,10 +239,10 @@ fn put_bounds(caller: &Caller, args: arguments::TypeGetExtent, (lower, extent): 
 }
 
 /// Lets `step` move a position in packed data.
-fn advance(caller: &Caller, pointer: Pointer<i32>, step: impl FnOnce(&mut usize) -> Result) -> Result {
-    let mut position = natural(caller.read(pointer)?, c::ERR_ARG)?;
+fn advance(caller: &Caller, pointer: Integers, step: impl FnOnce(&mut usize) -> Result) -> Result {
+    let mut position = natural(caller.offsets(pointer, 1)?[0], c::ERR_ARG)?;
     step(&mut position)?;
-    caller.put(pointer, position as i32)
+    caller.put_int(pointer, position)
 }
 
 fn order(code: i32) -> Result<Order> {
@@ -226,50 +260,5 @@ fn distribution((sort, length): (i32, i32)) -> Result<Distribution> {
         c::DISTRIBUTE_CYCLIC => Ok(Distribution::Cyclic(length()?)),
         c::DISTRIBUTE_NONE => Ok(Distribution::Whole),
         _ => Err(INVALID_ARGUMENT),
-    }
-}
-
-fn get_contents(caller: &Caller, args: arguments::TypeGetContents) -> Result {
-    let datatype = caller.get(args.datatype)?;
-    let room = [counted(args.max_integers)?, counted(args.max_addresses)?, counted(args.max_datatypes)?];
-    if zip(caller.rank.type_get_envelope(datatype)?.1, room).any(|(needed, room)| needed > room) {
-        return Err(INVALID_ARGUMENT);
-    }
-    let Contents { combiner, mut integers, addresses, datatypes, .. } =
-        caller.rank.type_get_contents(datatype)?;
-    // The core numbers orders and distributions from zero, in the order of their constants.
-    if let (Combiner::Subarray | Combiner::Darray, Some(order)) = (combiner, integers.last_mut()) {
-        *order += i64::from(c::ORDER_C);
-    }
-    if combiner == Combiner::Darray {
-        let count = integers[2] as usize;
-        let (sorts, lengths) = integers[3 + count..][..2 * count].split_at_mut(count);
-        sorts.iter_mut().for_each(|sort| *sort += i64::from(c::DISTRIBUTE_BLOCK));
-        lengths
-            .iter_mut()
-            .filter(|length| **length < 0)
-            .for_each(|length| *length = c::DISTRIBUTE_DFLT_DARG.into());
-    }
-    caller.put_all(args.integers, integers.into_iter().map(|integer| integer as i32))?;
-    caller.put_all(args.addresses, addresses)?;
-    let handles = Vec::from_iter(datatypes.into_iter().map(|datatype| caller.register(datatype)));
-    caller.write(args.datatypes.address, &handles)
-}
-
-fn combiner_code(combiner: Combiner) -> i32 {
-    match combiner {
-        Combiner::Dup => c::COMBINER_DUP,
-        Combiner::Contiguous => c::COMBINER_CONTIGUOUS,
-        Combiner::Vector => c::COMBINER_VECTOR,
-        Combiner::Hvector => c::COMBINER_HVECTOR,
-        Combiner::Indexed => c::COMBINER_INDEXED,
-        Combiner::Hindexed => c::COMBINER_HINDEXED,
-        Combiner::IndexedBlock => c::COMBINER_INDEXED_BLOCK,
-        Combiner::HindexedBlock => c::COMBINER_HINDEXED_BLOCK,
-        Combiner::Struct => c::COMBINER_STRUCT,
-        Combiner::Subarray => c::COMBINER_SUBARRAY,
-        Combiner::Darray => c::COMBINER_DARRAY,
-        Combiner::Resized => c::COMBINER_RESIZED,
-        _ => c::COMBINER_NAMED,
     }
 }

@@ -20,17 +20,13 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let Caller { rank, process, .. } = *caller;
     let front_end = FrontEnd(rank);
     match call {
-        Call::Init(_) if process.stage.get() == Stage::Initialized => {
-            Err(caller.fail("MPI_Init was called twice"))
-        }
+        Call::Init(_) if process.state.borrow().has_world => Err(caller.fail("MPI_Init was called twice")),
         Call::Init(_) => {
-            process.stage.set(Stage::Initialized);
-            process.state.borrow_mut().may_return_errors = !front_end.errors_are_fatal();
-            if front_end.errors_are_fatal() {
-                rank.comm_set_errhandler(rank.world(), Errhandler::FATAL)?;
-                rank.comm_set_errhandler(rank.comm_self(), Errhandler::FATAL)?;
-            }
-            Ok(())
+            process.state.borrow_mut().has_world = true;
+            start(caller)
+        }
+        Call::Finalize if !process.state.borrow().has_world => {
+            Err(caller.fail("MPI_Finalize was called before MPI_Init"))
         }
         Call::Finalize => {
             if front_end.has_finalization_barrier() {
@@ -52,6 +48,8 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             &front_end.host_name(),
             c::MAX_PROCESSOR_NAME,
         ),
+        // A simulated host has no hardware that a rank is bound to.
+        Call::GetHwResourceInfo(args) => caller.create(args.info, rank.info_create()?),
         Call::Wtime => {
             caller.result.set(rank.time().to_bits() as i64);
             process.state.borrow_mut().clock_readings += 1;
@@ -72,6 +70,21 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         }
         Call::FreeMem(args) => free_mem(caller, args.base as i64),
     }
+}
+
+/// Lets the rank call MPI, after `MPI_Init` or for a session.
+pub(super) fn start(caller: &Caller) -> Result {
+    let Caller { rank, process, .. } = *caller;
+    if process.stage.replace(Stage::Initialized) >= Stage::Initialized {
+        return Ok(());
+    }
+    let errors_are_fatal = FrontEnd(rank).errors_are_fatal();
+    process.state.borrow_mut().may_return_errors = !errors_are_fatal;
+    if errors_are_fatal {
+        rank.comm_set_errhandler(rank.world(), Errhandler::FATAL)?;
+        rank.comm_set_errhandler(rank.comm_self(), Errhandler::FATAL)?;
+    }
+    Ok(())
 }
 
 /// Memory in the process that does not count as the program's heap.

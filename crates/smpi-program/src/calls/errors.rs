@@ -8,6 +8,7 @@ use smpi_calls::chapter::Errors as Call;
 use smpi_calls::{Kind, Pointer, Shape, arguments, constants as c, handle};
 use smpi_core::{Comm, Errhandler, Error, Rank, Win};
 
+use super::sessions;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, handle_of};
 use crate::codes::{MOST_ADDED, code_of, describe, error_of};
 use crate::objects::{Handle, Handler};
@@ -17,8 +18,9 @@ use crate::process::{Process, Stage};
 pub(super) struct Errors {
     /// The program's handlers, which a getter may give back after their handles have been freed.
     created: FxHashMap<Errhandler, Created>,
-    /// By file, the handle and function of its handler. New files get that of `MPI_FILE_NULL`.
-    pub(super) of_files: FxHashMap<i32, (i32, u64)>,
+    /// By file or session, the handle and function of its handler, which the core does not know.
+    /// New files get that of `MPI_FILE_NULL`.
+    pub(super) own: FxHashMap<i32, (i32, u64)>,
     /// The class and text of each code after `MPI_ERR_LASTCODE`.
     added: Vec<(i32, String)>,
 }
@@ -34,12 +36,8 @@ impl Errors {
         c::ERR_LASTCODE + self.added.len() as i32
     }
 
-    pub(super) fn of_file(&self, file: i32) -> (i32, u64) {
-        self.of_files
-            .get(&file)
-            .or(self.of_files.get(&c::FILE_NULL))
-            .copied()
-            .unwrap_or((c::ERRORS_RETURN, 0))
+    pub(super) fn own_of(&self, object: i32) -> (i32, u64) {
+        self.own.get(&object).or(self.own.get(&c::FILE_NULL)).copied().unwrap_or((c::ERRORS_RETURN, 0))
     }
 
     fn added(&mut self, code: i32) -> Option<&mut (i32, String)> {
@@ -52,29 +50,26 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
     match call {
         Call::CommCreateErrhandler(args)
         | Call::ErrhandlerCreate(args)
-        | Call::FileCreateErrhandler(args) => {
+        | Call::FileCreateErrhandler(args)
+        | Call::SessionCreateErrhandler(args) => {
             create(caller, args, |function| rank.comm_create_errhandler(reaction(process, function)))
         }
         Call::WinCreateErrhandler(args) => {
             create(caller, args, |function| rank.win_create_errhandler(reaction(process, function)))
         }
         Call::CommSetErrhandler(args) | Call::ErrhandlerSet(args) => {
-            let comm = caller.get(args.comm)?;
-            let handler = caller.get(args.errhandler)?.core;
-            process.state.borrow_mut().may_return_errors |= handler != Errhandler::FATAL;
-            Ok(rank.comm_set_errhandler(comm, handler)?)
+            set_on_comm(caller, caller.get(args.comm)?, caller.get(args.errhandler)?)
         }
         Call::WinSetErrhandler(args) => {
             Ok(rank.win_set_errhandler(caller.get(args.win)?, caller.get(args.errhandler)?.core)?)
         }
         Call::FileSetErrhandler(args) => {
             caller.get(args.file)?;
-            let Handler { function, .. } = caller.get(args.errhandler)?;
-            if args.errhandler.0 == c::ERRHANDLER_NULL {
-                return Err(INVALID_ARGUMENT);
-            }
-            errors(caller).of_files.insert(args.file.0, (args.errhandler.0, function));
-            Ok(())
+            set_own(caller, args.file.0, args.errhandler)
+        }
+        Call::SessionSetErrhandler(args) => {
+            sessions::hints(caller, args.session)?;
+            set_own(caller, args.session.0, args.errhandler)
         }
         Call::CommGetErrhandler(args) | Call::ErrhandlerGet(args) => {
             give(caller, args.errhandler, rank.comm_get_errhandler(caller.get(args.comm)?)?)
@@ -84,13 +79,11 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
         }
         Call::FileGetErrhandler(args) => {
             caller.get(args.file)?;
-            let (handle, function) = errors(caller).of_file(args.file.0);
-            if function != 0 {
-                register(caller, handle, function, |function| {
-                    rank.comm_create_errhandler(reaction(process, function))
-                })?;
-            }
-            caller.put_handle(args.errhandler, handle)
+            give_own(caller, args.file.0, args.errhandler)
+        }
+        Call::SessionGetErrhandler(args) => {
+            sessions::hints(caller, args.session)?;
+            give_own(caller, args.session.0, args.errhandler)
         }
         Call::CommCallErrhandler(args) => {
             Ok(rank.comm_call_errhandler(caller.get(args.comm)?, error_of(args.errorcode))?)
@@ -100,11 +93,15 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
         }
         Call::FileCallErrhandler(args) => {
             caller.get(args.file)?;
-            raise_on_file(caller, args.file.0, args.errorcode)
+            raise_on_own(caller, args.file.0, args.errorcode)
+        }
+        Call::SessionCallErrhandler(args) => {
+            sessions::hints(caller, args.session)?;
+            raise_on_own(caller, args.session.0, args.errorcode)
         }
         Call::ErrhandlerFree(args) => caller.free(args.errhandler, |handler| match handler.core {
             // A getter gave it, with no reference.
-            Errhandler::FATAL | Errhandler::RETURN => Ok(()),
+            Errhandler::FATAL | Errhandler::ABORT | Errhandler::RETURN => Ok(()),
             core => rank.errhandler_free(core),
         }),
         Call::ErrorClass(args) => {
@@ -124,6 +121,31 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             errors(caller).added(args.errorcode).map(|added| added.1 = text).ok_or(INVALID_ARGUMENT)
         }
     }
+}
+
+pub(super) fn set_on_comm(caller: &Caller, comm: Comm, handler: Handler) -> Result {
+    caller.process.state.borrow_mut().may_return_errors |= handler.core != Errhandler::FATAL;
+    Ok(caller.rank.comm_set_errhandler(comm, handler.core)?)
+}
+
+/// Sets the handler of a file or a session.
+pub(super) fn set_own(caller: &Caller, object: i32, handler: handle::Errhandler) -> Result {
+    let Handler { function, .. } = caller.get(handler)?;
+    if handler.0 == c::ERRHANDLER_NULL {
+        return Err(INVALID_ARGUMENT);
+    }
+    errors(caller).own.insert(object, (handler.0, function));
+    Ok(())
+}
+
+fn give_own(caller: &Caller, object: i32, to: Pointer<handle::Errhandler>) -> Result {
+    let (handle, function) = errors(caller).own_of(object);
+    if function != 0 {
+        register(caller, handle, function, |function| {
+            caller.rank.comm_create_errhandler(reaction::<Comm>(caller.process, function))
+        })?;
+    }
+    caller.put_handle(to, handle)
 }
 
 fn errors<'a>(caller: &Caller<'a>) -> RefMut<'a, Errors> {
@@ -149,7 +171,12 @@ pub(super) fn raise(caller: &Caller, code: i32, is_handled: bool) -> Result {
         found.map(|(_, word)| word as i32)
     };
     if caller.function.is_io && !rank.is_aborted() {
-        return raise_on_file(caller, first(Kind::File).unwrap_or(c::FILE_NULL), code);
+        return raise_on_own(caller, first(Kind::File).unwrap_or(c::FILE_NULL), code);
+    }
+    if let Some(session) = first(Kind::Session).filter(|session| errors(caller).own.contains_key(session))
+        && !rank.is_aborted()
+    {
+        return raise_on_own(caller, session, code);
     }
     if caller.process.stage.get() != Stage::Initialized {
         return Err(fatal(caller, code));
@@ -166,13 +193,13 @@ pub(super) fn raise(caller: &Caller, code: i32, is_handled: bool) -> Result {
     if rank.is_aborted() && code != c::ERR_IN_STATUS { Err(fatal(caller, code)) } else { Ok(()) }
 }
 
-fn raise_on_file(caller: &Caller, file: i32, code: i32) -> Result {
-    let handler = caller.process.state.borrow().errors.of_file(file);
+fn raise_on_own(caller: &Caller, object: i32, code: i32) -> Result {
+    let handler = caller.process.state.borrow().errors.own_of(object);
     match handler {
         (c::ERRORS_RETURN, _) => Ok(()),
-        (c::ERRORS_ARE_FATAL, _) => Err(fatal(caller, code)),
+        (c::ERRORS_ARE_FATAL | c::ERRORS_ABORT, _) => Err(fatal(caller, code)),
         (_, function) => {
-            schedule_handler(caller.process, function, file.into(), code);
+            schedule_handler(caller.process, function, object.into(), code);
             Ok(())
         }
     }

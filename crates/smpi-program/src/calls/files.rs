@@ -1,5 +1,8 @@
 //! MPI-IO on the host's files. Data moves at once, and takes no simulated time.
 
+mod shared_pointer;
+
+use std::cell::Cell;
 use std::ffi::OsStr;
 use std::io::{self, ErrorKind};
 use std::os::unix::ffi::OsStrExt;
@@ -28,17 +31,29 @@ pub(super) struct OpenFile {
     view: Rc<View>,
     /// The rank's own file pointer, in the view's elements.
     position: u64,
+    /// The one that all ranks share.
+    shared_position: Rc<Cell<u64>>,
+    /// What a split collective has done, until it is ended.
+    begun: Option<Status>,
     is_atomic: bool,
 }
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     use Direction::{Read, Write};
-    use Ending::{Alone, Immediate, Together};
+    use Ending::{Alone, Immediate, Split, Together};
 
     let rank = caller.rank;
     let file = |handle| OpenFile::of(caller, handle);
     let access = async |handle, direction, offset, buffer, ending| {
         transfer(caller, file(handle)?, direction, offset, buffer, ending).await
+    };
+    let shared = async |handle, direction, buffer, ending| {
+        let offset = shared_pointer::take(caller, &file(handle)?, buffer)?;
+        access(handle, direction, Some(offset), buffer, ending).await
+    };
+    let ordered = async |handle, direction, buffer, ending| {
+        let offset = shared_pointer::take_in_order(caller, &file(handle)?, buffer).await?;
+        access(handle, direction, Some(offset), buffer, ending).await
     };
     match call {
         Call::FileOpen(args) => open(caller, args).await,
@@ -64,21 +79,12 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         }
         Call::FileSeek(args) => {
             let file = file(args.file)?;
-            let from = match args.whence {
-                c::SEEK_SET => 0,
-                c::SEEK_CUR => file.position,
-                c::SEEK_END => file.view.elements_before(file.size()?),
-                _ => return Err(INVALID_ARGUMENT),
-            };
-            OpenFile { position: from.checked_add_signed(args.offset).ok_or(INVALID_ARGUMENT)?, ..file }
-                .save(caller);
+            OpenFile { position: file.seek(file.position, args.offset, args.whence)?, ..file }.save(caller);
             Ok(())
         }
         Call::FileGetPosition(args) => caller.put(args.offset, file(args.file)?.position as i64),
         Call::FileGetByteOffset(args) => {
-            let file = file(args.file)?;
-            let first = file.runs(offset_of(args.offset)?, 1).next();
-            caller.put(args.disp, first.map_or(file.view.displacement, |run| run.0) as i64)
+            caller.put(args.disp, file(args.file)?.byte_offset(offset_of(args.offset)?) as i64)
         }
         Call::FileGetTypeExtent(args) => {
             file(args.file)?;
@@ -119,6 +125,36 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::FileIwriteAt(args) | Call::FileIwriteAtAll(args) => {
             access(args.file, Write, Some(args.offset), args.buf, Immediate(args.request)).await
         }
+        Call::FileReadShared(args) => shared(args.file, Read, args.buf, Alone(args.status)).await,
+        Call::FileWriteShared(args) => shared(args.file, Write, args.buf, Alone(args.status)).await,
+        Call::FileIreadShared(args) => shared(args.file, Read, args.buf, Immediate(args.request)).await,
+        Call::FileIwriteShared(args) => shared(args.file, Write, args.buf, Immediate(args.request)).await,
+        Call::FileReadOrdered(args) => ordered(args.file, Read, args.buf, Together(args.status)).await,
+        Call::FileWriteOrdered(args) => ordered(args.file, Write, args.buf, Together(args.status)).await,
+        Call::FileSeekShared(args) => {
+            shared_pointer::seek(caller, &file(args.file)?, args.offset, args.whence).await
+        }
+        Call::FileGetPositionShared(args) => {
+            caller.put(args.offset, file(args.file)?.shared_position.get() as i64)
+        }
+        Call::FileReadAllBegin(args) => access(args.file, Read, None, args.buf, Split).await,
+        Call::FileWriteAllBegin(args) => access(args.file, Write, None, args.buf, Split).await,
+        Call::FileReadAtAllBegin(args) => access(args.file, Read, Some(args.offset), args.buf, Split).await,
+        Call::FileWriteAtAllBegin(args) => access(args.file, Write, Some(args.offset), args.buf, Split).await,
+        Call::FileReadOrderedBegin(args) => ordered(args.file, Read, args.buf, Split).await,
+        Call::FileWriteOrderedBegin(args) => ordered(args.file, Write, args.buf, Split).await,
+        Call::FileReadAllEnd(args)
+        | Call::FileWriteAllEnd(args)
+        | Call::FileReadAtAllEnd(args)
+        | Call::FileWriteAtAllEnd(args)
+        | Call::FileReadOrderedEnd(args)
+        | Call::FileWriteOrderedEnd(args) => {
+            let mut file = file(args.file)?;
+            let (done, comm) = (file.begun.take().ok_or(Stop::Invalid(c::ERR_IO))?, file.comm);
+            file.save(caller);
+            rank.barrier(comm).await?;
+            status::put(caller, args.status, &done)
+        }
     }
 }
 
@@ -136,15 +172,19 @@ async fn resize(caller: &Caller<'_>, file: &OpenFile, size: i64, least: u64) -> 
 async fn set_view(caller: &Caller<'_>, args: arguments::FileSetView) -> Result {
     let file = OpenFile::of(caller, args.file)?;
     let comm = file.comm;
-    let displacement = offset_of(args.disp)?;
+    let given =
+        (args.disp != i64::from(c::DISPLACEMENT_CURRENT)).then(|| offset_of(args.disp)).transpose()?;
     let element = TypeMap::of(caller, caller.get(args.etype)?)?;
     let tile = TypeMap::of(caller, caller.get(args.filetype)?)?;
     if !["native", "internal"].contains(&caller.string(args.datarep)?.to_lowercase().as_str()) {
         return Err(caller.unsupported(" with another representation than \"native\" or \"internal\""));
     }
     caller.rank.comm_set_info(comm, caller.get(args.info)?)?;
-    OpenFile { view: Rc::new(View::new(displacement, element, tile)?), position: 0, ..file }.save(caller);
-    Ok(caller.rank.barrier(comm).await?)
+    let mut view = View::new(0, element, tile)?;
+    let current = shared_pointer::update(caller, &file, |_| Ok(0)).await?;
+    view.displacement = given.unwrap_or_else(|| file.byte_offset(current));
+    OpenFile { view: Rc::new(view), position: 0, ..file }.save(caller);
+    Ok(())
 }
 
 async fn open(caller: &Caller<'_>, args: arguments::FileOpen) -> Result {
@@ -180,12 +220,13 @@ async fn open(caller: &Caller<'_>, args: arguments::FileOpen) -> Result {
     let position = if mode & c::MODE_APPEND != 0 { host.metadata().map_err(classify)?.len() } else { 0 };
     // A split, since a dup would copy the attributes.
     let comm = rank.comm_split(parent, Some(0), 0).await?.ok_or(INVALID_ARGUMENT)?;
+    let shared_position = shared_pointer::share(caller, comm, position).await?;
     FrontEnd(rank).make_file(comm);
     rank.comm_set_errhandler(comm, Errhandler::RETURN)?;
     rank.comm_set_info(comm, info)?;
     let handle = caller.register(File(comm));
-    let handler = caller.process.state.borrow().errors.of_file(c::FILE_NULL);
-    caller.process.state.borrow_mut().errors.of_files.insert(handle, handler);
+    let handler = caller.process.state.borrow().errors.own_of(c::FILE_NULL);
+    caller.process.state.borrow_mut().errors.own.insert(handle, handler);
     OpenFile {
         handle,
         comm,
@@ -194,6 +235,8 @@ async fn open(caller: &Caller<'_>, args: arguments::FileOpen) -> Result {
         mode,
         view: view.into(),
         position,
+        shared_position,
+        begun: None,
         is_atomic: false,
     }
     .save(caller);
@@ -215,7 +258,7 @@ async fn close(caller: &Caller<'_>, args: arguments::FileClose) -> Result {
     rank.comm_free(comm)?;
     let mut state = caller.process.state.borrow_mut();
     state.files.remove(&variable.handle);
-    state.errors.of_files.remove(&variable.handle);
+    state.errors.own.remove(&variable.handle);
     caller.retire(variable).and(removed)
 }
 
@@ -231,6 +274,8 @@ enum Ending {
     Alone(Pointer<StatusFields>),
     /// Once every rank of the file has made its own.
     Together(Pointer<StatusFields>),
+    /// With a status that the other half of a split collective gives.
+    Split,
     /// With a request that is complete already.
     Immediate(Pointer<handle::Request>),
 }
@@ -238,7 +283,7 @@ enum Ending {
 /// Reads or writes at `offset`, or else at the file pointer, which moves on.
 async fn transfer(
     caller: &Caller<'_>,
-    file: OpenFile,
+    mut file: OpenFile,
     direction: Direction,
     offset: Option<i64>,
     buffer: Buffer,
@@ -251,16 +296,23 @@ async fn transfer(
     if !(buf.bytes() as u64).is_multiple_of(file.view.element.size) {
         return Err(Stop::Invalid(c::ERR_TYPE));
     }
+    if matches!(ending, Ending::Split) && file.begun.is_some() {
+        return Err(Stop::Invalid(c::ERR_IO));
+    }
     let mut done = Status::default();
     done.bytes = match direction {
         Direction::Read => file.read(caller, start, buf)?,
         Direction::Write => file.write(caller, start, buf)?,
     };
     if offset.is_none() {
-        OpenFile { position: start.saturating_add(done.bytes as u64 / file.view.element.size), ..file }
-            .save(caller);
+        file.position = start.saturating_add(done.bytes as u64 / file.view.element.size);
     }
+    if matches!(ending, Ending::Split) {
+        file.begun = Some(done);
+    }
+    file.save(caller);
     match ending {
+        Ending::Split => Ok(()),
         Ending::Alone(to) => status::put(caller, to, &done),
         Ending::Together(to) => {
             rank.barrier(comm).await?;
@@ -290,6 +342,21 @@ impl OpenFile {
 
     fn size(&self) -> Result<u64> {
         Ok(self.host.metadata().map_err(classify)?.len())
+    }
+
+    /// Where a file pointer that is at `current` moves to.
+    fn seek(&self, current: u64, offset: i64, whence: i32) -> Result<u64> {
+        let from = match whence {
+            c::SEEK_SET => 0,
+            c::SEEK_CUR => current,
+            c::SEEK_END => self.view.elements_before(self.size()?),
+            _ => return Err(INVALID_ARGUMENT),
+        };
+        from.checked_add_signed(offset).ok_or(INVALID_ARGUMENT)
+    }
+
+    fn byte_offset(&self, elements: u64) -> u64 {
+        self.runs(elements, 1).next().map_or(self.view.displacement, |run| run.0)
     }
 
     fn check_writable(&self) -> Result {

@@ -2,6 +2,7 @@
 
 use smpi_calls::chapter::Infos as Call;
 use smpi_calls::constants as c;
+use smpi_core::Info;
 
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, natural};
 
@@ -9,6 +10,7 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
     let rank = caller.rank;
     match call {
         Call::InfoCreate(args) => caller.create(args.info, rank.info_create()?),
+        Call::InfoCreateEnv(args) => caller.create(args.info, rank.info_dup(Info::ENV)?),
         Call::InfoDup(args) => caller.create(args.newinfo, rank.info_dup(caller.get(args.info)?)?),
         Call::InfoFree(args) => caller.free(args.info, |info| rank.info_free(info)),
         Call::InfoSet(args) => Ok(rank.info_set(
@@ -22,6 +24,13 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             let longest = natural(args.valuelen, c::ERR_ARG)?;
             if let Some(value) = &value {
                 caller.put_string(args.value, value, longest)?;
+            }
+            caller.put_flag(args.flag, value.is_some())
+        }
+        Call::InfoGetString(args) => {
+            let value = rank.info_get(caller.get(args.info)?, &caller.string(args.key)?)?;
+            if let Some(value) = &value {
+                caller.put_sized_string(args.value, args.buflen, value)?;
             }
             caller.put_flag(args.flag, value.is_some())
         }

@@ -25,7 +25,7 @@ pub(super) struct ReducedTypes(VecDeque<(TypeIdentity, i32)>);
 pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
     let rank = caller.rank;
     match call {
-        Call::OpCreate(args) => create(caller, args),
+        Call::OpCreate(args) | Call::OpCreateC(args) => create(caller, args),
         Call::OpFree(args) => caller.free(args.op, |op| rank.op_free(op)),
         Call::OpCommutative(args) => match caller.get(args.op)? {
             Op::NULL => Err(Stop::Invalid(c::ERR_OP)),

@@ -1,11 +1,14 @@
 //! Sends, receives and probes.
 
 use smpi_calls::chapter::PointToPoint as Call;
-use smpi_calls::{arguments, constants as c};
-use smpi_core::{Error, SendMode};
+use smpi_calls::{Buffer, arguments, constants as c, handle};
+use smpi_core::{Buf, Comm, Error, Request, SendMode};
 
 use super::status;
-use crate::caller::{Caller, Result, natural, peer_of};
+use crate::caller::{Caller, Result, counted, natural, peer_of};
+
+/// `MPI_BUFFER_AUTOMATIC`.
+const AUTOMATIC: u64 = u64::MAX - 1;
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
@@ -84,8 +87,41 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.create(args.request, rank.imrecv(buf, message)?)?;
             caller.retire(variable)
         }
+        Call::Isendrecv(args) => {
+            let send = (caller.buf(args.sendbuf)?, args.dest, args.sendtag);
+            let receive = (caller.buf(args.recvbuf)?, args.source, args.recvtag);
+            caller.create(args.request, start_exchange(caller, send, receive, caller.get(args.comm)?)?)
+        }
+        Call::IsendrecvReplace(args) => {
+            let buf = caller.buf(args.buf)?;
+            let (send, receive) = ((buf, args.dest, args.sendtag), (buf, args.source, args.recvtag));
+            caller.create(args.request, start_exchange(caller, send, receive, caller.get(args.comm)?)?)
+        }
+        Call::PsendInit(args) => {
+            caller.get(args.info)?;
+            let buf = partitioned(caller, args.buf, args.partitions)?;
+            let (partitions, comm) = (counted(args.partitions)?, caller.get(args.comm)?);
+            caller.create(args.request, rank.psend_init(buf, partitions, peer_of(args.dest), args.tag, comm)?)
+        }
+        Call::PrecvInit(args) => {
+            caller.get(args.info)?;
+            let buf = partitioned(caller, args.buf, args.partitions)?;
+            caller.create(
+                args.request,
+                rank.precv_init(buf, peer_of(args.source), args.tag, caller.get(args.comm)?)?,
+            )
+        }
+        Call::Pready(args) => mark_ready(caller, [args.partition], args.request),
+        Call::PreadyRange(args) => mark_ready(caller, args.low..=args.high, args.request),
+        Call::PreadyList(args) => {
+            mark_ready(caller, caller.array(args.partitions, counted(args.length)?)?, args.request)
+        }
+        Call::Parrived(args) => {
+            caller.put_flag(args.flag, rank.request_get_status(caller.get(args.request)?).await?.is_some())
+        }
         Call::BufferAttach(args) => {
-            rank.buffer_attach(natural(args.size, c::ERR_ARG)?)?;
+            let bytes = if args.buffer == AUTOMATIC { usize::MAX } else { natural(args.size, c::ERR_ARG)? };
+            rank.buffer_attach(bytes)?;
             caller.process.state.borrow_mut().attached_buffer = args.buffer;
             Ok(())
         }
@@ -93,9 +129,40 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             let bytes = rank.buffer_detach().await?;
             let address = std::mem::take(&mut caller.process.state.borrow_mut().attached_buffer);
             caller.write(args.buffer_addr, &[address])?;
-            caller.put_int(args.size, bytes)
+            caller.put_int(args.size, if address == AUTOMATIC { 0 } else { bytes })
         }
+        Call::BufferIflush(args) => caller.create(args.request, rank.buffer_iflush()?),
+        Call::BufferFlush => Ok(rank.wait(&mut rank.buffer_iflush()?).await.map(drop)?),
     }
+}
+
+/// A send copies its data before this call returns, so the receive's request stands for both.
+fn start_exchange(
+    caller: &Caller,
+    (outgoing, to, send_tag): (Buf, i32, i32),
+    (incoming, from, receive_tag): (Buf, i32, i32),
+    comm: Comm,
+) -> Result<Request> {
+    let rank = caller.rank;
+    rank.request_free(rank.isend(outgoing, peer_of(to), send_tag, comm)?)?;
+    Ok(rank.irecv(incoming, peer_of(from), receive_tag, comm)?)
+}
+
+/// All of the partitions, of which `first` is one.
+fn partitioned(caller: &Caller, first: Buffer, partitions: i32) -> Result<Buf> {
+    counted(first.count)?;
+    caller.buf(Buffer { count: first.count.saturating_mul(partitions.into()), ..first })
+}
+
+fn mark_ready(
+    caller: &Caller,
+    partitions: impl IntoIterator<Item = i32>,
+    request: handle::Request,
+) -> Result {
+    let request = caller.get(request)?;
+    partitions
+        .into_iter()
+        .try_for_each(|partition| Ok(caller.rank.pready(natural(partition, c::ERR_ARG)?, request)?))
 }
 
 async fn send(caller: &Caller<'_>, mode: SendMode, args: arguments::Send) -> Result {

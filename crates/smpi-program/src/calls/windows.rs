@@ -94,7 +94,7 @@ struct Spec {
 }
 
 impl Spec {
-    fn new(caller: &Caller, size: i64, unit: i32, info: handle::Info, comm: handle::Comm) -> Result<Spec> {
+    fn new(caller: &Caller, size: i64, unit: i64, info: handle::Info, comm: handle::Comm) -> Result<Spec> {
         Ok(Spec {
             bytes: natural(size, c::ERR_SIZE)?,
             unit: natural(unit, c::ERR_DISP)?,

@@ -14,6 +14,7 @@ use crate::collective::{
 use crate::mpi::{Access, World};
 use crate::{Buf, Comm, Datatype, Error, Op, Rank, Result};
 
+#[derive(Clone)]
 pub(crate) enum Invocation {
     Barrier,
     Bcast(Bcast),

@@ -5,6 +5,7 @@ use crate::mpi::{Access, Neighborhood, World};
 use crate::{Buf, Comm, Result};
 
 /// The arguments of any neighbour collective.
+#[derive(Clone)]
 pub(crate) struct NeighborExchange {
     pub(crate) send: Blocks,
     pub(crate) receive: Blocks,
