@@ -75,13 +75,20 @@ static inline void *cleared(void *block, size_t from, size_t bytes)
 #define ALLOCATE(function, bytes, ...) \
     (PERHAPS_FAIL(bytes, #function), has_allocator() ? COUNTED(cleared(next.function(__VA_ARGS__), 0, bytes), bytes, #function) : NULL)
 
+/* With nothing to count, a tail call shows the real caller. LeakSanitizer excuses the loader's blocks by that. */
+#define PASS_ON_UNLESS_RECORDING(function, ...) \
+    if (has_allocator() && __builtin_expect(!smpi_recording, 0)) \
+    return next.function(__VA_ARGS__)
+
 SMPI_EXPORT void *malloc(size_t bytes)
 {
+    PASS_ON_UNLESS_RECORDING(malloc, bytes);
     return ALLOCATE(malloc, bytes, bytes);
 }
 
 SMPI_EXPORT void *calloc(size_t items, size_t bytes)
 {
+    PASS_ON_UNLESS_RECORDING(calloc, items, bytes);
     PERHAPS_FAIL(bytes, "calloc");
     return has_allocator() ? COUNTED(next.calloc(items, bytes), items * bytes, "calloc") : NULL;
 }
@@ -117,6 +124,7 @@ SMPI_EXPORT int posix_memalign(void **block, size_t alignment, size_t bytes)
 
 SMPI_EXPORT void *realloc(void *old, size_t bytes)
 {
+    PASS_ON_UNLESS_RECORDING(realloc, old, bytes);
     if (!has_allocator())
         return NULL;
     PERHAPS_FAIL(bytes, "realloc");

@@ -22,7 +22,7 @@ struct around {
 };
 
 static struct behind {
-    void *real, *tool;
+    void *real, *tool, *stand_in;
     int has_looked_for_tool;
 } behind[SMPI_FUNCTIONS];
 
@@ -271,8 +271,18 @@ static void *tool_for(size_t number)
     return known->tool;
 }
 
+/* The function of a library that stands in for an MPI in a serial build, and so has no profiling names. */
+static void *stand_in_for(size_t number)
+{
+    if (!behind[number].stand_in && !smpi_find_symbol("PMPI_Init"))
+        behind[number].stand_in = smpi_find_symbol(smpi_functions[number].profiling_name + 1);
+    return behind[number].stand_in;
+}
+
 __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
 {
+    if (!smpi_in_mpi && stand_in_for(number))
+        return SMPI_CALL_WITH(behind[number].stand_in, arguments);
     const struct smpi_function *function = &smpi_functions[number];
     smpi_find_mpi();
     void *tool = is_tools_turn ? tool_for(number) : NULL;

@@ -86,20 +86,16 @@ static int is_left_to_sanitizer(void)
     return (__asan_init || __tsan_init || __lsan_init || __msan_init) && !smpi_simulator;
 }
 
-static int start_record(void)
-{
-    return is_left_to_sanitizer() ? 0 : smpi_record_start();
-}
-
 void smpi_start(void)
 {
-    if (has_looked_for_mpi)
+    /* A sanitizer that is still starting cannot serve the allocation of a failed `dlsym`. */
+    if (has_looked_for_mpi || is_left_to_sanitizer())
         return;
     has_looked_for_mpi = 1;
     int saved = errno;
     smpi_busy++;
     if ((smpi_in_mpi = dlsym(RTLD_NEXT, "PMPI_Init")))
-        start_error = start_record();
+        start_error = smpi_record_start();
     else
         dlerror();
     smpi_busy--;
@@ -112,7 +108,7 @@ void smpi_start_late(void)
     if (!smpi_in_mpi) {
         smpi_in_mpi = smpi_find_symbol("PMPI_Init");
         smpi_started_late = 1;
-        start_error = start_record();
+        start_error = is_left_to_sanitizer() ? 0 : smpi_record_start();
     }
     if (is_left_to_sanitizer())
         leave_note("sanitized", 1, &program_invocation_name);

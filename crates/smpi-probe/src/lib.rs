@@ -21,7 +21,7 @@ use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
 pub use layout::{Phase, SIZE_VARIABLES, TEST_VARIABLES};
-pub use record::{Ending, Record, Start};
+pub use record::{Ending, Outline, Record, Start};
 pub use stacks::{Sources, copy_name, is_installed};
 
 /// The variable that tells a probe where to leave its record when its MPI has started.

@@ -1,7 +1,7 @@
 //! Reads the record of one rank, whose layout is in `layout.rs`. A damaged one gives an error.
 
 mod first_version;
-mod start;
+mod outline;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,7 @@ use smpi_report::Kind;
 use smpi_report::growth::Series;
 
 pub(crate) use self::first_version::is_programs_block;
-pub use self::start::Start;
+pub use self::outline::{Outline, Start};
 use crate::layout::{self, Channel, Counted, Header, Hold, Layer, Level, Phase, Sort, Tally, Words};
 
 const CUT: &str = "the record is cut short";
@@ -79,20 +79,30 @@ pub(crate) struct Address {
 impl Record {
     /// Reads the file at `path`, whose process may still be running.
     pub fn read(path: &Path) -> io::Result<Record> {
+        Record::read_sorts(path, Sort::ALL)
+    }
+
+    /// Reads a record from the bytes of its file.
+    pub fn parse(bytes: &[u8]) -> Result<Record, String> {
+        Record::parse_sorts(bytes, Sort::ALL)
+    }
+
+    /// Skips the entries that are of none of the `sorts`.
+    fn read_sorts(path: &Path, sorts: &[Sort]) -> io::Result<Record> {
         let with_path =
             |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
         let metadata = fs::metadata(path).map_err(with_path)?;
         if !metadata.is_file() || metadata.len() > layout::LARGEST_RECORD {
             return Err(with_path(io::Error::other("not a rank's record")));
         }
-        Record::parse(&fs::read(path).map_err(with_path)?).map_err(|cause| with_path(io::Error::other(cause)))
+        let bytes = fs::read(path).map_err(with_path)?;
+        Record::parse_sorts(&bytes, sorts).map_err(|cause| with_path(io::Error::other(cause)))
     }
 
-    /// Reads a record from the bytes of its file.
-    pub fn parse(bytes: &[u8]) -> Result<Record, String> {
+    fn parse_sorts(bytes: &[u8], sorts: &[Sort]) -> Result<Record, String> {
         let words: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
         let record = match *words.first().ok_or(CUT)? {
-            layout::MAGIC => Record::parse_words(&words)?,
+            layout::MAGIC => Record::parse_words(&words, sorts)?,
             first_version::MAGIC => first_version::parse(&words)?,
             _ => return Err("not a rank's record, or one from a newer smpi".into()),
         };
@@ -108,17 +118,6 @@ impl Record {
     /// The size of that.
     pub fn size(&self) -> u32 {
         self.header.size as u32
-    }
-
-    /// How it was started.
-    pub fn start(&self) -> &Start {
-        &self.start
-    }
-
-    /// The executable and libraries that its stacks pass through, without an interpreter or a language's runtime.
-    pub fn program_files(&self) -> impl Iterator<Item = &Path> {
-        let modules = self.modules.iter().filter(|it| matches!(it.layer, Layer::Executable | Layer::Library));
-        modules.map(|module| &*module.path)
     }
 
     /// How far it has come.
@@ -219,7 +218,7 @@ impl Record {
         })
     }
 
-    fn parse_words(words: &[u64]) -> Result<Record, String> {
+    fn parse_words(words: &[u64], sorts: &[Sort]) -> Result<Record, String> {
         let mut offset = *words.get(1).ok_or(CUT)? as usize;
         let mut record = Record::new(Header::take(&mut words.get(..offset).ok_or(CUT)?).ok_or(DAMAGED)?)?;
         let words = words.get(..record.header.used_words as usize).ok_or(CUT)?;
@@ -227,18 +226,19 @@ impl Record {
             return Err(DAMAGED.into());
         }
         while offset != words.len() {
-            offset += record.add_entry(words, offset).ok_or(DAMAGED)?;
+            offset += record.add_entry(words, offset, sorts).ok_or(DAMAGED)?;
         }
         Ok(record)
     }
 
     /// Returns the entry's length.
-    fn add_entry(&mut self, words: &[u64], offset: usize) -> Option<usize> {
+    fn add_entry(&mut self, words: &[u64], offset: usize, sorts: &[Sort]) -> Option<usize> {
         let first = *words.get(offset)?;
         let (length, number) = ((first >> 16) as usize, offset as u64 + 1);
         let (mut head, tail) =
             words.get(offset + 1..offset + length)?.split_at_checked((first >> 8 & 0xff) as usize)?;
         match Sort::take(&mut &[first & 0xff][..])? {
+            sort if !sorts.contains(&sort) => {}
             Sort::Text => drop(self.texts.insert(number, text_of(tail))),
             Sort::Module => {
                 let layout::Module { layer, id_bytes } = Words::take(&mut head)?;
@@ -285,7 +285,12 @@ impl Record {
             let offset = frame & ((1 << layout::MODULE_SHIFT) - 1);
             (module < self.modules.len()).then_some(Address { module, offset })
         };
-        frames.iter().map(address).collect()
+        // Collecting into an `Option` would not know the length.
+        let mut addresses = Vec::with_capacity(frames.len());
+        for frame in frames {
+            addresses.push(address(frame)?);
+        }
+        Some(addresses)
     }
 }
 

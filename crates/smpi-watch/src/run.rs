@@ -5,7 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use smpi_probe::{Judge, Record, Sources};
+use smpi_probe::{Judge, Outline, Record, Sources};
 use smpi_report::{Failure, Job, Place, Report, Verdict};
 
 use crate::failure::{self, Suspect};
@@ -50,16 +50,14 @@ impl Run {
     pub fn open(folder: &Path, own: &[String]) -> Result<Run, WatchError> {
         let folder = Folder::at(folder);
         let ended = folder.ended();
-        Run::read(folder, own, ended.as_ref(), |_| {})
+        Run::read(folder, own, ended.as_ref(), drop)
     }
 
     /// As [`Run::open`], for a command that has just ended here. A folder that stays gets copies of its modules.
     pub(crate) fn judge(folder: Folder, own: &[String], ended: &Ended) -> Result<Run, WatchError> {
-        let (mut modules, is_kept) = (BTreeSet::new(), !folder.is_temporary());
-        let run = Run::read(folder, own, Some(ended), |record| {
-            modules.extend(record.program_files().filter(|_| is_kept).map(Path::to_owned));
-        })?;
-        for module in &modules {
+        let mut modules = BTreeSet::new();
+        let run = Run::read(folder, own, Some(ended), |of_rank| modules.extend(of_rank))?;
+        for module in modules.iter().filter(|_| !run.folder.is_temporary()) {
             copies::keep(&run.folder.path, module).map_err(|it| folder::unwritable(&run.folder.path, it))?;
         }
         Ok(run)
@@ -103,19 +101,19 @@ impl Run {
         Ok(report)
     }
 
-    /// Reads each record twice, so that only one is in memory at a time.
+    /// Only one record is in memory at a time. `visit` is given the modules of each.
     fn read(
         folder: Folder,
         own: &[String],
         ended: Option<&Ended>,
-        mut visit: impl FnMut(&Record),
+        mut visit: impl FnMut(Vec<PathBuf>),
     ) -> Result<Run, WatchError> {
         let files = folder.files(folder::RANK)?;
         folder.check()?;
         let rank = |file: PathBuf| {
-            let record = Record::read(&file)?;
-            visit(&record);
-            Ok(Rank { file, rank: record.rank(), size: record.size(), start: record.start().clone() })
+            let Outline { rank, size, start, modules, .. } = Outline::read(&file)?;
+            visit(modules);
+            Ok(Rank { file, rank, size, start })
         };
         let ranks = files.into_iter().map(rank).collect::<Result<_, WatchError>>()?;
         let real = jobs::sort(ranks).map_err(WatchError)?;

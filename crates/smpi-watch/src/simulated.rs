@@ -3,10 +3,9 @@
 use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::{env, io, iter};
+use std::{env, fs, io, iter};
 
 use smpi_probe::{FOLDER_VARIABLE, TEST_VARIABLES};
-use smpi_report::output::read_report;
 use smpi_report::{Job, Report};
 
 use crate::environment::OWN_VARIABLE;
@@ -49,7 +48,9 @@ impl OuterWatch {
 }
 
 pub(crate) fn read(file: &Path) -> Result<Watched, WatchError> {
-    let mut report = read_report(file).map_err(|error| WatchError(error.to_string()))?;
-    let job = report.jobs.pop().ok_or_else(|| WatchError(format!("{}: it names no job", file.display())))?;
+    let damaged = |cause: String| WatchError(format!("{}: {cause}", file.display()));
+    let bytes = fs::read(file).map_err(|error| damaged(error.to_string()))?;
+    let mut report: Report = serde_json::from_slice(&bytes).map_err(|error| damaged(error.to_string()))?;
+    let job = report.jobs.pop().ok_or_else(|| damaged("it names no job".to_owned()))?;
     Ok(Watched { job, rank_files: Vec::new(), report })
 }

@@ -53,6 +53,7 @@ fn main() {
         simulator::TESTS,
         verdicts::ONCE,
         sweeps::SIMULATED,
+        suites::ONCE,
         lines::TESTS,
         records::TESTS,
     ]

@@ -15,6 +15,7 @@ pub const TESTS: &[Test] = tests![
     a_ctest_suite_gives_one_report_and_holds_to_its_baseline needs "ctest",
     a_pytest_suite_names_its_tests_and_can_be_sharded needs "pytest",
 ];
+pub const ONCE: &[Test] = tests![programs_without_an_mpi_are_left_alone];
 /// Debian's MPICH cannot spawn.
 pub const ON_OPEN_MPI: &[Test] = tests![spawned_processes_are_a_job];
 pub const ON_REAL_MPIS: &[Test] = tests![
@@ -159,4 +160,19 @@ fn a_program_that_cannot_be_watched_runs_as_ever_and_is_named(job: &Job) {
     assert_eq!(ended.report(0).unchecked, unchecked);
     assert_eq!(ended.stdout, "ran clean\nran leak\nran leak\n");
     job.watch("./sanitized leak 1").assert_refused("cannot watch ./sanitized: a sanitizer owns its heap");
+}
+
+fn programs_without_an_mpi_are_left_alone(job: &Job) {
+    fs::write(job.path("stand_in.c"), "int MPI_Init(int *count, char ***words) { return 42; }").unwrap();
+    let source = "int MPI_Init(int *, char ***); int main(void) { return MPI_Init(0, 0); }";
+    fs::write(job.path("serial.c"), source).unwrap();
+    job.build("suite.c").succeed("cc -shared -fPIC stand_in.c -o libserial.so");
+    // ThreadSanitizer is left out, since it does not start on every kernel.
+    for flag in ["-O0", "-fsanitize=address", "-fsanitize=leak"] {
+        job.succeed(&format!("cc {flag} serial.c ./libserial.so -o serial"));
+        write_script(job, "all.sh", "./serial 2>&1; echo $?; ./app clean");
+        let ended = job.run("smpi watch --json report.json -- ./all.sh");
+        assert_eq!((ended.report(0).jobs.len(), &*ended.stdout), (1, "42\nran clean\n"), "{flag}");
+        assert!(ended.report(0).unchecked.is_empty(), "{}", ended.stderr);
+    }
 }

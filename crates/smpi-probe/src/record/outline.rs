@@ -1,9 +1,25 @@
-//! How a rank was started, which tells its job from others.
+//! Who a rank is and how it was started, which tells its job from others.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
-use crate::layout::{About, Fact};
+use super::Record;
+use crate::layout::{About, Fact, Layer, Sort};
+
+/// What a record says apart from its stacks and counts. It is much quicker to read.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Outline {
+    /// Its rank in `MPI_COMM_WORLD`.
+    pub rank: u32,
+    /// The size of that.
+    pub size: u32,
+    /// How it was started.
+    pub start: Start,
+    /// The executable and libraries that its stacks pass through, without an interpreter or a language's runtime.
+    pub modules: Vec<PathBuf>,
+}
 
 /// What a rank knows of its start. A record of the first version knows nothing.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +41,17 @@ pub struct Start {
     pub is_spawned: bool,
     /// The end of its `MPI_Init`, in nanoseconds on its node's clock.
     pub time: u64,
+}
+
+impl Outline {
+    /// As [`Record::read`].
+    pub fn read(path: &Path) -> io::Result<Outline> {
+        let record = Record::read_sorts(path, &[Sort::Module, Sort::Fact])?;
+        let modules =
+            record.modules.iter().filter(|it| matches!(it.layer, Layer::Executable | Layer::Library));
+        let modules = modules.map(|module| module.path.clone()).collect();
+        Ok(Outline { rank: record.rank(), size: record.size(), start: record.start, modules })
+    }
 }
 
 impl Start {
