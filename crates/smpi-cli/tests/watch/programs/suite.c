@@ -44,8 +44,10 @@ int main(int argc, char **argv)
         if (rank == 1)
             MPI_Recv(&number, 1, MPI_INT, 0, 0, others, MPI_STATUS_IGNORE);
     }
+#ifndef WITHOUT_SPAWN
     if (others != MPI_COMM_NULL)
         MPI_Comm_disconnect(&others);
+#endif
     if (!getenv("FORGET_INFO"))
         MPI_Info_free(&info);
     if (rank == 0)
