@@ -41,5 +41,11 @@ fn main() -> io::Result<()> {
     // Between them the two have both names of MPICH's library, so the loader never looks for the real one.
     link("libsmpi_forward.so", "libmpich.so.12", &sources)?;
     fs::write(out.join("stubs.c"), generate::stubs())?;
-    link("libsmpi_stubs.so", "libmpi.so.12", &[out.join("stubs.c"), out.join("libsmpi_forward.so")])
+    fs::write(out.join("stubs.map"), "STUB { local: stub_*; };\n")?;
+    let versions = format!("-Wl,--version-script={}", out.join("stubs.map").display());
+    link(
+        "libsmpi_stubs.so",
+        "libmpi.so.12",
+        &[versions.into(), out.join("stubs.c"), out.join("libsmpi_forward.so")],
+    )
 }

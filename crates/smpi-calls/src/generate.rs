@@ -65,17 +65,19 @@ pub fn library_sources() -> [(&'static str, String); 2] {
 }
 
 /// A function that stops the run for each that is not simulated. Binaries that only mention one must still load.
+///
+/// Each has the oldest symbol version, and no default one. The loader binds a reference to such a symbol, but `dlsym`
+/// does not find it.
 pub fn stubs() -> String {
-    let stub = |(number, Function { name, .. }): (usize, &Function)| {
-        format!(
-            "SMPI_EXPORT int P{name}(void) {{ return smpi_unsupported({number}); }}\nSMPI_ALIAS({name});\n"
-        )
-    };
-    let stubs =
-        String::from_iter(functions().iter().enumerate().filter(|(_, it)| !it.is_simulated).map(stub));
-    format!(
-        "#include \"forward.h\"\n/* Tells the probe that these count as absent. */\nSMPI_EXPORT const int smpi_stubs = 1;\n{stubs}"
-    )
+    let mut text = "#include \"forward.h\"\n".to_owned();
+    text += "/* Tells the probe that these count as absent. */\nSMPI_EXPORT const int smpi_stubs = 1;\n";
+    for (number, function) in functions().iter().enumerate().filter(|(_, it)| !it.is_simulated) {
+        for name in [function.name.clone(), format!("P{}", function.name)] {
+            text += &format!("SMPI_EXPORT int stub_{name}(void) {{ return smpi_unsupported({number}); }}\n");
+            text += &format!("__asm__(\".symver stub_{name}, {name}@STUB\");\n");
+        }
+    }
+    text
 }
 
 fn body(number: usize, function: &Function) -> String {

@@ -70,6 +70,9 @@ void smpi_find_mpi(void)
 
 void *smpi_real(void **known, const char *name)
 {
+    /* `dlsym` does not see the simulator's stubs. */
+    if (!__atomic_load_n(known, __ATOMIC_RELAXED) && smpi_abi.is_simulator)
+        __atomic_store_n(known, (void *)smpi_definition_of(name).stub, __ATOMIC_RELAXED);
     void *function = smpi_find_once(known, name);
     if (!function)
         smpi_refuse("the program calls a function that its MPI lacks", name + 1);

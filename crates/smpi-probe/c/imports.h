@@ -25,6 +25,7 @@ ElfW(Sym) *smpi_defined_in(const struct smpi_symbols *table, const char *name);
 struct smpi_definition {
     uintptr_t address; /* or 0 */
     int is_mpi_function;
+    uintptr_t stub; /* in its place, or 0 */
 };
 /* The first behind the probe's own. The simulator's stubs count as none. */
 struct smpi_definition smpi_definition_of(const char *name);

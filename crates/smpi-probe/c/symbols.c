@@ -90,8 +90,10 @@ static int search_module(struct dl_phdr_info *module, size_t size, void *data)
     if (!symbol)
         return 0;
     /* A stub hides a real MPI's function behind it. */
+    if (smpi_defined_in(&table, "smpi_stubs"))
+        search->found.stub = module->dlpi_addr + symbol->st_value;
     if (smpi_is_stand_in(&table))
-        return smpi_defined_in(&table, "smpi_stubs") != NULL;
+        return search->found.stub != 0;
     search->found.address = module->dlpi_addr + symbol->st_value;
     search->found.is_mpi_function = ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && smpi_defined_in(&table, "PMPI_Init");
     return 1;

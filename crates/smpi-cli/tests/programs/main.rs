@@ -333,7 +333,10 @@ fn what_is_not_simulated_is_absent(folder: &Folder) {
     assert!(linker.contains("MPI_Close_port"), "{linker}");
     let (output, report) = folder.run("mpicc.mpich -g \"$HERE/absent.c\" -o app && smpi run -np 1 ./app", 3);
     assert_eq!(output, "absent\n");
-    assert!(report.contains("MPI_Close_port is not supported") && report.contains("absent.c:12"), "{report}");
+    assert!(report.contains("MPI_Close_port is not supported") && report.contains("absent.c:18"), "{report}");
+    // Bound before the probe has hidden its wrappers.
+    let (_, report) = folder.run("LD_BIND_NOW=1 smpi run -np 1 ./app join", 3);
+    assert!(report.contains("MPI_Comm_join is not supported"), "{report}");
 }
 
 fn constants_are_those_of_mpich(folder: &Folder) {
