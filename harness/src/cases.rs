@@ -6,6 +6,7 @@ mod deadlocks;
 mod errors;
 mod flow_control;
 mod founding;
+mod front_end;
 mod growth;
 mod misuses;
 mod objects;
@@ -33,6 +34,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(errors::cases());
     cases.extend(flow_control::cases());
     cases.extend(founding::cases());
+    cases.extend(front_end::cases());
     cases.extend(growth::cases());
     cases.extend(misuses::cases());
     cases.extend(objects::cases());

@@ -1,7 +1,10 @@
 //! Writes `mpi.h` and the forwarding library's functions from the tables.
 
+mod knowledge;
+
 use std::collections::BTreeMap;
 
+use self::knowledge::Knowledge;
 use crate::constants::{ALL, Constant, DATATYPES, NamedDatatype, null_handle};
 use crate::{Data, Function, Parameter, Role, Shape, functions};
 
@@ -92,18 +95,29 @@ fn body(number: usize, function: &Function) -> String {
         }
         None => format!("smpi_call({number}, {arguments})"),
     };
-    let queueing = function.queued_if.map(|condition| queueing(number, function, condition, &arguments));
     match function.returns.as_str() {
         "double" => {
             format!("union {{ int64_t bits; double value; }} result = {{{call}}};\nreturn result.value;\n")
         }
-        returned => format!("{}return ({returned}){call};\n", queueing.unwrap_or_default()),
+        "int" => {
+            let Knowledge { before, is_sure, after_success, after } = Knowledge::of(number, function);
+            let queueing = function.queued_if.map(|condition| {
+                let condition = format!("({condition}) && (!smpi_may_return_errors || ({is_sure}))");
+                queueing(number, function, condition, &arguments) + " else "
+            });
+            format!(
+                "{before}int smpi_result = MPI_SUCCESS;\n{}smpi_result = {call};\n\
+                 if (!smpi_result && smpi_may_return_errors) {{\n{after_success}}}\n{after}return smpi_result;\n",
+                queueing.unwrap_or_default()
+            )
+        }
+        returned => format!("return ({returned}){call};\n"),
     }
 }
 
 /// Code that queues the call if it may: it copies what the call reads, and writes the handle itself.
-fn queueing(number: usize, function: &Function, condition: &str, arguments: &str) -> String {
-    let (mut condition, mut total) = (format!("({condition})"), "0".to_owned());
+fn queueing(number: usize, function: &Function, mut condition: String, arguments: &str) -> String {
+    let mut total = "0".to_owned();
     let (mut created, mut attach, mut finish) = ("0".to_owned(), String::new(), String::new());
     for parameter in &function.parameters {
         let name = parameter.name;
@@ -123,8 +137,8 @@ fn queueing(number: usize, function: &Function, condition: &str, arguments: &str
     }
     let result = if function.has(Role::Creates) { "int created = " } else { "" };
     format!(
-        "if ({condition} && smpi_may_queue({total})) {{\n{result}smpi_queue({number}, {created}, {arguments});\n\
-         {attach}{finish}smpi_commit();\nreturn MPI_SUCCESS;\n}}\n"
+        "if ({condition} && smpi_start_queueing({total})) {{\n{result}smpi_queue({number}, {created}, {arguments});\n\
+         {attach}{finish}smpi_commit();\n}}"
     )
 }
 

@@ -31,9 +31,9 @@ pub struct Sweep {
     /// Run again with each MPI call or allocation of your code failing, and report what the error paths leak
     #[arg(long)]
     faults: bool,
-    /// How many runs to make at once [default: as many as fill the cores]
+    /// How many cores to use, for runs of a sweep or for ranks of one run [default: all]
     #[arg(long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl Sweep {

@@ -1,22 +1,18 @@
-/* The rank's end of its socket: the queue of calls, and the callbacks that it runs while it waits. */
-#include "forward.h"
+/* The rank's side of a call: the queue of calls, and the callbacks that it runs while it waits. */
+#include "lanes.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
-/* A call is queued only while the queue stays within the first; the rest is for the call that sends it. */
-enum { QUEUE_BYTES = 128 << 10, SPARE_BYTES = 4 << 10, MOST_ATTACHED = 32 << 10 };
-enum { HEAD_BYTES = 16, INBOX_BYTES = 20 << 10 };
+/* A call is queued only while the queue stays within the first. One that is answered fits in any lane after that. */
+enum { QUEUE_BYTES = 128 << 10, MOST_ATTACHED = 32 << 10, MOST_ATTACHED_IF_ANSWERED = 2 << 10 };
 
 struct call {
     uint32_t bytes, stack;
@@ -26,7 +22,7 @@ struct call {
 };
 
 enum reply_kind { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
-enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2 };
+enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2, MAY_QUEUE_IF_SURE = 4 };
 
 /* An answer or a callback. `payload` more bytes follow it. */
 struct reply {
@@ -34,19 +30,17 @@ struct reply {
 };
 
 int smpi_has_callbacks;
-uint32_t smpi_function_in_progress;
+SMPI_THREAD_LOCAL uint32_t smpi_function_in_progress;
 
-static int channel = -1, may_queue, is_busy, running_callbacks;
+static int is_connected, may_queue;
 static uint32_t next_number, numbers_left;
-static int64_t queue[(QUEUE_BYTES + SPARE_BYTES) / 8];
-/* The queue starts with a head. What lies past `queued` belongs to a call that is not whole yet. */
-static size_t queued = HEAD_BYTES;
-static char inbox[INBOX_BYTES];
-static size_t unread_from, unread_bytes;
-/* The simulator binds a waiting thread to its own CPU; `affinity.rs` says why. These are the ones to go back to. */
-static cpu_set_t own_cpus;
-static int may_be_bound;
-static __thread __attribute__((tls_model("initial-exec"))) pid_t own_thread;
+
+/* A thread keeps its lane through the callbacks of its call, and through the calls that those make. */
+static SMPI_THREAD_LOCAL struct {
+    struct smpi_lane *lane;
+    int depth, is_busy;
+    size_t read_bytes;
+} own;
 
 void smpi_give_up(const char *message)
 {
@@ -54,40 +48,26 @@ void smpi_give_up(const char *message)
     _exit(2);
 }
 
-static void send_all(const void *data, size_t bytes)
+static void exchange(size_t bytes, int has_more)
 {
-    while (bytes) {
-        ssize_t sent = send(channel, data, bytes, MSG_NOSIGNAL);
-        if (sent < 0 && errno != EINTR)
-            smpi_give_up("the simulator is gone, or the program has closed its descriptor");
-        if (sent > 0)
-            data = (const char *)data + sent, bytes -= sent;
-    }
-}
-
-static void fill_inbox(void)
-{
-    /* A wait in `recv` would also be woken when the simulator reads, only to sleep again. */
-    poll(&(struct pollfd){.fd = channel, .events = POLLIN}, 1, -1);
-    ssize_t received = recv(channel, inbox, sizeof inbox, 0);
-    if (received > 0)
-        unread_from = 0, unread_bytes = received;
-    else if (!received || errno != EINTR) {
-        /* The run has been stopped. What this rank has printed so far should still be seen. */
-        fflush(NULL);
-        _exit(1);
-    }
+    smpi_hand_over(own.lane, bytes, has_more);
+    smpi_wait_for_turn(own.lane);
+    own.read_bytes = 0;
 }
 
 static void receive_all(void *data, size_t bytes)
 {
+    struct smpi_lane *lane = own.lane;
     while (bytes) {
-        if (!unread_bytes)
-            fill_inbox();
-        size_t part = bytes < unread_bytes ? bytes : unread_bytes;
-        memcpy(data, inbox + unread_from, part);
+        /* A reply that is larger than the lane comes in pieces. */
+        if (!lane->reply_bytes)
+            exchange(0, 0);
+        size_t left = lane->reply_bytes - own.read_bytes, part = bytes < left ? bytes : left;
+        memcpy(data, lane->data + own.read_bytes, part);
         data = (char *)data + part, bytes -= part;
-        unread_from += part, unread_bytes -= part;
+        own.read_bytes += part;
+        if (part == left)
+            __atomic_store_n(&lane->reply_bytes, 0, __ATOMIC_RELEASE);
     }
 }
 
@@ -106,48 +86,61 @@ static void receive_writes(uint32_t function, size_t bytes)
 static enum reply_kind receive_reply(struct reply *reply)
 {
     receive_all(reply, sizeof *reply);
-    if (may_be_bound)
-        sched_setaffinity(0, sizeof own_cpus, &own_cpus);
-    may_be_bound = 0;
     return reply->kind;
 }
 
+/* What lies past the queue belongs to a call that is not whole yet. */
 static struct call *open_call(void)
 {
-    return (struct call *)((char *)queue + queued);
+    return (struct call *)(own.lane->data + own.lane->queued_bytes);
 }
 
 static void begin(uint32_t function, uint32_t stack, int handle, const int64_t *arguments, size_t count)
 {
-    *open_call() = (struct call){sizeof(struct call) + count * 8, stack, function, count, handle};
-    memcpy(open_call()->arguments, arguments, count * 8);
+    struct call *call = open_call();
+    *call = (struct call){sizeof *call + count * 8, stack, function, count, handle};
+    memcpy(call->arguments, arguments, count * 8);
 }
 
-/* Sends the queue with the open call, and `bytes` of that call's `payload`. */
-static void flush(const void *payload, size_t bytes)
+/* Sends the queue with the open call and `bytes` of that call's `payload`, and waits for the reply. */
+static void flush(const char *payload, size_t bytes)
 {
-    size_t length = queued + open_call()->bytes;
-    if (!own_thread)
-        own_thread = gettid();
-    may_be_bound = !sched_getaffinity(0, sizeof own_cpus, &own_cpus) && CPU_COUNT(&own_cpus) > 1;
-    memcpy(queue, (uint32_t[4]){length - HEAD_BYTES + bytes, sched_getcpu(), may_be_bound ? own_thread : 0}, HEAD_BYTES);
+    size_t used = own.lane->queued_bytes + open_call()->bytes;
     open_call()->bytes += bytes;
-    queued = HEAD_BYTES;
-    send_all(queue, length);
-    send_all(payload, bytes);
+    do {
+        size_t room = smpi_room_in(own.lane) - used, part = bytes < room ? bytes : room;
+        memcpy(own.lane->data + used, payload, part);
+        payload += part, bytes -= part;
+        exchange(used + part, bytes > 0);
+        used = 0;
+    } while (bytes);
+}
+
+static int try_to_enter(int may_take_any_lane)
+{
+    if (smpi_is_forked || own.is_busy)
+        return 0;
+    own.is_busy = 1;
+    if (!own.depth && !(own.lane = smpi_take_lane(may_take_any_lane)))
+        return own.is_busy = 0;
+    return ++own.depth;
 }
 
 static void enter(void)
 {
     if (smpi_is_forked)
         smpi_give_up("a forked child of a rank cannot call MPI");
-    if (__atomic_exchange_n(&is_busy, 1, __ATOMIC_ACQUIRE))
-        smpi_give_up("two threads are in MPI at once, but the level provided is at most MPI_THREAD_SERIALIZED");
+    if (own.is_busy)
+        smpi_give_up("a signal handler has called MPI in the middle of another call");
+    if (!try_to_enter(1))
+        smpi_give_up(smpi_why_no_lane());
 }
 
 static void leave(void)
 {
-    __atomic_store_n(&is_busy, 0, __ATOMIC_RELEASE);
+    if (!--own.depth)
+        smpi_release_lane(own.lane);
+    own.is_busy = 0;
 }
 
 static void *map_file(const char *path, size_t bytes)
@@ -169,8 +162,7 @@ static void call_program(const struct reply *reply, char *payload, int64_t resul
     const struct smpi_closure *closure = smpi_closure_at(word[0]);
     const struct smpi_proxies *proxies = reply->kind == CALL || reply->kind == COPY_ATTRIBUTE ? smpi_proxies_of(word[2]) : NULL;
     MPI_Datatype datatype = word[1];
-    running_callbacks++;
-    leave();
+    own.is_busy = 0;
     if (proxies && reply->kind == CALL)
         results[0] = proxies->delete(word[0], word[1], word[2], 0, word[3], word[4]);
     else if (proxies)
@@ -185,8 +177,7 @@ static void call_program(const struct reply *reply, char *payload, int64_t resul
         results[0] = function(word[1], (int64_t)payload, 0, 0, 0, 0);
     else
         function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&count, (int64_t)&datatype, 0, 0);
-    enter();
-    running_callbacks--;
+    own.is_busy = 1;
     results[2] = flag;
 }
 
@@ -233,13 +224,13 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
     uint32_t stack = smpi_probe_stack();
     enter();
     /* In place of a handle, whether it has run out of numbers for them. */
-    begin(function, stack, -!numbers_left, arguments, count);
-    if (bytes && bytes <= SPARE_BYTES / 2) {
+    begin(function, stack, -(!numbers_left && smpi_has_one_lane()), arguments, count);
+    if (bytes && bytes <= MOST_ATTACHED_IF_ANSWERED) {
         smpi_function_in_progress = function + 1;
         smpi_attach(address, bytes);
         smpi_function_in_progress = 0;
     }
-    flush(NULL, 0);
+    flush("", 0);
     struct reply reply, error = {0};
     while (receive_reply(&reply) != ANSWER)
         if (reply.kind == WRITE)
@@ -248,7 +239,8 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
             error = reply;
         else
             run_callback(&reply);
-    may_queue = reply.words[1] & MAY_QUEUE;
+    may_queue = reply.words[1] & (MAY_QUEUE | MAY_QUEUE_IF_SURE);
+    smpi_may_return_errors |= reply.words[1] & MAY_QUEUE_IF_SURE;
     smpi_has_callbacks = reply.words[1] & HAS_CALLBACKS;
     if (reply.words[3])
         next_number = reply.words[2], numbers_left = reply.words[3];
@@ -263,20 +255,30 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
     return reply.words[0];
 }
 
-int smpi_may_block(void)
+int smpi_can_call(void)
 {
-    return !smpi_is_forked && !is_busy && !running_callbacks;
+    return !smpi_is_forked && !own.is_busy;
 }
 
-int smpi_may_queue(uint64_t bytes)
+int smpi_is_in_callback(void)
 {
-    return may_queue && numbers_left && bytes <= MOST_ATTACHED && queued + bytes + 512 <= QUEUE_BYTES;
+    return own.depth;
+}
+
+int smpi_start_queueing(uint64_t bytes)
+{
+    /* Calls in two lanes have no order, so none may be put off once there are two. */
+    if (!may_queue || bytes > MOST_ATTACHED || !smpi_has_one_lane() || !try_to_enter(0))
+        return 0;
+    if (numbers_left && own.lane->queued_bytes + bytes + 512 <= QUEUE_BYTES)
+        return 1;
+    leave();
+    return 0;
 }
 
 int smpi_queue(uint32_t function, int null_handle, const int64_t *arguments, size_t count)
 {
     uint32_t stack = smpi_probe_stack();
-    enter();
     int handle = 0;
     if (null_handle)
         handle = 0x80000000u | null_handle | next_number++, numbers_left--;
@@ -296,36 +298,42 @@ void smpi_attach(const void *address, uint64_t bytes)
 
 void smpi_commit(void)
 {
-    queued += open_call()->bytes;
+    __atomic_store_n(&own.lane->queued_bytes, own.lane->queued_bytes + open_call()->bytes, __ATOMIC_RELEASE);
     smpi_function_in_progress = 0;
     leave();
 }
 
-void smpi_send_last(enum smpi_notice notice, const int64_t *arguments, size_t count)
+void smpi_report_exit(int status)
 {
     /* Another thread, or a signal, may end a rank that is waiting for an answer. */
-    if (channel < 0 || smpi_is_forked || (is_busy && !smpi_function_in_progress))
+    if (!is_connected || !try_to_enter(0))
         return;
-    begin(notice, smpi_probe_stack(), 0, arguments, count);
-    flush(NULL, 0);
+    begin(SMPI_EXIT, smpi_probe_stack(), 0, SMPI_ARGUMENTS(status));
+    smpi_commit();
+}
+
+static void report_crash(int signal, void *address)
+{
+    if (!is_connected || !(smpi_function_in_progress || try_to_enter(1)))
+        return;
+    begin(SMPI_CRASH, smpi_probe_stack(), 0, SMPI_ARGUMENTS(signal, (int64_t)address, smpi_function_in_progress));
+    smpi_hand_over(own.lane, own.lane->queued_bytes + open_call()->bytes, 0);
 }
 
 void smpi_connect(void)
 {
-    if (channel >= 0)
+    if (is_connected)
         return;
-    const char *descriptor = getenv("SMPI_CHANNEL"), *record = getenv("SMPI_RECORD");
-    struct ucred simulator;
-    socklen_t length = sizeof simulator;
-    if (!descriptor || !record || !smpi_probe_attach || getsockopt(atoi(descriptor), SOL_SOCKET, SO_PEERCRED, &simulator, &length))
+    const char *record = getenv("SMPI_RECORD");
+    pid_t simulator = record && smpi_probe_attach ? smpi_open_lanes() : 0;
+    if (!simulator)
         smpi_give_up("this process has no simulator; start it with `smpi run`");
-    channel = atoi(descriptor);
-    fcntl(channel, F_SETFD, FD_CLOEXEC);
+    is_connected = 1;
     /* The simulator reads and writes this process's buffers, and may not be its parent. */
-    prctl(PR_SET_PTRACER, simulator.pid);
+    prctl(PR_SET_PTRACER, simulator);
     int is_open_mpi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") != NULL;
     dlerror();
-    int error = smpi_probe_attach(record, smpi_report_crash);
+    int error = smpi_probe_attach(record, report_crash);
     /* Room for the values that predefined attributes point to. */
     static int attributes[16];
     smpi_call(SMPI_HELLO, SMPI_ARGUMENTS(getpid(), error, is_open_mpi, (int64_t)attributes, (int64_t)MPI_UNWEIGHTED));

@@ -1,6 +1,6 @@
 /* The library that stands in for MPI in a rank's process, and forwards its calls to the simulator.
  *
- * `wire.rs` describes the messages. Only one rank runs at a time, and it runs until it needs an answer. */
+ * `wire.rs` describes the messages. A rank runs until it needs an answer. */
 #ifndef SMPI_FORWARD_H
 #define SMPI_FORWARD_H
 
@@ -12,6 +12,7 @@
 #include <stddef.h>
 
 #define SMPI_EXPORT __attribute__((visibility("default")))
+#define SMPI_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
 #pragma GCC visibility push(hidden)
 
@@ -28,13 +29,15 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
 /* Stops the run, for a function of the table that is not simulated. */
 SMPI_EXPORT int smpi_unsupported(uint32_t function);
 
-/* Whether MPI is running, and this is the one thread that may call it. */
-int smpi_is_only_caller(void);
-/* Whether the rank is outside every call and callback. */
-int smpi_may_block(void);
+/* Whether MPI has started, and this is the main thread, and nothing can be in the way of a call from it. */
+int smpi_may_call_unasked(void);
+/* False in a forked child, and in a signal handler that has interrupted a call. */
+int smpi_can_call(void);
+int smpi_is_in_callback(void);
+extern int smpi_is_finalized;
 
-/* Whether the next call may be queued with this many bytes of attachments. */
-int smpi_may_queue(uint64_t bytes);
+/* Whether the next call may be queued with this many bytes of attachments. If so, it must be. */
+int smpi_start_queueing(uint64_t bytes);
 /* Queues a call, and returns a handle for it to create if it is given the null handle of that kind. */
 int smpi_queue(uint32_t function, int null_handle, const int64_t *arguments, size_t count);
 /* Adds a copy of memory that the call being queued reads. */
@@ -42,11 +45,26 @@ void smpi_attach(const void *address, uint64_t bytes);
 /* Ends the call being queued. */
 void smpi_commit(void);
 
-/* Sends what is queued and then a notice, to which there is no answer. */
-void smpi_send_last(enum smpi_notice notice, const int64_t *arguments, size_t count);
+/* Whether errors come back to the program, so that only calls that are sure to succeed may be queued. */
+extern int smpi_may_return_errors;
+/* Whether the program is known to hold `handle`, which is of the kind of `null_handle`. */
+int smpi_is_live(int handle, int null_handle);
+/* Whether it is known to hold `handle`, or that is none that a call creates. */
+int smpi_is_usable(int handle);
+void smpi_note_live(int handle);
+void smpi_note_freed(int handle);
+/* One number for a function and the arguments that decide whether it succeeds. */
+uint64_t smpi_likeness(const int64_t *words, size_t count);
+int smpi_has_succeeded_before(uint64_t likeness);
+void smpi_note_success(uint64_t likeness);
+
+/* Waits until the simulator has a core for this rank. */
+void smpi_wait_for_start(void);
 /* Connects to the simulator, unless that has been done. */
 void smpi_connect(void);
-void smpi_report_crash(int signal, void *address);
+/* Lets several threads be in MPI at once. The rank must be connected. */
+void smpi_allow_threads(void);
+void smpi_report_exit(int status);
 /* Whether this process is a child that a rank has forked. */
 extern int smpi_is_forked;
 __attribute__((noreturn)) void smpi_give_up(const char *message);
@@ -54,7 +72,10 @@ __attribute__((noreturn)) void smpi_give_up(const char *message);
 /* Whether a free or a dup may run one of the program's callbacks. */
 extern int smpi_has_callbacks;
 /* The function whose arguments are being read or written here, plus one. */
-extern uint32_t smpi_function_in_progress;
+extern SMPI_THREAD_LOCAL uint32_t smpi_function_in_progress;
+
+/* Neither null nor `MPI_IN_PLACE`. */
+#define SMPI_IS_ADDRESS(pointer) ((intptr_t)(pointer) >= 4096)
 
 /* tools.c: `code`, if the tool interface has been started. */
 int smpi_tool_result(int code);

@@ -6,7 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static int is_initialized, is_finalized, thread_level;
+static int is_initialized, thread_level;
+int smpi_is_finalized;
 static pthread_t main_thread;
 
 static int unweighted, no_weights;
@@ -16,10 +17,9 @@ int *const MPI_WEIGHTS_EMPTY = &no_weights;
 static MPI_Fint no_status, no_statuses;
 MPI_Fint *MPI_F_STATUS_IGNORE = &no_status, *MPI_F_STATUSES_IGNORE = &no_statuses;
 
-int smpi_is_only_caller(void)
+int smpi_may_call_unasked(void)
 {
-    return is_initialized && !is_finalized && thread_level <= MPI_THREAD_FUNNELED &&
-           pthread_equal(pthread_self(), main_thread);
+    return is_initialized && thread_level != MPI_THREAD_SERIALIZED && pthread_equal(pthread_self(), main_thread) && smpi_can_call();
 }
 
 int smpi_unsupported(uint32_t function)
@@ -44,57 +44,53 @@ int PMPI_Init(int *argc, char ***argv)
 
 int PMPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
-    *provided = thread_level = required < MPI_THREAD_SERIALIZED ? required : MPI_THREAD_SERIALIZED;
+    *provided = thread_level = required < MPI_THREAD_MULTIPLE ? required : MPI_THREAD_MULTIPLE;
+    smpi_connect();
+    if (thread_level == MPI_THREAD_MULTIPLE)
+        smpi_allow_threads();
     return PMPI_Init(argc, argv);
 }
 
 int PMPI_Finalize(void)
 {
     int result = forward_MPI_Finalize();
-    is_finalized = 1;
+    smpi_is_finalized = 1;
     smpi_end_closures();
     return result;
 }
 
-/* What the communicators that were last asked about have said. A handle is not used again after its free. */
-static struct known_comm {
-    MPI_Comm comm;
-    int rank, size;
-} known[64];
+/* What the communicators that were last asked about have said: each word is a handle above its answer, so that
+ * threads need no lock. A handle is not used again after its free. */
+enum { KNOWN_COMMS = 64 };
+static _Atomic uint64_t known_ranks[KNOWN_COMMS], known_sizes[KNOWN_COMMS];
 
-static struct known_comm *slot_of(MPI_Comm comm)
+static int ask_once(int (*forward)(MPI_Comm, int *), MPI_Comm comm, _Atomic uint64_t *known, int *value)
 {
-    struct known_comm *slot = &known[(unsigned)comm % 64];
-    if (slot->comm != comm || !comm || is_finalized)
-        *slot = (struct known_comm){comm, -1, -1};
-    return slot;
-}
-
-static int ask_once(int (*forward)(MPI_Comm, int *), MPI_Comm comm, int *kept, int *value)
-{
+    _Atomic uint64_t *slot = &known[(unsigned)comm % KNOWN_COMMS];
+    uint64_t kept = *slot;
     int result = MPI_SUCCESS;
-    if (*kept >= 0 && value)
-        *value = *kept;
+    if (comm && kept >> 32 == (uint32_t)comm && value && !smpi_is_finalized)
+        *value = (int)kept;
     else if ((result = forward(comm, value)) == MPI_SUCCESS)
-        *kept = *value;
+        *slot = (uint64_t)comm << 32 | (uint32_t)*value;
     return result;
 }
 
 int PMPI_Comm_rank(MPI_Comm comm, int *rank)
 {
-    return ask_once(forward_MPI_Comm_rank, comm, &slot_of(comm)->rank, rank);
+    return ask_once(forward_MPI_Comm_rank, comm, known_ranks, rank);
 }
 
 int PMPI_Comm_size(MPI_Comm comm, int *size)
 {
-    return ask_once(forward_MPI_Comm_size, comm, &slot_of(comm)->size, size);
+    return ask_once(forward_MPI_Comm_size, comm, known_sizes, size);
 }
 
 static int free_comm(int (*forward)(MPI_Comm *), MPI_Comm *comm)
 {
-    MPI_Comm freed = comm ? *comm : MPI_COMM_NULL;
+    unsigned freed = comm ? *comm : MPI_COMM_NULL;
     int result = forward(comm);
-    slot_of(freed)->comm = 0;
+    known_ranks[freed % KNOWN_COMMS] = known_sizes[freed % KNOWN_COMMS] = 0;
     return result;
 }
 
@@ -134,7 +130,7 @@ int PMPI_Get_library_version(char *version, int *length)
 #define GIVE(place, value) return (place) ? (*(place) = (value), MPI_SUCCESS) : MPI_ERR_ARG
 
 int PMPI_Initialized(int *flag) { GIVE(flag, is_initialized); }
-int PMPI_Finalized(int *flag) { GIVE(flag, is_finalized); }
+int PMPI_Finalized(int *flag) { GIVE(flag, smpi_is_finalized); }
 int PMPI_Query_thread(int *provided) { GIVE(provided, thread_level); }
 int PMPI_Is_thread_main(int *flag) { GIVE(flag, !!pthread_equal(pthread_self(), main_thread)); }
 int PMPI_Comm_get_parent(MPI_Comm *parent) { GIVE(parent, MPI_COMM_NULL); }

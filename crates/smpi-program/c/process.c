@@ -21,15 +21,10 @@ static void note_fork(void)
     smpi_is_forked = 1;
 }
 
-void smpi_report_crash(int signal, void *address)
-{
-    smpi_send_last(SMPI_CRASH, SMPI_ARGUMENTS(signal, (int64_t)address, smpi_function_in_progress));
-}
-
 static void report_exit(int status, void *unused)
 {
     (void)unused;
-    smpi_send_last(SMPI_EXIT, SMPI_ARGUMENTS(status));
+    smpi_report_exit(status);
 }
 
 /* A program that is started by hand, as configure scripts do, becomes the one rank of a run. */
@@ -55,8 +50,10 @@ __attribute__((constructor)) static void start(int argc, char **argv)
     if (!getenv("SMPI_CHANNEL") && argc > 0)
         run_alone(argc, argv);
     const char *simulator = getenv("SMPI_PARENT");
-    if (simulator && atoi(simulator) == getppid())
+    if (simulator && atoi(simulator) == getppid()) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        smpi_wait_for_start();
+    }
     pthread_atfork(NULL, NULL, note_fork);
     /* Even into a pipe, so that the ranks' lines come whole and in order, and survive a crash. */
     setvbuf(stdout, NULL, _IOLBF, 0);

@@ -19,7 +19,7 @@ static int64_t now(void)
 SMPI_EXPORT int nanosleep(const struct timespec *length, struct timespec *left)
 {
     struct timespec rest;
-    if (smpi_is_only_caller() && smpi_may_block() && (uint64_t)length->tv_sec <= UINT32_MAX &&
+    if (smpi_may_call_unasked() && !smpi_is_finalized && !smpi_is_in_callback() && (uint64_t)length->tv_sec <= UINT32_MAX &&
         (uint64_t)length->tv_nsec < NANOSECONDS) {
         int64_t start = now(), wanted = (int64_t)length->tv_sec * NANOSECONDS + length->tv_nsec;
         smpi_call(SMPI_SLEEP, SMPI_ARGUMENTS(wanted));

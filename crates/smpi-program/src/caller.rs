@@ -70,6 +70,10 @@ impl<'a> Caller<'a> {
         })
     }
 
+    pub(crate) fn is_queued(&self) -> bool {
+        self.queued.is_some()
+    }
+
     /// Each parameter with its argument, for the rules that the table gives for every call.
     pub(crate) fn parameters(&self) -> impl Iterator<Item = (&'static Parameter, i64)> {
         self.function.parameters.iter().zip(self.words.iter().copied())

@@ -1,6 +1,7 @@
 //! MPI's C functions in terms of the core, a module per chapter of the table, and what every call goes through.
 
 mod attributes;
+mod clock;
 mod collectives;
 mod communicators;
 mod datatypes;
@@ -8,8 +9,10 @@ mod environment;
 mod errors;
 mod file_view;
 mod files;
+mod generalized;
 mod groups;
 mod infos;
+mod meetings;
 mod one_sided;
 mod ops;
 mod point_to_point;
@@ -25,6 +28,8 @@ use smpi_calls::{Call, Effect, Kind, Role, Shape, constants as c};
 use smpi_core::front_end::FrontEnd;
 
 pub(crate) use self::datatypes::Parameterized;
+pub(crate) use self::generalized::Due;
+pub(crate) use self::meetings::Meetings;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::process::Stage;
 use crate::wire::Packet;
@@ -32,7 +37,7 @@ use crate::wire::Packet;
 /// What C has, and the core has no use for.
 #[derive(Default)]
 pub(crate) struct State {
-    /// Whether an error may come back to the program, so that it must wait for every answer.
+    /// Whether an error may come back to the program, so that it may queue only what is sure to succeed.
     pub(crate) may_return_errors: bool,
     /// Whether a free or a dup may run one of the program's functions.
     pub(crate) has_callbacks: bool,
@@ -42,8 +47,7 @@ pub(crate) struct State {
     pub(crate) unweighted: u64,
     /// The words of the [`Reply::HandleError`](super::wire::Reply::HandleError) that goes with the next answer.
     pub(crate) error_to_handle: Option<[i64; 3]>,
-    /// The calls of `MPI_Wtime` since any other.
-    pub(crate) clock_readings: u64,
+    pub(crate) clock: clock::Clock,
     /// `MPI_APPNUM`: which of the job's commands it runs.
     pub(crate) part: usize,
     /// Whether it has called `MPI_Init`.
@@ -92,7 +96,11 @@ pub(crate) async fn carry_out(caller: &Caller<'_>, packet: &Packet<'_>) -> Optio
         Err(stop @ (Stop::Handled(code) | Stop::Invalid(code))) => {
             let is_handled = matches!(stop, Stop::Handled(_));
             let raised = write_null_handles(caller).and_then(|()| errors::raise(caller, code, is_handled));
-            raised.ok().map(|()| code.into())
+            if raised.is_ok() && !rank.is_aborted() && caller.is_queued() {
+                let cause = format!("{name} failed with error code {code}, too late to return it");
+                process.fail(stack, cause);
+            }
+            (raised.is_ok() && !caller.is_queued()).then(|| code.into())
         }
     };
     front_end.leave(outer);
@@ -104,7 +112,7 @@ async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
         Call::decode(packet.function.into(), &packet.arguments).ok_or_else(|| caller.unsupported(""))?;
     check(caller)?;
     if !matches!(call, Call::Environment(Environment::Wtime)) {
-        caller.process.state.borrow_mut().clock_readings = 0;
+        caller.process.state.borrow_mut().clock.in_a_row = 0;
     }
     // Boxed, or every rank's future would be as large as the largest.
     match call {
@@ -112,12 +120,12 @@ async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
         Call::Errors(call) => errors::carry_out(caller, call),
         Call::PointToPoint(call) => Box::pin(point_to_point::carry_out(caller, call)).await,
         Call::Requests(call) => Box::pin(requests::carry_out(caller, call)).await,
-        Call::Datatypes(call) => datatypes::carry_out(caller, call),
+        Call::Datatypes(call) => datatypes::carry_out(caller, call).await,
         Call::Collectives(call) => Box::pin(collectives::carry_out(caller, call)).await,
         Call::Ops(call) => ops::carry_out(caller, call),
         Call::Groups(call) => groups::carry_out(caller, call),
         Call::Communicators(call) => Box::pin(communicators::carry_out(caller, call)).await,
-        Call::Attributes(call) => attributes::carry_out(caller, call),
+        Call::Attributes(call) => Box::pin(attributes::carry_out(caller, call)).await,
         Call::Topologies(call) => Box::pin(topologies::carry_out(caller, call)).await,
         Call::Infos(call) => infos::carry_out(caller, call),
         Call::Windows(call) => Box::pin(windows::carry_out(caller, call)).await,

@@ -2,7 +2,7 @@
 
 use crate::wire;
 
-/// Past this, the copies through the socket cost more than the system calls.
+/// Past this, the copies through the lane cost more than the system calls.
 const MOST_BYTES: usize = 16 << 10;
 /// No machine has smaller pages.
 const PAGE_BYTES: u64 = 4096;
@@ -14,7 +14,7 @@ pub(crate) struct Deferred {
     /// Pages that a direct write has reached. Only these take deferred ones, so that a wild pointer is the error of the
     /// call that it was given to. Each is stored plus one.
     good_pages: [u64; REMEMBERED_PAGES],
-    /// Once the rank has a window, whose memory others may look at while it waits.
+    /// Once the rank has a window or a second thread in MPI, so that others may look at its memory while it waits.
     pub(crate) is_forbidden: bool,
 }
 

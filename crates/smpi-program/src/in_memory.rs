@@ -35,7 +35,7 @@ use smpi_core::{Failure, Outcome, Place, Sim, SimError};
 
 pub use self::library::Mpi;
 pub use self::memory::Array;
-use crate::link::{Disconnected, Link};
+use crate::link::{Disconnected, Link, Received, Wait};
 use crate::process::{Job, Process};
 use crate::serve;
 use crate::wire::{self, Hello, Reply};
@@ -77,17 +77,17 @@ struct InMemory {
 }
 
 impl Link for InMemory {
-    fn receive(&self) -> Result<Vec<u8>, Disconnected> {
+    fn receive(&self, _: usize, _: Wait) -> Result<Received, Disconnected> {
         let mut context = Context::from_waker(Waker::noop());
         let state = self.code.borrow_mut().as_mut().map(|code| code.as_mut().poll(&mut context));
         if state == Some(Poll::Pending) {
-            return Ok(self.mpi.take_batch());
+            return Ok(Received::Batch(self.mpi.take_batch()));
         }
         self.stop();
         Err(Disconnected::Exited(ExitStatus::default()))
     }
 
-    fn send(&self, writes: &[u8], reply: Reply, words: &[i64], payload: &[&[u8]]) {
+    fn send(&self, _: usize, writes: &[u8], reply: Reply, words: &[i64], payload: &[&[u8]]) {
         for (address, bytes) in wire::attachments(writes) {
             self.scatter(bytes, &[(address, bytes.len())]).expect("a call writes within its arguments");
         }

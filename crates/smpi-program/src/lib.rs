@@ -1,6 +1,7 @@
-//! Runs a C or C++ program on the simulator: one process for each rank, and one of them running at a time.
+//! Runs a C or C++ program on the simulator, with one process for each rank.
 //!
-//! A rank's future reads its process's calls from a socket, decodes them, awaits the core and answers.
+//! A rank's future takes its process's calls from shared memory, decodes them, awaits the core and answers. It then
+//! lets the other ready ranks go first, so they compute at the same time while their calls keep one order.
 //! [`in_memory`] puts a Rust function in the place of the process.
 
 mod caller;
@@ -9,11 +10,13 @@ mod child;
 mod codes;
 mod deferred;
 mod findings;
+mod guard;
 mod handles;
 pub mod in_memory;
 mod link;
 mod memory;
 mod objects;
+mod outside;
 mod patience;
 mod process;
 mod serve;
@@ -23,6 +26,7 @@ mod wire;
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::io;
+use std::num::NonZero;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -33,10 +37,12 @@ use smpi_core::{Outcome, Sim};
 use smpi_report::Samples;
 
 use self::child::{Child, Launch};
+use self::guard::Guard;
 use self::process::{Job, Process, Stage};
 pub use self::toolchain::{Language, Toolchain};
 
-/// The descriptors that the simulator needs besides one for each rank.
+/// A socket, and a pipe each for standard output and error.
+const DESCRIPTORS_PER_RANK: u64 = 3;
 const SPARE_DESCRIPTORS: u64 = 32;
 
 /// A program to run on simulated ranks.
@@ -49,6 +55,8 @@ pub struct Program {
     pub later_parts: Vec<(u32, Vec<OsString>)>,
     /// How long a run may take in real time.
     pub timeout: Option<Duration>,
+    /// The most ranks that compute at the same time. With none, the system shares out the cores.
+    pub jobs: Option<NonZero<usize>>,
     /// Stops the run when it becomes true, as a signal handler may make it.
     pub interrupt: Arc<AtomicBool>,
     /// Whether to send the ranks' standard output to standard error.
@@ -82,6 +90,7 @@ impl Program {
             command,
             later_parts: Vec::new(),
             timeout: None,
+            jobs: None,
             interrupt,
             diverts_output: false,
             may_skip_mpi: false,
@@ -90,19 +99,27 @@ impl Program {
         }
     }
 
-    /// Runs it as each of `ranks` ranks of `sim`. They share this process's output, and rank 0 reads its input.
+    /// Runs it as each of `ranks` ranks of `sim`. Their output becomes this process's, and rank 0 reads its input.
     ///
     /// When it returns, no rank's process and no temporary file is left.
     pub fn run(&self, sim: Sim<'_>, ranks: usize) -> io::Result<Finished> {
         allow_descriptors(ranks)?;
         let job = Job::new()?;
+        let guard = Guard::of(job.folder.path())?;
+        let finished = self.run_job(sim, ranks, job);
+        // Only now that the folder is gone.
+        drop(guard);
+        finished
+    }
+
+    fn run_job(&self, sim: Sim<'_>, ranks: usize, job: Rc<Job>) -> io::Result<Finished> {
         let launch = Launch::new(self);
         let processes = RefCell::new(Vec::new());
         let outcome = sim.ranks(ranks).run(async |rank| {
             let index = rank.index() as u32;
             match Child::start(&launch, index, job.record_path(index)) {
                 Ok(child) => {
-                    let process = Process::new(&job, rank, Rc::new(child));
+                    let process = Process::new(&job, rank, child);
                     process.state.borrow_mut().part = self.part_of(index).0;
                     processes.borrow_mut().push(Rc::clone(&process));
                     serve::to_the_end(rank, &process).await;
@@ -114,15 +131,15 @@ impl Program {
             }
             Ok(())
         });
-        launch.affinity.release();
         let mut processes = processes.into_inner();
         processes.sort_by_key(|process| process.index);
         processes.iter().for_each(|process| process.link.stop());
         if let Some(error) = job.error.take() {
             return Err(error);
         }
-        let (outcome, samples) =
+        let (mut outcome, samples) =
             findings::complete(outcome.map_err(io::Error::other)?, self, &job, &processes)?;
+        outcome.notes.extend(job.outside.notes());
         let has_ended = outcome.failure.is_none() && outcome.last_to_end.is_some();
         let status = job.status.get().unwrap_or(u8::from(!has_ended));
         let has_used_mpi = processes.iter().any(|process| process.stage.get() >= Stage::Initialized);
@@ -146,13 +163,13 @@ impl Program {
 
 fn allow_descriptors(ranks: usize) -> io::Result<()> {
     let (current, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    let needed = ranks as u64 + SPARE_DESCRIPTORS;
+    let needed = ranks as u64 * DESCRIPTORS_PER_RANK + SPARE_DESCRIPTORS;
     if most < needed {
         let cause = format!("{ranks} ranks need {needed} open files, but `ulimit -Hn` allows {most}");
         return Err(io::Error::other(cause));
     }
-    // Twice as many, since each rank may also have a file open.
-    let wanted = most.min(2 * needed);
+    // Each rank may also have a file open.
+    let wanted = most.min(needed + ranks as u64 + SPARE_DESCRIPTORS);
     if current < wanted {
         setrlimit(Resource::RLIMIT_NOFILE, wanted, most)?;
     }

@@ -1,6 +1,7 @@
 //! A rank's memory as its calls see it: the copies that came with the call first, and small writes held back.
 
 use std::cell::RefCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use smpi_core::front_end::AddressSpace;
@@ -13,11 +14,35 @@ pub(crate) struct Memory {
     /// Memory as it was at the call that is being carried out. If that was queued, the rank has run on since.
     attachments: RefCell<Vec<u8>>,
     pub(crate) deferred: RefCell<Deferred>,
+    pub(crate) retired: RefCell<Option<Retired>>,
+}
+
+/// The buffers of a call that the rank has left early, which are its own again.
+pub(crate) struct Retired {
+    /// Where it lay, and a copy. Another operation may be reading it too.
+    pub(crate) operand: (u64, Vec<u8>),
+    /// Neither read nor written.
+    pub(crate) results: Range<u64>,
+}
+
+impl Retired {
+    /// Returns whether the read is of these buffers.
+    fn read(&self, address: u64, bytes: &mut [u8]) -> bool {
+        let (start, copy) = &self.operand;
+        let part =
+            address.checked_sub(*start).and_then(|offset| copy.get(offset as usize..)?.get(..bytes.len()));
+        part.map(|part| bytes.copy_from_slice(part)).is_some() || self.results.contains(&address)
+    }
 }
 
 impl Memory {
     pub(crate) fn new(direct: Rc<dyn AddressSpace>) -> Memory {
-        Memory { direct, attachments: RefCell::default(), deferred: RefCell::default() }
+        Memory {
+            direct,
+            attachments: RefCell::default(),
+            deferred: RefCell::default(),
+            retired: RefCell::default(),
+        }
     }
 
     pub(crate) fn attach(&self, attachments: &[u8]) {
@@ -32,7 +57,7 @@ impl Memory {
     }
 
     /// Makes the deferred writes, which a direct read or write must come after.
-    fn catch_up(&self) -> Result<(), u64> {
+    pub(crate) fn catch_up(&self) -> Result<(), u64> {
         if self.deferred.borrow().writes.is_empty() {
             return Ok(());
         }
@@ -52,11 +77,21 @@ impl AddressSpace for Memory {
         {
             return Ok(());
         }
+        if let (&[(address, _)], Some(retired)) = (runs, &*self.retired.borrow())
+            && retired.read(address, bytes)
+        {
+            return Ok(());
+        }
         self.catch_up()?;
         self.direct.gather(runs, bytes)
     }
 
     fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
+        if let (&[(address, _)], Some(retired)) = (runs, &*self.retired.borrow())
+            && retired.results.contains(&address)
+        {
+            return Ok(());
+        }
         if !self.deferred.borrow_mut().take(bytes, runs) {
             self.catch_up()?;
             self.direct.scatter(bytes, runs)?;

@@ -25,7 +25,7 @@ pub(crate) struct Patience {
 }
 
 impl Patience {
-    /// To be called after each batch.
+    /// To be called after each batch, unless a rank that the run goes on without may yet end the stall.
     pub(crate) fn check(&mut self, front_end: &FrontEnd<'_>, link: &dyn Link, total: &Stall) {
         let Some(stall) = front_end.stall() else { return };
         self.polls = (self.polls + 1) % POLLS_BETWEEN_READINGS;

@@ -1,21 +1,25 @@
 //! What the simulator keeps for one MPI process, and for the job that it is part of.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, RefCell, RefMut};
+use std::collections::VecDeque;
+use std::future::poll_fn;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::pin::Pin;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use smpi_core::front_end::FrontEnd;
+use smpi_core::front_end::{FrontEnd, Parked};
 use smpi_core::{Buf, Datatype, Failure, Rank};
 use smpi_report::StackId;
 use tempfile::TempDir;
 
-use crate::calls::{Parameterized, State};
+use crate::calls::{Due, Meetings, Parameterized, State};
 use crate::handles::Handles;
-use crate::link::Link;
+use crate::link::{Disconnected, Link, Received, Wait};
 use crate::memory::Memory;
+use crate::outside::Outside;
 use crate::patience::Stall;
 use crate::wire::Reply;
 
@@ -31,6 +35,36 @@ pub(crate) struct Process {
     pub(crate) stage: Cell<Stage>,
     /// The name and stack of its latest call.
     pub(crate) latest: Cell<(&'static str, u32)>,
+    pub(crate) lanes: RefCell<Vec<Lane>>,
+    /// The lane whose task is running, if one is.
+    pub(crate) lane_in_service: Cell<Option<usize>>,
+    /// Whether a queued call is being carried out.
+    pub(crate) is_behind: Cell<bool>,
+    /// Whether it has the answer to the call that is still being carried out.
+    pub(crate) is_ahead: Cell<bool>,
+    /// Whether [`Outside`] looks out for its calls.
+    pub(crate) is_watched: Cell<bool>,
+}
+
+/// The simulator's side of one of a process's lanes.
+#[derive(Default)]
+pub(crate) struct Lane {
+    pub(crate) server: Server,
+    /// Whether a thread waits in it, and so can run a callback.
+    pub(crate) is_waiting: bool,
+    /// Calls that were received early, for the sake of a callback.
+    pub(crate) held_back: VecDeque<Received>,
+    pub(crate) due: Vec<Due>,
+}
+
+/// The task that serves a lane.
+#[derive(Default)]
+pub(crate) enum Server {
+    #[default]
+    Vacant,
+    Busy,
+    /// It waits for the lane's next call, while the run goes on.
+    Parked(Parked),
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -55,6 +89,8 @@ pub(crate) struct Job {
     /// For a rank that is the first in an `MPI_File_open`, the shared pointer of that file.
     pub(crate) opening_files: RefCell<FxHashMap<i32, Rc<Cell<u64>>>>,
     pub(crate) stall: Stall,
+    pub(crate) outside: Outside,
+    pub(crate) meetings: Meetings,
     /// The first rank to fail.
     pub(crate) failure: RefCell<Option<Failure>>,
     /// The exit status of that rank, as a shell gives it, if it chose one or died of a signal.
@@ -78,13 +114,59 @@ impl Process {
             state: RefCell::default(),
             stage: Cell::new(Stage::Started),
             latest: Cell::new(("", 0)),
+            lanes: RefCell::new(vec![Lane { server: Server::Busy, ..Lane::default() }]),
+            lane_in_service: Cell::new(None),
+            is_behind: Cell::new(false),
+            is_ahead: Cell::new(false),
+            is_watched: Cell::new(false),
         })
+    }
+
+    pub(crate) fn lane(&self, number: usize) -> RefMut<'_, Lane> {
+        let mut lanes = self.lanes.borrow_mut();
+        if lanes.len() <= number {
+            lanes.resize_with(number + 1, Lane::default);
+        }
+        RefMut::map(lanes, |lanes| &mut lanes[number])
+    }
+
+    pub(crate) fn lane_number(&self) -> usize {
+        self.lane_in_service.get().unwrap_or(0)
+    }
+
+    pub(crate) fn current_lane(&self) -> RefMut<'_, Lane> {
+        self.lane(self.lane_number())
+    }
+
+    pub(crate) fn has_parked_lane(&self) -> bool {
+        self.lanes.borrow().iter().any(|lane| matches!(lane.server, Server::Parked(_)))
+    }
+
+    /// Makes `lane` the current one whenever `work` runs.
+    pub(crate) fn in_lane<F: Future>(
+        &self,
+        lane: usize,
+        mut work: Pin<&mut F>,
+    ) -> impl Future<Output = F::Output> {
+        poll_fn(move |context| {
+            let outer = self.lane_in_service.replace(Some(lane));
+            let polled = work.as_mut().poll(context);
+            self.lane_in_service.set(outer);
+            polled
+        })
+    }
+
+    pub(crate) fn receive(&self, lane: usize, wait: Wait) -> Result<Received, Disconnected> {
+        let received = self.link.receive(lane, wait)?;
+        self.lane(lane).is_waiting = matches!(received, Received::Batch(_));
+        Ok(received)
     }
 
     /// Sends the deferred writes, and then `reply`.
     pub(crate) fn send(&self, reply: Reply, words: &[i64], payload: &[&[u8]]) {
         let writes = &mut self.memory.deferred.borrow_mut().writes;
-        self.link.send(writes, reply, words, payload);
+        self.current_lane().is_waiting = false;
+        self.link.send(self.lane_number(), writes, reply, words, payload);
         writes.clear();
     }
 
@@ -113,6 +195,8 @@ impl Job {
             parameterized_types: RefCell::default(),
             opening_files: RefCell::default(),
             stall: Stall::default(),
+            outside: Outside::default(),
+            meetings: Meetings::default(),
             failure: RefCell::default(),
             status: Cell::new(None),
             was_halted: Cell::new(false),

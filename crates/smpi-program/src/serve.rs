@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
 use std::process::ExitStatus;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -13,14 +14,16 @@ use smpi_core::Rank;
 use smpi_core::front_end::FrontEnd;
 
 use crate::caller::{Caller, Stop};
-use crate::calls;
-use crate::link::Disconnected;
+use crate::link::{Disconnected, Received, Wait};
 use crate::patience::Patience;
-use crate::process::{Job, Process, Stage};
+use crate::process::{Job, Process, Server, Stage};
 use crate::wire::{self, Hello, Packet, Reply};
+use crate::{calls, child, outside};
 
 /// The simulated seconds for which the others run on, when a rank has left without `MPI_Finalize`.
 const LAST_SECONDS: f64 = 1.0;
+/// The simulated seconds between two looks at whether a rank's first lane has caught up.
+const CATCH_UP_SECONDS: f64 = 1e-6;
 /// What a shell adds to the number of a signal, to make it an exit status.
 const SIGNALLED: i32 = 128;
 
@@ -37,17 +40,56 @@ enum End {
     Unfinalized,
     /// The job's failure or error has been noted.
     Halt,
+    /// A further lane has no call for now.
+    Vacated,
+}
+
+/// What a lane is being served for.
+#[derive(Clone, Copy, PartialEq)]
+enum Level {
+    Program,
+    Callback,
+    /// A callback during which no other task may run.
+    InstantCallback,
 }
 
 /// Serves the process until it exits. After a failure, it ends the run.
 pub(crate) async fn to_the_end(rank: &Rank, process: &Rc<Process>) {
-    match serve(rank, process).await {
-        Err(End::Exited) => {}
-        Err(End::Unfinalized) => {
-            rank.sleep(LAST_SECONDS).await;
-            halt(rank, &process.job).await;
+    let end = process.in_lane(0, pin!(serve(rank, process, Level::Program))).await;
+    finish(rank, process, end.err().unwrap_or(End::Halt)).await;
+}
+
+/// Serves a further lane for as long as calls come in it.
+pub(crate) async fn further_thread(rank: Rank, process: Rc<Process>, lane: usize) {
+    if let Some(child) = process.link.child().filter(|child| !child.is_over()) {
+        process.job.outside.note_real_time(&process, "had several threads in MPI at once");
+        // The thread may count on all that another has done before, so nothing may be put off any more.
+        process.memory.deferred.borrow_mut().is_forbidden = true;
+        let _ = process.memory.catch_up();
+        while (child.is_behind() || process.is_behind.get() || !process.lane(0).held_back.is_empty())
+            && !child.is_over()
+        {
+            child::wait_for_any(&[child], Duration::from_secs_f64(CATCH_UP_SECONDS), || false);
+            outside::dispatch(&rank, &process);
+            rank.sleep(CATCH_UP_SECONDS).await;
         }
-        Ok(_) | Err(End::Halt) => halt(rank, &process.job).await,
+    }
+    let end = process.in_lane(lane, pin!(serve(&rank, &process, Level::Program))).await;
+    process.lane(lane).server = Server::Vacant;
+    finish(&rank, &process, end.err().unwrap_or(End::Halt)).await;
+    FrontEnd(&rank).settle().await;
+}
+
+async fn finish(rank: &Rank, process: &Rc<Process>, end: End) {
+    if matches!(end, End::Vacated) {
+        return;
+    }
+    outside::forget(rank, process);
+    if matches!(end, End::Unfinalized) {
+        rank.sleep(LAST_SECONDS).await;
+    }
+    if !matches!(end, End::Exited) {
+        halt(rank, &process.job).await;
     }
 }
 
@@ -65,12 +107,23 @@ pub(crate) async fn callback(
     words: &[i64],
     payload: &[&[u8]],
 ) -> Result<Returned, Stop> {
+    run_callback(rank, process, Level::Callback, reply, words, payload).await
+}
+
+async fn run_callback(
+    rank: &Rank,
+    process: &Rc<Process>,
+    level: Level,
+    reply: Reply,
+    words: &[i64],
+    payload: &[&[u8]],
+) -> Result<Returned, Stop> {
     if rank.is_aborted() {
         return Err(Stop::Halt);
     }
     process.send(reply, words, payload);
     let outer = process.latest.get();
-    let returned = Box::pin(serve(rank, process)).await;
+    let returned = Box::pin(serve(rank, process, level)).await;
     process.latest.set(outer);
     returned.map_err(|_| {
         process.fail(outer.1, format!("the process ended before a callback in {} had returned", outer.0));
@@ -80,7 +133,7 @@ pub(crate) async fn callback(
     })
 }
 
-/// As [`callback`], where the core refuses calls that block.
+/// As [`callback`], where the core refuses calls that block. Any task may ask for it.
 pub(crate) fn callback_now(
     rank: &Rank,
     process: &Rc<Process>,
@@ -88,34 +141,74 @@ pub(crate) fn callback_now(
     words: &[i64],
     payload: &[&[u8]],
 ) -> Result<Returned, Stop> {
-    let callback = std::pin::pin!(callback(rank, process, reply, words, payload));
-    match callback.poll(&mut Context::from_waker(Waker::noop())) {
+    let lane = process.lane_in_service.get().unwrap_or_else(|| waiting_lane(process));
+    let callback = pin!(run_callback(rank, process, Level::InstantCallback, reply, words, payload));
+    match pin!(process.in_lane(lane, callback)).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(returned) => returned,
         Poll::Pending => Err(Stop::Halt),
     }
 }
 
-/// Answers batches until one ends a callback.
-async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
-    let speed = FrontEnd(rank).measured_speed();
+/// A non-blocking reduction may need the program's op while the rank computes, and then waits for its next call.
+fn waiting_lane(process: &Process) -> usize {
+    loop {
+        let lanes = process.link.child().map_or(1, |child| child.lane_count());
+        if let Some(lane) = (0..lanes).find(|&lane| process.lane(lane).is_waiting) {
+            return lane;
+        }
+        for lane in 0..lanes {
+            match process.receive(lane, Wait::Briefly) {
+                Ok(Received::Nothing) => {}
+                Ok(received) => process.lane(lane).held_back.push_back(received),
+                // The callback will find that out again.
+                Err(_) => return lane,
+            }
+        }
+    }
+}
+
+/// Answers the current lane's batches until one ends a callback.
+async fn serve(rank: &Rank, process: &Rc<Process>, level: Level) -> Result<Returned, End> {
+    let front_end = FrontEnd(rank);
+    let lane = process.lane_number();
+    let speed = front_end.measured_speed();
+    // Computation that is timed must have the machine to itself.
+    let overlaps = level == Level::Program && speed.is_none() && process.link.child().is_some();
+    let mut is_answered = lane == 0;
     let mut exit_stack = None;
     let mut patience = Patience::default();
-    // The process spends the rest of a sleep on the host, which is not computation.
+    // The process spends the rest of a sleep on the host, which is neither computation nor a wait for another rank.
     let mut awake = Instant::now();
     loop {
+        if std::mem::take(&mut is_answered) && overlaps {
+            front_end.yield_now().await;
+        }
         let measured = match (speed, process.stage.get()) {
             (Some(speed), Stage::Initialized) => Some((awake.max(Instant::now()), speed)),
             _ => None,
         };
-        let batch =
-            process.link.receive().map_err(|disconnected| ended(process, disconnected, exit_stack))?;
+        let received = next_calls(process, level, awake);
+        let received = received.map_err(|disconnected| ended(process, disconnected, exit_stack))?;
         if let Some((start, speed)) = measured {
             rank.compute(start.elapsed().as_secs_f64() * speed).await;
         }
+        let (batch, is_awaited) = match received {
+            Received::Batch(batch) => (batch, true),
+            Received::Queued(batch) => (batch, false),
+            Received::Nothing if lane > 0 && level == Level::Program => return Err(End::Vacated),
+            Received::Nothing => {
+                outside::until_next_call(rank, process).await;
+                continue;
+            }
+        };
         let mut rest = &batch[..];
         while !rest.is_empty() {
             let packet = Packet::take(&mut rest).ok_or_else(|| damaged(process))?;
             let [first, second, third, ..] = packet.arguments;
+            let is_queued = !rest.is_empty() || !is_awaited;
+            if lane == 0 {
+                process.is_behind.set(is_queued);
+            }
             let result = match packet.function {
                 wire::RETURN => {
                     return Ok(Returned { words: [first, second, third], payload: packet.payload.to_vec() });
@@ -123,12 +216,12 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                 wire::CRASH => return Err(crashed(process, &packet)),
                 wire::EXIT => {
                     exit_stack = Some(packet.stack);
-                    break;
+                    0
                 }
                 wire::SLEEP => {
                     let length = Duration::from_nanos(first as u64);
                     awake = Instant::now() + length;
-                    process.state.borrow_mut().clock_readings = 0;
+                    process.state.borrow_mut().clock.in_a_row = 0;
                     rank.sleep(length.as_secs_f64()).await;
                     0
                 }
@@ -141,17 +234,45 @@ async fn serve(rank: &Rank, process: &Rc<Process>) -> Result<Returned, End> {
                     End::Halt
                 })?,
                 _ => {
-                    let caller = Caller::new(rank, process, &packet, !rest.is_empty())
-                        .ok_or_else(|| damaged(process))?;
+                    let caller =
+                        Caller::new(rank, process, &packet, is_queued).ok_or_else(|| damaged(process))?;
                     calls::carry_out(&caller, &packet).await.ok_or(End::Halt)?
                 }
             };
-            if rest.is_empty() {
-                patience.check(&FrontEnd(rank), &*process.link, &process.job.stall);
+            if is_queued {
+                continue;
+            }
+            if level != Level::InstantCallback {
+                outside::tend(rank, process);
+            }
+            if !process.job.outside.has_absent_rank() {
+                patience.check(&front_end, &*process.link, &process.job.stall);
+            }
+            if level == Level::InstantCallback || !process.is_ahead.take() {
                 answer(process, result, packet.handle != 0);
             }
+            is_answered = true;
+        }
+        if lane == 0 {
+            process.is_behind.set(false);
         }
     }
+}
+
+fn next_calls(process: &Process, level: Level, awake: Instant) -> Result<Received, Disconnected> {
+    let lane = process.lane_number();
+    if level == Level::InstantCallback {
+        return process.receive(lane, Wait::ForEver);
+    }
+    let held_back = process.lane(lane).held_back.pop_front();
+    let has_windows = process.state.borrow().has_windows();
+    held_back.map_or_else(|| process.receive(lane, Wait::Patiently { from: awake, has_windows }), Ok)
+}
+
+/// Lets the process go on from a call that is sure to succeed, before that is over.
+pub(crate) fn answer_early(process: &Process) {
+    process.is_ahead.set(true);
+    answer(process, 0, false);
 }
 
 fn answer(process: &Process, result: i64, needs_numbers: bool) {
@@ -159,8 +280,12 @@ fn answer(process: &Process, result: i64, needs_numbers: bool) {
     if let Some(words) = state.error_to_handle.take() {
         process.send(Reply::HandleError, &words, &[]);
     }
-    let may_queue = process.stage.get() == Stage::Initialized && !state.may_return_errors;
-    let flags = i64::from(may_queue) * wire::MAY_QUEUE + i64::from(state.has_callbacks) * wire::HAS_CALLBACKS;
+    let queueing = match process.stage.get() {
+        Stage::Initialized if state.may_return_errors => wire::MAY_QUEUE_IF_SURE,
+        Stage::Initialized => wire::MAY_QUEUE,
+        _ => 0,
+    };
+    let flags = queueing + i64::from(state.has_callbacks) * wire::HAS_CALLBACKS;
     let numbers = if needs_numbers { handles.numbers_for_queued_calls() } else { 0..0 };
     process.send(Reply::Answer, &[result, flags, numbers.start.into(), numbers.len() as i64], &[]);
 }

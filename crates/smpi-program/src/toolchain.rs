@@ -14,6 +14,15 @@ pub(crate) const PRELOADED: &str = "libsmpi_forward.so";
 pub(crate) const STUBS: &str = "libsmpi_stubs.so";
 /// The names under which it is linked and loaded. Debian's MPICH has the second, and other builds the third.
 const LIBRARY_NAMES: [&str; 4] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so"];
+/// The program's own calls of these go to `c/clocks.c`.
+const CLOCK_FUNCTIONS: [&str; 6] = [
+    "clock_gettime",
+    "gettimeofday",
+    "clock_nanosleep",
+    "pthread_cond_timedwait",
+    "pthread_mutex_timedlock",
+    "sem_timedwait",
+];
 const WRAPPERS: [(&str, &str); 6] = [
     ("mpicc", "cc"),
     ("mpicxx", "c++"),
@@ -92,6 +101,7 @@ impl Toolchain {
         };
         if !arguments.iter().any(only_compiles) && arguments != ["-v"] {
             command.args([in_prefix("-L", "lib"), in_prefix("-Wl,-rpath,", "lib")]).arg("-lmpi");
+            command.args(CLOCK_FUNCTIONS.map(|name| format!("-Wl,--wrap={name}")));
         }
         command
     }

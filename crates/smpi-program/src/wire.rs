@@ -1,8 +1,7 @@
-//! The messages between the simulator and `c/forward/channel.c`, in the machine's own byte order.
+//! The messages between the simulator and `c/channel.c`, in the machine's own byte order.
 //!
-//! A rank sends a *batch*: a head, the calls that it has queued, and one that it waits for. The head is the length of
-//! the rest, the CPU, and the waiting thread or 0, in 32 bits each and padded to 16 bytes. The rank is sent
-//! *replies*: any number of callbacks, each of which it ends with a batch, and then the answer.
+//! A rank sends a *batch*: the calls that it has queued, and one that it waits for. It is sent *replies*: any number of
+//! callbacks, each of which it ends with a batch, and then the answer.
 
 use bytemuck::pod_read_unaligned;
 use smpi_calls::MOST_ARGUMENTS;
@@ -70,6 +69,8 @@ pub(crate) enum Reply {
 
 pub(crate) const MAY_QUEUE: i64 = 1;
 pub(crate) const HAS_CALLBACKS: i64 = 2;
+/// Errors return to the program, so only a call that is sure to succeed may be queued.
+pub(crate) const MAY_QUEUE_IF_SURE: i64 = 4;
 
 impl<'a> Packet<'a> {
     /// Takes the first packet off `batch`. `None` if a stray write has damaged it.

@@ -30,6 +30,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     program.later_parts = later;
     program.own.clone_from(&options.own.patterns);
     program.timeout = options.timeout;
+    program.jobs = options.sweep.jobs;
     program.diverts_output = options.output.takes_standard_output();
     // The library sets it when a program is started by hand, as a configure script starts its tests.
     program.may_skip_mpi = env::var_os("SMPI_ALONE").is_some();

@@ -28,6 +28,7 @@ pub(super) fn run(Session { options, trace_to, .. }: &Session, words: Vec<OsStri
     };
     let (mut of_all, mut of_plain) = (flags(OF_ALL), flags(OF_PLAIN));
     of_all.extend(options.schedules.only_seed().map(|seed| format!("--seed={seed}").into()));
+    of_all.extend(options.sweep.jobs.map(|_| "--jobs=1".into()));
     if trace_to.is_some() {
         let is_one_plain_run = !options.sweep.is_wanted() && options.machine.ranks().is_ok();
         ensure!(is_one_plain_run, "a trace is of one run; leave out --vary, --faults and the list of -np");

@@ -1,5 +1,7 @@
 //! `smpi cc` and `smpi run` on small C programs, as a user runs them.
 
+mod ranks;
+
 use std::fs;
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
@@ -11,6 +13,8 @@ use nix::unistd::Pid;
 use smpi_core::Check;
 use smpi_leakcheck::Report;
 use tempfile::TempDir;
+
+use self::ranks::*;
 
 /// The argument of `faults.c`, and what the failure must say.
 const FAULTS: [(&str, &str); 10] = [
@@ -52,6 +56,18 @@ fn main() {
         a_program_without_mpi_is_never_clean,
         a_program_started_by_hand_is_one_rank,
         every_part_of_a_job_runs,
+        a_chatty_program_gives_the_same_bytes_every_time,
+        ranks_compute_at_the_same_time_unless_jobs_forbids_it,
+        a_spin_on_a_shared_window_ends,
+        a_rank_that_spins_on_a_file_has_its_queued_calls_made,
+        a_solver_spends_its_time_budget,
+        a_programs_own_clocks_agree_with_mpis,
+        threads_block_in_mpi_side_by_side,
+        a_deadlock_of_threads_is_found,
+        any_callback_may_block,
+        calls_are_queued_when_errors_return,
+        an_abrupt_exit_loses_no_call,
+        a_kill_leaves_nothing_behind,
         pkg_config_finds_the_library needs "pkg-config",
         cmake_finds_the_wrappers needs "cmake",
         a_binary_linked_to_mpich_runs needs "mpicc.mpich",

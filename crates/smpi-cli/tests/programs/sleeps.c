@@ -1,13 +1,14 @@
 /* The later a rank, the shorter its sleep. Each prints its rank when it wakes. */
 #include <assert.h>
 #include <mpi.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 static double host_time(void)
 {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    syscall(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
     return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
@@ -31,7 +32,7 @@ int main(int argc, char **argv)
     double error = MPI_Wtime() - start - seconds;
     assert(error * error < 1e-12 && host_time() - host_start >= seconds);
     printf("%d\n", rank);
-    /* This callback may not block, so its sleep is the host's alone. */
+    /* A sleep in a callback is the host's alone. */
     MPI_Type_create_keyval(MPI_TYPE_NULL_COPY_FN, nap, &keyval, NULL);
     MPI_Type_set_attr(MPI_INT, keyval, NULL);
     MPI_Type_delete_attr(MPI_INT, keyval);

@@ -1,6 +1,7 @@
 //! Communicators: their state, queries and free. The constructors are collective, and live with the collectives.
 
 use super::caching::Cache;
+use super::front_end::FrontEnd;
 use super::lifecycle::Stage;
 use super::{Comparison, Error, Group, GroupState, HostComms, Members, Rank, Result, Subject, World};
 use crate::Kind;
@@ -138,6 +139,35 @@ impl Rank {
         self.delete_attributes(Subject::Comm(comm)).await?;
         self.state().release(Kind::Comm, comm.0);
         Ok(())
+    }
+}
+
+/// One call of a collective. It is the same on all ranks of the communicator.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct CollectiveIdentity {
+    context: u32,
+    first_member: u32,
+    /// How many ranks make the call.
+    pub members: usize,
+    earlier_calls: u32,
+}
+
+impl FrontEnd<'_> {
+    /// The collective that the rank calls next on `comm`, if that is an intracommunicator.
+    pub fn next_collective(&self, comm: Comm) -> Option<CollectiveIdentity> {
+        let mut world = self.0.state();
+        let state = world.comm(comm).ok().filter(|state| state.remote_group.is_none())?;
+        Some(CollectiveIdentity {
+            context: state.context,
+            first_member: state.peers.get(0)?,
+            members: state.peers.len(),
+            earlier_calls: state.collective_calls,
+        })
+    }
+
+    /// As [`Rank::comm_free_blocking`], and also where no call may block.
+    pub async fn comm_free(&self, comm: Comm) -> Result<()> {
+        self.0.call_with_callbacks(&"MPI_Comm_free", comm, self.0.free_comm(comm)).await
     }
 }
 

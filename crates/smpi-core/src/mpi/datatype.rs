@@ -131,12 +131,14 @@ impl Rank {
     /// Its attributes are deleted first. If a callback fails, it is not freed.
     #[track_caller]
     pub fn type_free(&self, datatype: Datatype) -> Result<()> {
-        self.call_unborrowed(&"MPI_Type_free", ErrorsTo::World, || {
-            self.state().check_free::<DatatypeState>(datatype.reference)?;
-            self.at_once(self.delete_attributes(Subject::Datatype(datatype)))?;
-            self.state().release(Kind::Datatype, datatype.reference);
-            Ok(())
-        })
+        self.call_unborrowed(&"MPI_Type_free", ErrorsTo::World, || self.at_once(self.free_datatype(datatype)))
+    }
+
+    pub(super) async fn free_datatype(&self, datatype: Datatype) -> Result<()> {
+        self.state().check_free::<DatatypeState>(datatype.reference)?;
+        self.delete_attributes(Subject::Datatype(datatype)).await?;
+        self.state().release(Kind::Datatype, datatype.reference);
+        Ok(())
     }
 
     /// `MPI_Type_get_extent`: the lower bound and the extent.

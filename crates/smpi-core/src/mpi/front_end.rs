@@ -5,6 +5,7 @@
 //! - Each call goes between [`enter`](FrontEnd::enter) and [`leave`](FrontEnd::leave), which name it and its stack.
 //! - Buffers stay in the program's memory, an [`AddressSpace`] that [`map`](FrontEnd::map) makes reachable.
 //! - An op made by [`op_create`](FrontEnd::op_create) gets its [`Operands`] as the program has laid them out.
+//! - The calls that run attributes' callbacks are async here, so that any of those may block.
 //!
 //! ```
 //! use smpi_core::Sim;
@@ -25,12 +26,15 @@ mod datatypes;
 mod memory;
 mod ops;
 mod settings;
+mod tasks;
 
 pub use self::calls::OuterCall;
 pub use self::datatypes::TypeIdentity;
 pub use self::memory::AddressSpace;
 pub use self::ops::Operands;
 pub(super) use self::ops::apply_laid_out;
+pub use self::tasks::{Parked, Work};
+pub use super::comm::CollectiveIdentity;
 use super::{Comm, Info, Rank};
 use crate::Kind;
 

@@ -113,7 +113,7 @@ impl World {
             self.polling.is_stalled = self.engine.pending() + self.tasks.ready.len()
                 < self.polling.stuck_tasks
                 && !self.lift_holds();
-            if self.polling.is_stalled && !self.polling.may_end {
+            if self.polling.is_stalled && !self.polling.may_end && !self.try_last_resort() {
                 self.halt = Some(Halt::Stalled);
                 self.block();
                 return;

@@ -140,6 +140,19 @@ impl Rank {
         result
     }
 
+    /// Runs an MPI call that waits only if one of its callbacks does.
+    pub(crate) async fn call_with_callbacks<T>(
+        &self,
+        name: CallName,
+        errors_to: impl Into<ErrorsTo>,
+        body: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let outer = self.enter(name, Location::caller());
+        let result = body.await;
+        self.leave(outer, errors_to.into(), result.as_ref().err().copied());
+        result
+    }
+
     /// Runs an MPI call that can block. Not an `async fn`, which would lose the caller's line.
     #[track_caller]
     pub(crate) fn blocking_call<T, E: AsRef<Error> + From<Error>>(

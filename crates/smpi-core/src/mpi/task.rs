@@ -25,6 +25,7 @@ pub(crate) struct Tasks {
     /// Whether a task waits there for another reason than the end of a step, so that no census is taken.
     pub(crate) skips_census: bool,
     vacant: Vec<u32>,
+    pub(super) last_resort: Option<Box<dyn Fn() -> Option<TaskFuture<'static>>>>,
 }
 
 pub(super) struct Task {
@@ -92,12 +93,20 @@ impl Tasks {
             at_checkpoint: Vec::new(),
             skips_census: false,
             vacant: Vec::new(),
+            last_resort: None,
         }
     }
 
     #[inline]
     pub(super) fn running(&mut self) -> &mut Task {
         &mut self.all[self.current as usize]
+    }
+
+    /// Puts the current task behind the others that are ready, if there are any.
+    pub(super) fn requeue(&mut self) -> bool {
+        let has_others = !self.ready.is_empty();
+        self.ready.extend(has_others.then_some(self.current));
+        has_others
     }
 
     /// Drops the posting of `request` if the rank still has it queued.

@@ -26,6 +26,20 @@ impl<'r, 't> Executor<'r, 't> {
         at_checkpoint: &dyn Fn(&World),
     ) {
         let mut turns = Turns { due: Vec::new(), steps_left: step_limit, tracer, at_checkpoint };
+        self.take_turns(&mut turns);
+        while self.can_go_on() {
+            self.tidy_up(false);
+            self.take_turns(&mut turns);
+        }
+    }
+
+    fn can_go_on(&self) -> bool {
+        let mut world = self.first.state();
+        world.halt.is_none() && world.try_last_resort()
+    }
+
+    #[inline(never)]
+    fn take_turns(&mut self, turns: &mut Turns) {
         let mut world = self.first.state();
         while let Some(task) = turns.next_task(&mut world) {
             drop(world);

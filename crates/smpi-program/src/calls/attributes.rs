@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smpi_calls::chapter::Attributes as Call;
 use smpi_calls::{Pointer, arguments, constants as c, handle};
+use smpi_core::front_end::FrontEnd;
 use smpi_core::{Error, Keyval, Rank};
 
 use super::windows;
@@ -14,8 +15,9 @@ use crate::process::Process;
 use crate::serve::callback;
 use crate::wire::Reply;
 
-pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
+    let front_end = FrontEnd(rank);
     macro_rules! create {
         ($create:ident, $args:ident) => {{
             let callbacks = Callbacks::new(caller, $args);
@@ -40,21 +42,23 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
         Call::TypeFreeKeyval(args) => caller.free(args.keyval, |keyval| rank.type_free_keyval(keyval)),
         Call::WinFreeKeyval(args) => caller.free(args.keyval, |keyval| rank.win_free_keyval(keyval)),
         Call::CommSetAttr(args) | Call::AttrPut(args) => {
-            Ok(rank.comm_set_attr(caller.get(args.comm)?, caller.get(args.keyval)?, args.value)?)
+            Ok(front_end.comm_set_attr(caller.get(args.comm)?, caller.get(args.keyval)?, args.value).await?)
         }
-        Call::TypeSetAttr(args) => {
-            Ok(rank.type_set_attr(caller.get(args.datatype)?, caller.get(args.keyval)?, args.value)?)
-        }
+        Call::TypeSetAttr(args) => Ok(front_end
+            .type_set_attr(caller.get(args.datatype)?, caller.get(args.keyval)?, args.value)
+            .await?),
         Call::WinSetAttr(args) => {
-            Ok(rank.win_set_attr(caller.get(args.win)?, caller.get(args.keyval)?, args.value)?)
+            Ok(front_end.win_set_attr(caller.get(args.win)?, caller.get(args.keyval)?, args.value).await?)
         }
         Call::CommDeleteAttr(args) | Call::AttrDelete(args) => {
-            Ok(rank.comm_delete_attr(caller.get(args.comm)?, key(args.keyval)?)?)
+            Ok(front_end.comm_delete_attr(caller.get(args.comm)?, key(args.keyval)?).await?)
         }
         Call::TypeDeleteAttr(args) => {
-            Ok(rank.type_delete_attr(caller.get(args.datatype)?, key(args.keyval)?)?)
+            Ok(front_end.type_delete_attr(caller.get(args.datatype)?, key(args.keyval)?).await?)
         }
-        Call::WinDeleteAttr(args) => Ok(rank.win_delete_attr(caller.get(args.win)?, key(args.keyval)?)?),
+        Call::WinDeleteAttr(args) => {
+            Ok(front_end.win_delete_attr(caller.get(args.win)?, key(args.keyval)?).await?)
+        }
         Call::CommGetAttr(args) | Call::AttrGet(args) => {
             put_value(caller, args.value, args.flag, comm_attribute(caller, args)?)
         }

@@ -8,6 +8,7 @@ use smpi_core::collective::Blocks;
 use smpi_core::front_end::FrontEnd;
 use smpi_core::{Buf, Comm, Op, PROC_NULL, ROOT, Rank, Topology};
 
+use super::meetings::{self, Part};
 use super::ops;
 use crate::caller::{Caller, Result, counted, is_in_place, peer_of};
 
@@ -27,7 +28,12 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     }
     match call {
         Call::Barrier(args) => {
-            run!(args.form, barrier | ibarrier | barrier_init(Member::of(caller, args.comm)?.comm))
+            let Member { comm, .. } = Member::of(caller, args.comm)?;
+            if matches!(args.form, Form::Blocking) {
+                return meetings::attend(caller, comm, Part::of_barrier(), Box::pin(rank.barrier(comm)))
+                    .await;
+            }
+            run!(args.form, barrier | ibarrier | barrier_init(comm))
         }
         Call::Bcast(args) => {
             let tree = Rooted::of(caller, args.comm, args.root)?;
@@ -110,6 +116,16 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::Allreduce(args) => {
             let Member { comm, .. } = Member::of(caller, args.comm)?;
             let (send, receive, op) = operands(caller, args.sendbuf, args.recvbuf.address, args.op)?;
+            if matches!(args.form, Form::Blocking) {
+                let part = Part::of_allreduce(caller, args.sendbuf, args.recvbuf.address, args.op);
+                return meetings::attend(
+                    caller,
+                    comm,
+                    part,
+                    Box::pin(rank.allreduce(send, receive, op, comm)),
+                )
+                .await;
+            }
             run!(args.form, allreduce | iallreduce | allreduce_init(send, receive, op, comm))
         }
         Call::ReduceScatter(args) => {

@@ -13,12 +13,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     match call {
         Call::CommFree(args) => {
             let (variable, comm) = caller.variable(args.comm)?;
-            // A delete callback may free a communicator, even one that `MPI_Comm_delete_attr` runs.
-            if FrontEnd(rank).may_block() {
-                rank.comm_free_blocking(comm).await?;
-            } else {
-                rank.comm_free(comm)?;
-            }
+            FrontEnd(rank).comm_free(comm).await?;
             caller.retire(variable)
         }
         Call::CommDisconnect(args) => {
@@ -53,7 +48,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.create(args.group, rank.comm_remote_group(caller.get(args.comm)?)?)
         }
         Call::CommIdup(args) => {
-            let (copy, request) = rank.comm_idup(caller.get(args.comm)?)?;
+            let (copy, request) = Box::pin(FrontEnd(rank).comm_idup(caller.get(args.comm)?)).await?;
             caller.create(args.newcomm, copy)?;
             caller.create(args.request, request)
         }

@@ -7,13 +7,14 @@ use std::iter::zip;
 
 use smpi_calls::chapter::Datatypes as Call;
 use smpi_calls::{Integers, Pointer, arguments, constants as c, handle};
+use smpi_core::front_end::FrontEnd;
 use smpi_core::{Datatype, Distribution, Order};
 
 pub(crate) use self::kinds::Parameterized;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, counted, natural};
 use crate::objects::predefined_model;
 
-pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
+pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
     let extent = |datatype: handle::Datatype| Result::Ok(rank.type_get_extent(caller.get(datatype)?)?);
     match call {
@@ -81,11 +82,13 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             args.newtype,
             rank.type_create_resized(caller.get(args.oldtype)?, args.lb, args.extent)?,
         ),
-        Call::TypeDup(args) => create(caller, args.newtype, rank.type_dup(caller.get(args.oldtype)?)?),
+        Call::TypeDup(args) => {
+            create(caller, args.newtype, Box::pin(FrontEnd(rank).type_dup(caller.get(args.oldtype)?)).await?)
+        }
         Call::TypeCommit(args) => Ok(rank.type_commit(caller.pointee(args.datatype)?)?),
         Call::TypeFree(args) => {
             let (variable, datatype) = caller.variable(args.datatype)?;
-            rank.type_free(datatype)?;
+            Box::pin(FrontEnd(rank).type_free(datatype)).await?;
             caller.process.state.borrow_mut().large_types.remove(&variable.handle);
             caller.retire(variable)
         }

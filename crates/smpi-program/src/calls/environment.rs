@@ -5,16 +5,12 @@ use smpi_calls::constants as c;
 use smpi_core::Errhandler;
 use smpi_core::front_end::FrontEnd;
 
+use super::clock;
 use crate::caller::{Caller, Result, Stop, natural};
 use crate::objects::Object;
 use crate::process::Stage;
 use crate::serve::callback_now;
 use crate::wire::Reply;
-
-/// After this many readings in a row the clock moves ever faster, so that a loop that waits on it ends.
-const STEADY_READINGS: u64 = 100;
-const SPEED_UP: f64 = 1.02;
-const LONGEST_READING: f64 = 1.0;
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let Caller { rank, process, .. } = *caller;
@@ -51,13 +47,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         // A simulated host has no hardware that a rank is bound to.
         Call::GetHwResourceInfo(args) => caller.create(args.info, rank.info_create()?),
         Call::Wtime => {
-            caller.result.set(rank.time().to_bits() as i64);
-            process.state.borrow_mut().clock_readings += 1;
-            let pause = match process.state.borrow().clock_readings.checked_sub(STEADY_READINGS) {
-                None => 0.0,
-                Some(beyond) => LONGEST_READING.min(1e-8 * SPEED_UP.powf(beyond as f64)),
-            };
-            rank.sleep(pause.max(front_end.clock_seconds())).await;
+            caller.result.set(clock::read(caller).await.to_bits() as i64);
             Ok(())
         }
         Call::AllocMem(args) => {

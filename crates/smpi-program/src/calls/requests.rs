@@ -1,17 +1,11 @@
-//! Starting, completing and freeing requests, generalized ones among them, and reading their statuses.
-
-use std::rc::Rc;
+//! Starting, completing and freeing requests, and reading their statuses.
 
 use smpi_calls::chapter::Requests as Call;
 use smpi_calls::{Pointer, StatusFields, arguments, constants as c, handle};
-use smpi_core::{Error, Failed, Rank, Request, Status};
+use smpi_core::{Error, Failed, Request, Status};
 
-use super::status;
+use super::{generalized, status};
 use crate::caller::{Caller, Result, Stop, counted};
-use crate::codes::result_of;
-use crate::process::Process;
-use crate::serve::callback_now;
-use crate::wire::Reply;
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
@@ -47,14 +41,25 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::Testsome(args) => complete_some(caller, args, Mode::TestSome).await,
         Call::Start(args) => Ok(rank.start(caller.pointee(args.request)?)?),
         Call::Startall(args) => Ok(rank.start_all(&List::read(caller, args.requests, args.count)?.requests)?),
-        Call::RequestFree(args) => caller.free(args.request, |request| rank.request_free(request)),
+        Call::RequestFree(args) => {
+            generalized::finish(caller, caller.free(args.request, |request| rank.request_free(request))).await
+        }
         Call::RequestGetStatus(args) => {
-            let found = rank.request_get_status(caller.get(args.request)?).await?;
+            let mut found = rank.request_get_status(caller.get(args.request)?).await?;
+            if let Some(error) = generalized::run_due(caller, found.as_mut_slice()).await? {
+                return Err(error.into());
+            }
             status::put_if_found(caller, args.flag, args.status, found)
         }
-        Call::Cancel(args) => Ok(rank.cancel(caller.pointee(args.request)?)?),
-        Call::GrequestStart(args) => start_generalized(caller, args),
-        Call::GrequestComplete(args) => Ok(rank.grequest_complete(caller.get_even_if_freed(args.request)?)?),
+        Call::Cancel(args) => {
+            let cancelled = rank.cancel(caller.pointee(args.request)?);
+            generalized::finish(caller, cancelled.map_err(Stop::from)).await
+        }
+        Call::GrequestStart(args) => generalized::start(caller, args),
+        Call::GrequestComplete(args) => {
+            let completed = rank.grequest_complete(caller.get_even_if_freed(args.request)?);
+            generalized::finish(caller, completed.map_err(Stop::from)).await
+        }
         Call::TestCancelled(args) => {
             caller.put_flag(args.flag, status::read(caller, args.status)?.is_cancelled)
         }
@@ -167,11 +172,12 @@ async fn complete(
         Mode::TestAny => rank.test_any(requests).await.map(|found| found.map(Vec::from_iter)),
         Mode::TestSome => rank.test_some(requests).await,
     };
-    let completed = match outcome {
+    let mut completed = match outcome {
         Ok(found) => Completed { is_done: found.is_some(), statuses: found.unwrap_or_default(), error: None },
         Err(failed) => Completed { is_done: true, statuses: failed.statuses, error: Some(failed.error) },
     };
     list.write_back(caller)?;
+    completed.error = completed.error.or(generalized::run_due(caller, &mut completed.statuses).await?);
     match completed.error {
         // The call itself was wrong, so it has no results.
         Some(error) if completed.statuses.is_empty() => Err(error.into()),
@@ -186,35 +192,4 @@ async fn complete_some(caller: &Caller<'_>, args: arguments::Waitsome, mode: Mod
         .put_int(args.outcount, if had_no_active_request { None } else { Some(completed.statuses.len()) })?;
     caller.put_all(args.indices, completed.statuses.iter().map(|status| status.index as i32))?;
     completed.put_all(caller, args.statuses)
-}
-
-fn start_generalized(caller: &Caller, args: arguments::GrequestStart) -> Result {
-    let [query, free, cancel, extra] =
-        [args.query_fn, args.free_fn, args.cancel_fn, args.extra_state].map(|address| address as i64);
-    let run = |process: &Rc<Process>, rank: &Rank, words: &[i64]| match words[0] {
-        0 => Ok(()),
-        _ => result_of(
-            callback_now(rank, process, Reply::Call, words, &[]).map_err(|_| Error::Other)?.words[0],
-        ),
-    };
-    let [querying, freeing, cancelling] = [(); 3].map(|()| Rc::clone(caller.process));
-    caller.process.state.borrow_mut().has_callbacks = true;
-    let request = caller.rank.grequest_start(
-        move |rank, found| {
-            if query == 0 {
-                return Ok(());
-            }
-            let fields = status::encode(found);
-            let returned =
-                callback_now(rank, &querying, Reply::Query, &[query, extra], &[bytemuck::bytes_of(&fields)]);
-            let returned = returned.map_err(|_| Error::Other)?;
-            *found = status::decode(
-                bytemuck::try_pod_read_unaligned(&returned.payload).map_err(|_| Error::Other)?,
-            );
-            result_of(returned.words[0])
-        },
-        move |rank| run(&freeing, rank, &[free, extra]),
-        move |rank, is_complete| run(&cancelling, rank, &[cancel, extra, is_complete.into()]),
-    )?;
-    caller.create(args.request, request)
 }

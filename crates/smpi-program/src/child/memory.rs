@@ -43,9 +43,13 @@ impl RemoteMemory {
         })
     }
 
-    pub(super) fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
-        // The holes are written back too, which would undo what another thread has put there meanwhile.
-        if let Some((start, mut span)) = self.read_span(runs).filter(|_| self.has_one_thread()) {
+    /// `is_still` if no rank is running.
+    pub(super) fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)], is_still: bool) -> Result<(), u64> {
+        // The holes are written back too, which would undo what a thread or a rank has put there meanwhile.
+        if is_still
+            && let Some((start, mut span)) = self.read_span(runs)
+            && self.has_one_thread()
+        {
             let mut rest = bytes;
             for &(address, length) in runs {
                 let part = rest.split_off(..length).ok_or(address)?;
@@ -73,7 +77,7 @@ impl RemoteMemory {
         })
     }
 
-    fn has_one_thread(&self) -> bool {
+    pub(super) fn has_one_thread(&self) -> bool {
         let tasks = self.pid.get().and_then(|pid| std::fs::metadata(format!("/proc/{pid}/task")).ok());
         // A folder has two links, and one for each folder in it.
         tasks.is_some_and(|tasks| tasks.nlink() == 3)

@@ -2,6 +2,7 @@
 
 use super::agreement::Purpose;
 use crate::collective::CollectiveCall;
+use crate::front_end::FrontEnd;
 use crate::ledger::Holder;
 use crate::mpi::{CommState, Hints, Members, Operation, Subject, World};
 use crate::{Buf, Comm, Error, Group, Info, Kind, Rank, Request, Result};
@@ -33,15 +34,7 @@ impl Rank {
     /// `MPI_Comm_idup`. Attributes are copied at once, and the duplicate can be used once the request is complete.
     #[track_caller]
     pub fn comm_idup(&self, comm: Comm) -> Result<(Comm, Request)> {
-        self.call_unborrowed(&"MPI_Comm_idup", comm, || {
-            let hints = self.state().hints_of(Subject::Comm(comm))?;
-            let provisional = self.state().new_context();
-            let copy = self.at_once(self.duplicate(comm, provisional, hints));
-            // The other ranks count on this one, even if a callback has failed.
-            let request = self.start_agreement(comm, copy.ok())?;
-            copy.map(|copy| (copy, request))
-                .or_else(|error| self.state().free_request(request).and(Err(error)))
-        })
+        self.call_unborrowed(&"MPI_Comm_idup", comm, || self.at_once(self.start_duplicate(comm)))
     }
 
     /// `MPI_Comm_split`. A rank with no colour gets `None`. Ranks are ordered by `key`, then as in `comm`.
@@ -149,6 +142,15 @@ impl Rank {
         world.add_remote_group(child, alike.without(&local)).map(|()| Some(child))
     }
 
+    async fn start_duplicate(&self, comm: Comm) -> Result<(Comm, Request)> {
+        let hints = self.state().hints_of(Subject::Comm(comm))?;
+        let provisional = self.state().new_context();
+        let copy = self.duplicate(comm, provisional, hints).await;
+        // The other ranks count on this one, even if a callback has failed.
+        let request = self.start_agreement(comm, copy.ok())?;
+        copy.map(|copy| (copy, request)).or_else(|error| self.state().free_request(request).and(Err(error)))
+    }
+
     async fn duplicate(&self, comm: Comm, context: u32, hints: Hints) -> Result<Comm> {
         let copy = self.state().create_duplicate(comm, context, hints)?;
         if self.state().has_attributes(Subject::Comm(comm)) {
@@ -182,6 +184,13 @@ impl Rank {
         };
         world.spawn(task, Box::pin(agreement));
         Ok(request)
+    }
+}
+
+impl FrontEnd<'_> {
+    /// As [`Rank::comm_idup`], but the callbacks may block.
+    pub async fn comm_idup(&self, comm: Comm) -> Result<(Comm, Request)> {
+        self.0.call_with_callbacks(&"MPI_Comm_idup", comm, self.0.start_duplicate(comm)).await
     }
 }
 

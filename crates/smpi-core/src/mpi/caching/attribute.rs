@@ -6,6 +6,7 @@ use super::keyval::Key;
 use super::{Keyval, KeyvalState, Subject};
 use crate::ledger::{ObjectId, Ref};
 use crate::mpi::World;
+use crate::mpi::front_end::FrontEnd;
 use crate::{Comm, Datatype, Error, Kind, Rank, Result, Win};
 
 #[derive(Clone, Copy)]
@@ -40,6 +41,20 @@ macro_rules! calls {
             pub fn $delete(&self, object: $variant, keyval: Keyval) -> Result<()> {
                 let subject = Subject::$variant(object);
                 self.call_unborrowed(&$mpi_delete, subject, || self.at_once(self.delete_attribute(subject, keyval)))
+            }
+        )*}
+
+        impl FrontEnd<'_> {$(
+            #[doc = concat!("As [`Rank::", stringify!($set), "`], but the callback may block.")]
+            pub async fn $set(&self, object: $variant, keyval: Keyval, value: u64) -> Result<()> {
+                let subject = Subject::$variant(object);
+                self.0.call_with_callbacks(&$mpi_set, subject, self.0.set_attribute(subject, keyval, value)).await
+            }
+
+            #[doc = concat!("As [`Rank::", stringify!($delete), "`], but the callback may block.")]
+            pub async fn $delete(&self, object: $variant, keyval: Keyval) -> Result<()> {
+                let subject = Subject::$variant(object);
+                self.0.call_with_callbacks(&$mpi_delete, subject, self.0.delete_attribute(subject, keyval)).await
             }
         )*}
     };

@@ -109,12 +109,15 @@ impl Rank {
     /// `MPI_Type_dup`. It is committed if `old` is, and gets the attributes that their callbacks copy.
     #[track_caller]
     pub fn type_dup(&self, old: Datatype) -> Result<Datatype> {
-        self.call_unborrowed(&"MPI_Type_dup", ErrorsTo::World, || {
-            let new = self.state().copy_datatype(old, Contents::new(Combiner::Dup, [], [], [old]), &[old])?;
-            self.at_once(self.copy_attributes(Subject::Datatype(old), Subject::Datatype(new)))
-                .inspect_err(|_| self.state().release(Kind::Datatype, new.reference))?;
-            Ok(new)
-        })
+        self.call_unborrowed(&"MPI_Type_dup", ErrorsTo::World, || self.at_once(self.dup_datatype(old)))
+    }
+
+    pub(in crate::mpi) async fn dup_datatype(&self, old: Datatype) -> Result<Datatype> {
+        let new = self.state().copy_datatype(old, Contents::new(Combiner::Dup, [], [], [old]), &[old])?;
+        self.copy_attributes(Subject::Datatype(old), Subject::Datatype(new))
+            .await
+            .inspect_err(|_| self.state().release(Kind::Datatype, new.reference))?;
+        Ok(new)
     }
 
     #[track_caller]

@@ -32,11 +32,6 @@ impl FrontEnd<'_> {
         self.0.checkpoint().await;
     }
 
-    /// False inside a callback of a call that cannot wait.
-    pub fn may_block(&self) -> bool {
-        !self.0.state().cannot_block
-    }
-
     /// Ends the run when the rank next waits, with no check for leaks or deadlock.
     pub fn abort(&self) {
         self.0.state().halt.get_or_insert(Halt::Aborted);

@@ -2,6 +2,7 @@
 
 use super::FrontEnd;
 use crate::ledger::ObjectId;
+use crate::mpi::rank::ErrorsTo;
 use crate::mpi::{Datatype, Result};
 
 /// The same for every reference to one datatype.
@@ -9,6 +10,16 @@ use crate::mpi::{Datatype, Result};
 pub struct TypeIdentity(pub(in crate::mpi) ObjectId);
 
 impl FrontEnd<'_> {
+    /// As [`Rank::type_dup`](crate::Rank::type_dup), but the callbacks may block.
+    pub async fn type_dup(&self, old: Datatype) -> Result<Datatype> {
+        self.0.call_with_callbacks(&"MPI_Type_dup", ErrorsTo::World, self.0.dup_datatype(old)).await
+    }
+
+    /// As [`Rank::type_free`](crate::Rank::type_free), but the callbacks may block.
+    pub async fn type_free(&self, datatype: Datatype) -> Result<()> {
+        self.0.call_with_callbacks(&"MPI_Type_free", ErrorsTo::World, self.0.free_datatype(datatype)).await
+    }
+
     /// One more predefined datatype like `model`, since C has several names for most and tells them apart.
     pub fn predefine_like(&self, model: Datatype) -> Result<Datatype> {
         let mut world = self.0.state();
