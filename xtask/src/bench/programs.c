@@ -1,9 +1,10 @@
-/* The programs of the `programs` benchmark: `halo STEPS` and `objects ROUNDS`. Each checks its results. */
+/* The programs of the `programs` benchmark: `halo STEPS`, `objects ROUNDS` and `compute STEPS`. Each checks its results.
+ * With a further argument, errors return to the program. */
 #include <mpi.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { CELLS = 128, STEPS_PER_SUM = 10 };
+enum { CELLS = 128, STEPS_PER_SUM = 10, TERMS_PER_STEP = 5000000 };
 
 static int halo(int steps, int rank, int size)
 {
@@ -45,13 +46,35 @@ static int objects(int rounds)
     return wrong;
 }
 
+/* Each step sums a stretch of a series for pi / 4 on every rank. */
+static int compute(int steps, int rank, int size)
+{
+    double total = 0;
+    for (int step = 0; step < steps; step++) {
+        double own = 0, sum, first = ((double)step * size + rank) * TERMS_PER_STEP;
+        for (int term = 0; term < TERMS_PER_STEP; term++)
+            own += 1 / (4 * (first + term) + 1) - 1 / (4 * (first + term) + 3);
+        MPI_Allreduce(&own, &sum, 1, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        total += sum;
+    }
+    return total < 0.78539 || total > 0.78540;
+}
+
 int main(int argc, char **argv)
 {
     int rank, size;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    int wrong = strcmp(argv[1], "halo") ? objects(atoi(argv[2])) : halo(atoi(argv[2]), rank, size);
+    if (argc > 3)
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+    int length = atoi(argv[2]), wrong;
+    if (!strcmp(argv[1], "halo"))
+        wrong = halo(length, rank, size);
+    else if (!strcmp(argv[1], "compute"))
+        wrong = compute(length, rank, size);
+    else
+        wrong = objects(length);
     MPI_Finalize();
     return wrong;
 }

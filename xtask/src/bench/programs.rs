@@ -9,13 +9,16 @@ use tempfile::TempDir;
 use super::Bench;
 use super::measure::Job;
 
-/// Ranks and arguments, and whether it must take no longer than on SimGrid.
-const RUNS: [(&str, bool); 4] = [
-    ("-np 16 ./app halo 2000", true),
-    ("-np 128 ./app halo 300", true),
-    ("-np 4 ./app objects 100000", true),
-    ("-np 1024 ./app halo 10", false),
+/// Ranks and arguments, and how many times as fast as SimGrid it must be on two cores.
+const RUNS: [(&str, f64); 5] = [
+    ("-np 16 ./app halo 2000", 2.0),
+    ("-np 128 ./app halo 300", 2.0),
+    ("-np 1024 ./app halo 10", 1.0),
+    ("-np 4 ./app objects 100000", 1.0),
+    ("-np 8 ./app compute 40", 1.7),
 ];
+/// Each run is made with fatal errors, and then with `MPI_ERRORS_RETURN`.
+const HANDLERS: [&str; 2] = ["", " returning"];
 const PLATFORM: &str = r#"<?xml version='1.0'?>
 <!DOCTYPE platform SYSTEM "https://simgrid.org/simgrid.dtd">
 <platform version="4.1">
@@ -28,8 +31,8 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     let folder = TempDir::new()?;
     fs::write(folder.path().join("programs.c"), include_str!("programs.c"))?;
     fs::write(folder.path().join("cluster.xml"), PLATFORM)?;
-    let job = |start: &[&'static str], line: &'static str, app: &'static str| {
-        let words = start.iter().flat_map(|part| part.split(' ')).chain(line.split(' '));
+    let job = |parts: &[&'static str], app: &'static str| {
+        let words = parts.iter().flat_map(|part| part.split_whitespace());
         let word = |word: &'static str| match word {
             "smpi" => bench.smpi.as_os_str(),
             "./app" => OsStr::new(app),
@@ -37,18 +40,22 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
         };
         Job { folder: folder.path(), words: words.map(word).collect() }
     };
-    job(&["smpi cc"], "-O2 programs.c -o ./app", "./ours").measure()?;
-    job(&["smpicc"], "-O2 programs.c -o ./app", "./theirs").measure()?;
+    job(&["smpi cc", "-O2 programs.c -o ./app"], "./ours").measure()?;
+    job(&["smpicc", "-O2 programs.c -o ./app"], "./theirs").measure()?;
 
     let mut misses = Vec::new();
-    println!("| Run | smpi, s | SimGrid, s | Ratio |\n|---|---:|---:|---:|");
-    for (line, has_target) in RUNS {
-        let ours = job(&["smpi run", COMMON], line, "./ours");
-        let theirs = job(&["smpirun", COMMON, "--cfg=smpi/list-leaks:10"], line, "./theirs");
-        let [ours, theirs] = bench.alternate([ours, theirs])?.map(|run| run.seconds);
-        println!("| `{line}` | {ours:.2} | {theirs:.2} | {:.2} |", ours / theirs);
-        misses
-            .extend((has_target && ours > theirs).then(|| format!("`{line}` takes longer than on SimGrid")));
+    println!("| Run | smpi, s | SimGrid, s | Speed-up | Target |\n|---|---:|---:|---:|---:|");
+    for (line, target) in RUNS {
+        for handler in HANDLERS {
+            let ours = job(&["smpi run", COMMON, line, handler], "./ours");
+            let theirs = job(&["smpirun", COMMON, "--cfg=smpi/list-leaks:10", line, handler], "./theirs");
+            let [ours, theirs] = bench.alternate([ours, theirs])?.map(|run| run.seconds);
+            let speed_up = theirs / ours;
+            println!("| `{line}{handler}` | {ours:.2} | {theirs:.2} | {speed_up:.2} | {target} |");
+            if speed_up < target {
+                misses.push(format!("`{line}{handler}` is not {target} times as fast as on SimGrid"));
+            }
+        }
     }
     Ok(misses)
 }
