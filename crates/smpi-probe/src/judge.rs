@@ -1,6 +1,7 @@
 //! Turns the records of a job into findings and remarks. `docs/verdicts.md` has the rules in words.
 
 mod groups;
+mod inside_mpi;
 mod messages;
 mod misuse;
 mod rules;
@@ -16,6 +17,7 @@ use smpi_report::{
 };
 
 use self::groups::{Group, Groups};
+use self::inside_mpi::InsideMpi;
 use self::messages::Messages;
 use self::misuse::Misuse;
 use self::rules::{Severity, Verdict};
@@ -59,6 +61,7 @@ struct Job {
     notes: Vec<(Identity, Vec<Note>)>,
     messages: Messages,
     misuse: Misuse,
+    inside_mpi: InsideMpi,
     unchecked: BTreeSet<String>,
     samples: Option<Samples>,
     /// The ranks that have finalized, and how many there are in all.
@@ -113,6 +116,7 @@ impl Judge {
         samples::add(&mut self.job.samples, &view, &mut self.resolver, &groups, &verdicts);
         self.add_misuses(record);
         self.job.messages.add(&view, &mut self.resolver);
+        self.job.inside_mpi.add(record);
         self.job.unchecked.extend(unchecked(record));
         self.job.finalized += u64::from(record.phase() == Phase::Finalized);
         self.job.size = record.header.size;
@@ -156,6 +160,7 @@ impl Judge {
             parts,
             notes,
             messages,
+            inside_mpi,
             mut misuse,
             unchecked,
             mut samples,
@@ -187,6 +192,7 @@ impl Judge {
             remark.owner = Owner::Library;
         }
         let mut findings = findings.finish();
+        inside_mpi.judge(&mut findings, &mut remarks);
         findings.iter_mut().chain(&mut remarks).for_each(|finding| self.texts.quote(finding));
         Verdicts { findings, remarks, unchecked: Vec::from_iter(unchecked), samples }
     }

@@ -6,6 +6,7 @@ use std::fs;
 use serde_json::Value;
 use smpi_core::{Check, Finding};
 use smpi_leakcheck::Report;
+use smpi_report::Owner;
 
 use crate::job::{Ended, Job};
 use crate::{Test, tests};
@@ -15,6 +16,7 @@ pub const TESTS: &[Test] = tests![
     what_piles_up_is_found_on_its_line needs "g++",
     what_is_lost_is_found_under_its_root needs "g++",
     misuse_is_found_and_its_legal_twins_are_silent needs "g++",
+    a_pile_inside_the_mpi_is_the_runtimes needs "g++",
 ];
 /// These run under MPICH.
 pub const ONCE: &[Test] = tests![
@@ -119,6 +121,27 @@ fn what_is_lost_is_found_under_its_root(job: &Job) {
 
 fn misuse_is_found_and_its_legal_twins_are_silent(job: &Job) {
     check(job, "misuse.cpp", optimisation(job));
+}
+
+fn a_pile_inside_the_mpi_is_the_runtimes(job: &Job) {
+    // By its name, the library is a component of the MPI.
+    job.copy("component.c").succeed("mpicc.MPI -shared -fPIC component.c -o libmca_planted.so");
+    build(job, "inside.cpp", "-Wl,--no-as-needed,-rpath,$ORIGIN -L. -lmca_planted");
+    let of_runtime = |all: &[Finding]| {
+        Vec::from_iter(all.iter().filter(|it| it.owner == Owner::Runtime).map(|it| it.call.clone()))
+    };
+    let (none, bcast): (&[&str], &[&str]) = (&[], &["MPI_Bcast"]);
+    for (scenario, status, findings, remarks) in [
+        ("little", 0, none, bcast),
+        ("much", 1, bcast, none),
+        ("cached", 0, none, none),
+        ("handles", 1, none, none),
+    ] {
+        let ended = job.watch(&format!("./app {scenario}"));
+        let report = ended.report(status);
+        assert_eq!(of_runtime(&report.findings), findings, "{scenario}: {}", ended.stderr);
+        assert_eq!(of_runtime(&report.remarks), remarks, "{scenario}: {}", ended.stderr);
+    }
 }
 
 fn new_is_seen_under_jemalloc(job: &Job) {

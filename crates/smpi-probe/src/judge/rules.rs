@@ -9,7 +9,7 @@ use crate::record::Record;
 use crate::stacks::is_fortran;
 
 /// Heap that gains less on a rank, and is freed, is only a remark.
-const LEAST_GROWTH_KIBIBYTES: u64 = 1024;
+pub(super) const LEAST_GROWTH_KIBIBYTES: u64 = 1024;
 /// A smaller batch of posts is only a remark.
 const LARGEST_HARMLESS_BATCH: u64 = 255;
 /// How long a phase may follow the loop of a rise, as a share of the rise. Handles that the phase uses were set up for
