@@ -22,16 +22,25 @@ pub struct Selection {
 impl Selection {
     /// The cases asked for. Finding none is an error, so that a mistyped filter cannot pass.
     pub fn cases(&self) -> Result<Vec<Case>, String> {
-        let mut cases = crate::cases();
+        self.pick(crate::cases(), Case::name, |case| case.run_names(self.grid()))
+    }
+
+    /// The same, among any cases that have a name and runs.
+    pub fn pick<C>(
+        &self,
+        mut cases: Vec<C>,
+        name: fn(&C) -> &str,
+        run_names: impl Fn(&C) -> Vec<String>,
+    ) -> Result<Vec<C>, String> {
         if let Some(filter) = &self.filter {
-            let is_name = cases.iter().any(|case| case.name() == filter);
-            cases.retain(|case| if is_name { case.name() == filter } else { case.name().contains(filter) });
+            let is_name = cases.iter().any(|case| name(case) == filter);
+            cases.retain(|case| if is_name { name(case) == filter } else { name(case).contains(filter) });
             if cases.is_empty() {
                 return Err(format!("no case matches {filter:?}; --list shows them all"));
             }
         }
         if let Some(run) = &self.run {
-            cases.retain(|case| case.run_names(self.grid()).contains(run));
+            cases.retain(|case| run_names(case).contains(run));
             if cases.is_empty() {
                 let grid = if self.full { "" } else { "; one of the large grid needs --full" };
                 return Err(format!(

@@ -38,7 +38,8 @@ pub const LEAKCHECK: &str = "\
 Examples:
   smpi leakcheck --list                  name every case
   smpi leakcheck coll/reduce/            check the reduce algorithms
-  smpi leakcheck --html report.html      check everything, and write a page";
+  smpi leakcheck --html report.html      check everything, and write a page
+  smpi leakcheck --mpiexec mpiexec       check the MPI that this launcher starts";
 
 pub const RUN: &str = "\
 Examples:

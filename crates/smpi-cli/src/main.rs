@@ -29,7 +29,7 @@ const BAD_INPUT: u8 = 2;
 #[derive(Parser)]
 #[command(name = "smpi", version, after_help = examples::SMPI)]
 enum Command {
-    /// Check the simulator's own collectives, replay actions and objects for leaks
+    /// Check the collectives and objects of the simulator, or of an installed MPI, for leaks
     #[command(after_help = examples::LEAKCHECK)]
     Leakcheck(leakcheck::Arguments),
     /// Replay a trace or run a program on simulated ranks, with smpirun's options

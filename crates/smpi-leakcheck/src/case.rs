@@ -62,7 +62,8 @@ impl Options {
         if probes { sim.probe_release_sites(self.skipped_release.clone()) } else { sim }
     }
 
-    fn rerun(&self, case: &str, run: &str) -> Option<String> {
+    /// The command that repeats one run, if a `command` is set.
+    pub fn rerun(&self, case: &str, run: &str) -> Option<String> {
         let grid = if self.grid == Grid::Full { " --full" } else { "" };
         let [case, run] = [case, run].map(|word| shlex::try_quote(word).unwrap_or_default());
         Some(format!("{} {case}{grid} --run {run}", self.command.as_ref()?))

@@ -54,5 +54,5 @@ pub use {
     run::Run,
     scenario::Scenario,
     snapshot::snapshot_changes,
-    sweep::check_algorithm,
+    sweep::{Contents, Plan, PlannedCall, Side, Sweep, check_algorithm},
 };

@@ -11,7 +11,9 @@ use smpi_core::Sim;
 use smpi_core::collective::Algorithm;
 
 use crate::{Case, Grid, Report, Run};
+pub use area::Contents;
 use operation::Operation;
+pub use program::plan::{Plan, PlannedCall, Side, Sweep};
 
 /// Sweeps `algorithm` over the quick grid under all six checks.
 ///

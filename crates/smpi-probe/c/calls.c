@@ -284,6 +284,8 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
     if (!smpi_in_mpi && stand_in_for(number))
         return SMPI_CALL_WITH(behind[number].stand_in, arguments);
     const struct smpi_function *function = &smpi_functions[number];
+    if (smpi_is_meter)
+        return smpi_pass_on(number, arguments, is_tools_turn);
     smpi_find_mpi();
     void *tool = is_tools_turn ? tool_for(number) : NULL;
     if (tool)

@@ -55,6 +55,9 @@ struct smpi_call {
 /* What every wrapper does. `is_tools_turn` holds for the `MPI_` name, which a profiling tool may have taken over. */
 int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller);
 
+/* What it does in a meter. */
+int smpi_pass_on(size_t number, smpi_word *arguments, int is_public);
+
 /* Who makes the call. The first use walks the stack, so it must not hold the lock. */
 struct smpi_site smpi_site_of(struct smpi_call *call);
 

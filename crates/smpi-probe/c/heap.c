@@ -32,6 +32,8 @@ static inline struct smpi_block *slot_for(uint64_t key)
 /* Needs the lock, and may let go of it for a while. */
 static inline struct smpi_tally *tally_for(struct smpi_site site, const char *call)
 {
+    if (smpi_is_meter)
+        return smpi_meter_tally(call, site.stack);
     if (site.innermost == SMPI_LAYER_LOADER)
         return smpi_tally_of(SMPI_COUNTED_LOADERS_BLOCKS, SMPI_KIND_MEMORY, "", 0);
     if (site.is_mpis_work)

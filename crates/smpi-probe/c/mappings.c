@@ -36,6 +36,8 @@ static void forget_mapping(uintptr_t start, uintptr_t end)
 /* A pool that a program maps for itself may hold the only pointer to a block. An allocator's holds stale ones. */
 static void *note_mapping(void *pages, size_t bytes, int flags, const uintptr_t *caller)
 {
+    if (smpi_is_meter && pages != MAP_FAILED)
+        return smpi_count_block(pages, bytes, "mmap", caller);
     if (pages == MAP_FAILED || !smpi_recording || smpi_busy || smpi_started_late || !(flags & MAP_ANONYMOUS))
         return pages;
     struct smpi_site site = smpi_lock_at_site(caller);
@@ -65,6 +67,8 @@ FOR_CALLS_OF(mmap64) void *smpi_mmap64(void *address, size_t bytes, int protecti
 
 FOR_CALLS_OF(munmap) int smpi_munmap(void *pages, size_t bytes)
 {
+    if (smpi_is_meter)
+        smpi_forget_block(pages, NULL);
     if (smpi_recording && smpi_mappings.count) {
         smpi_lock();
         forget_mapping((uintptr_t)pages, (uintptr_t)pages + bytes);

@@ -58,7 +58,9 @@ enum smpi_layer smpi_layer_of(const struct dl_phdr_info *module)
     enum smpi_layer named = layer_by_name(module->dlpi_name, 0);
     if (smpi_module_holds(module, smpi_layer_of))
         return SMPI_LAYER_PROBE;
-    if (smpi_module_holds(module, smpi_in_mpi))
+    if (smpi_is_meter && (named == SMPI_LAYER_MPI || named == SMPI_LAYER_MPI_BINDING))
+        return SMPI_LAYER_LIBRARY;
+    if (!smpi_is_meter && smpi_module_holds(module, smpi_in_mpi))
         return SMPI_LAYER_MPI;
     return named == SMPI_LAYER_LIBRARY && smpi_module_holds(module, smpi_in_allocator) ? SMPI_LAYER_ALLOCATOR : named;
 }

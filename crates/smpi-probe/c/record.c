@@ -78,7 +78,7 @@ static int claim(int file, size_t bytes)
     return error;
 }
 
-static int move_into(int file)
+int smpi_record_write(int file)
 {
     size_t used = smpi_header->used_words * 8;
     int error = claim(file, usable_bytes);
@@ -89,6 +89,12 @@ static int move_into(int file)
         else if (errno != EINTR)
             error = errno;
     }
+    return error;
+}
+
+static int move_into(int file)
+{
+    int error = smpi_record_write(file);
     if (!error && syscall(SYS_mmap, smpi_header, reserved_bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0L) == -1)
         error = errno;
     return error;

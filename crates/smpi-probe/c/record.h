@@ -12,6 +12,10 @@ extern struct smpi_header *smpi_header;
 /* False in a process without an MPI, and in a child forked after MPI_Init, which must leave its parent's record alone. */
 extern int smpi_recording;
 
+/* See meter.c. */
+extern int smpi_is_meter;
+struct smpi_tally *smpi_meter_tally(const char *allocator, uint32_t stack);
+
 /* record.c */
 
 void smpi_stop_after_signal(void);
@@ -29,6 +33,8 @@ int smpi_record_start(void);
 /* Moves it into a new file. From then on every change is in the file at once, and no descriptor stays open. */
 int smpi_record_open(const char *path);
 int smpi_record_is_open(void);
+/* Writes a copy to the start of `file`. Needs the lock. */
+int smpi_record_write(int file);
 
 /* Appends a copy of `head` and then of `tail`. Needs the lock. Returns NULL if the record is full. */
 void *smpi_record_append(enum smpi_sort sort, const void *head, size_t head_bytes, const void *tail, size_t tail_bytes);

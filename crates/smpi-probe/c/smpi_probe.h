@@ -1,4 +1,4 @@
-/* What the probe offers to the simulator's MPI library. The functions are null in a process without the probe. */
+/* What the probe offers to the simulator's MPI library and to drivers. The functions are null in a process without the probe. */
 #ifndef SMPI_PROBE_H
 #define SMPI_PROBE_H
 
@@ -12,5 +12,14 @@ SMPI_FROM_PROBE int smpi_probe_attach(const char *path, void (*last_words)(int s
 
 /* The number that the record has for the caller's stack. */
 SMPI_FROM_PROBE uint32_t smpi_probe_stack(void);
+
+/* Makes the probe a meter, before the first MPI call. Returns whether it sees the heap. */
+SMPI_FROM_PROBE int smpi_probe_meter(void);
+/* What any thread allocates from now on is charged to `call`, a string literal. */
+SMPI_FROM_PROBE void smpi_probe_enter(const char *call);
+/* The live blocks and mappings of the whole process, and their bytes. */
+SMPI_FROM_PROBE void smpi_probe_level(long *blocks, long *bytes);
+/* Writes the record as it stands. Returns 0, or an errno value. */
+SMPI_FROM_PROBE int smpi_probe_save(const char *path);
 
 #endif

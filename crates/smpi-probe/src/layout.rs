@@ -150,7 +150,7 @@ enums! {
         /// The program's blocks on the heap.
         Blocks,
         Handles,
-        /// Regions that are attached to a window.
+        /// Regions that are attached to a window; in a meter, mappings.
         Regions,
         DoubleFrees,
         UsesAfterFree,

@@ -10,6 +10,7 @@ mod judge;
 // The build script reads the descriptions, and the crate the types.
 #[allow(dead_code)]
 mod layout;
+mod meter;
 mod record;
 mod stacks;
 pub mod sweep;
@@ -21,6 +22,7 @@ use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
 pub use layout::{Phase, SIZE_VARIABLES, TEST_VARIABLES};
+pub use meter::{Levels, Meter};
 pub use record::{Ending, Outline, Record, Start};
 pub use stacks::{Sources, copy_name, is_installed};
 
@@ -29,6 +31,9 @@ pub const FOLDER_VARIABLE: &str = "SMPI_RECORD_FOLDER";
 
 /// The probe's file name.
 pub const LIBRARY_NAME: &str = "libsmpi_probe.so";
+
+/// `smpi_probe.h`, which declares what the probe offers to C.
+pub const HEADER: &str = include_str!("../c/smpi_probe.h");
 
 /// The probe itself.
 pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_probe.so"));

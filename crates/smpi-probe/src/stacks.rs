@@ -158,9 +158,7 @@ impl Resolver {
     pub(crate) fn attach(&self, stack: &Stack, finding: &mut Finding) {
         let frames = |line: &Line| match &line.code {
             Code::Dependency(Some(frame)) => vec![frame.clone()],
-            _ => Some(self.modules.lines_at(line.address))
-                .filter(|frames| !frames.is_empty())
-                .unwrap_or_else(|| vec![self.modules.function_at(line.address)]),
+            _ => self.frames_at(line.address),
         };
         let inner = stack.inner.iter().flat_map(frames).take(MOST_INNER_FRAMES).map(as_dependency);
         finding.stack = inner.chain(stack.frames.iter().cloned()).collect();
@@ -172,6 +170,20 @@ impl Resolver {
             finding.owner = Owner::Library;
         }
         finding.notes.extend(stack.advice.as_ref().map(|advice| Note::new(Label::Module, None, advice)));
+    }
+
+    /// Every frame of the stack with this number, whoever owns it.
+    pub(crate) fn all_frames(&self, view: &View<'_>, number: u64) -> Vec<Frame> {
+        view.addresses(number)
+            .into_iter()
+            .flat_map(|address| self.frames_at(address))
+            .map(as_dependency)
+            .collect()
+    }
+
+    fn frames_at(&self, address: Address) -> Vec<Frame> {
+        let frames = self.modules.lines_at(address);
+        if frames.is_empty() { vec![self.modules.function_at(address)] } else { frames }
     }
 
     /// The layer of each address of a stack, and the function of libc or the C++ library that it starts in.

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use crate::snapshot_changes::ChangeTable;
 use crate::text::{Plain, counted, styled, write_findings};
-use crate::{CaseReport, Check, Kind, Label, Owner, Verdict};
+use crate::{CaseReport, Cause, Check, Kind, Label, Owner, Verdict};
 
 /// One fault in the core fails hundreds of cases.
 const MOST_FAILING_CASES: usize = 5;
@@ -99,7 +99,10 @@ fn fail_alike(a: &CaseReport, b: &CaseReport) -> bool {
             (_, Owner::Runtime) => finding.note(&Label::Inside).or(finding.notes.first())?.place.clone()?,
             _ => return None,
         };
-        Some((finding.check, finding.kind, place))
+        // Inside a real MPI there may be no line.
+        let in_mpi =
+            (finding.cause == Cause::InsideMpi).then(|| (finding.call.clone(), finding.stack.clone()));
+        Some((finding.check, finding.kind, place, in_mpi))
     };
     cause(a).is_some() && cause(a) == cause(b)
 }

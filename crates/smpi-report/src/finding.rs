@@ -286,7 +286,7 @@ pub enum Cause {
     FreedByCleanUp,
     /// Requests that were posted with no completion between them.
     OneBatch,
-    /// Memory that the MPI itself keeps.
+    /// Memory that a real MPI itself keeps, or another fault of its own.
     InsideMpi,
     /// A handle was freed again.
     DoubleFree,

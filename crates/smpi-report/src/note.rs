@@ -98,8 +98,12 @@ labels! {
     Or = "or",
     /// The request that a buffer belongs to.
     Pending = "pending",
+    /// A line that a job printed as it ended.
+    Printed = "printed",
     /// The dhat profile, or why there is none.
     Profile = "profile",
+    /// The run that shows the finding, where a smaller one has failed in another way.
+    Run = "run",
     /// The seed that shows the finding.
     Schedule = "schedule",
     /// The destination of a message.

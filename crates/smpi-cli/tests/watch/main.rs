@@ -10,6 +10,7 @@ mod job;
 mod launching;
 mod lines;
 mod records;
+mod runtimes;
 mod simulator;
 mod suites;
 mod sweeps;
@@ -43,6 +44,7 @@ fn main() {
         endings::TESTS,
         folders::TESTS,
         launching::TESTS,
+        runtimes::TESTS,
         suites::ON_REAL_MPIS,
     ]
     .concat();
@@ -58,7 +60,9 @@ fn main() {
         records::TESTS,
     ]
     .concat();
-    let on_open_mpi = [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, suites::ON_OPEN_MPI].concat();
+    let on_open_mpi =
+        [&on_both, findings::IN_PYTHON, lines::IN_PYTHON, runtimes::ON_OPEN_MPI, suites::ON_OPEN_MPI]
+            .concat();
     let on_all = [headers::TESTS, interfaces::TESTS].concat();
     let on_latest = [&on_all, findings::ON_EVERY_MPI, interfaces::WITH_SESSIONS].concat();
     let (fortran, python) = (interfaces::WITH_FORTRAN, interfaces::WITH_OWN_PYTHON);

@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::Value;
 use smpi_core::{Check, Finding};
 use smpi_leakcheck::Report;
-use smpi_report::Owner;
+use smpi_report::{Cause, Owner};
 
 use crate::job::{Ended, Job};
 use crate::{Test, tests};
@@ -67,6 +67,9 @@ fn assert_marks(ended: &Ended, (name, marks): &Scenario) {
 
 /// The JSON without what only the simulator knows, and without the job, which another launcher has started.
 fn comparable(report: &Report) -> Value {
+    // A real MPI may have leaks of its own.
+    let mut report = report.clone();
+    report.remarks.retain(|remark| remark.cause != Cause::InsideMpi);
     let mut json = serde_json::to_value(report).unwrap();
     for field in OF_SIMULATOR.into_iter().chain(["jobs"]) {
         json.as_object_mut().unwrap().remove(field);

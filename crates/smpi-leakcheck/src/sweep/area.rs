@@ -53,6 +53,24 @@ impl Element {
     }
 }
 
+/// A buffer of a sweep as plain data, in words of 32 bits.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The size of the memory. None if a null pointer is passed.
+    pub words: Option<usize>,
+    /// The word whose address is passed.
+    pub start: usize,
+    /// Each block's count.
+    pub counts: Vec<usize>,
+    /// Each block's displacement, as the call takes it.
+    pub displacements: Vec<usize>,
+    /// What the memory holds before the call. Empty if the call is too large to be compared.
+    pub before: Vec<u32>,
+    /// What it must hold afterwards.
+    pub after: Vec<u32>,
+}
+
 pub(super) struct Area {
     shape: Shape,
     /// Each block's count and displacement, in elements.
@@ -78,7 +96,11 @@ impl Area {
 
     /// Ready for painting: every word is expected to hold a guard.
     pub(super) fn with_guards(self) -> Area {
-        Area { expected: vec![GUARD; self.elements * self.shape.stride + 2 * GUARD_WORDS], ..self }
+        Area { expected: vec![GUARD; self.words()], ..self }
+    }
+
+    fn words(&self) -> usize {
+        self.elements * self.shape.stride + 2 * GUARD_WORDS
     }
 
     pub(super) fn block_count(&self) -> usize {
@@ -130,6 +152,25 @@ impl Area {
         Blocks::separate((0..self.blocks.len()).map(|block| blocks.block(block)))
     }
 
+    /// The words of the memory that come before the first one of element `count`.
+    pub(super) fn words_up_to(&self, count: usize) -> usize {
+        let first = self.shape.words.first().map_or(0, |&word| word.min(0));
+        (GUARD_WORDS + count * self.shape.stride).wrapping_add_signed(first)
+    }
+
+    pub(super) fn contents(&self, is_displaced_in_bytes: bool) -> Contents {
+        let Shape { repeats, stride, .. } = self.shape;
+        let unit = if is_displaced_in_bytes { stride * WORD } else { repeats };
+        Contents {
+            words: (self.array.is_some() || self.expected.is_empty()).then(|| self.words()),
+            start: GUARD_WORDS,
+            counts: self.blocks.iter().map(|&(count, _)| count * repeats).collect(),
+            displacements: self.blocks.iter().map(|&(_, at)| at * unit).collect(),
+            before: self.array.as_ref().map(Array::to_vec).unwrap_or_default(),
+            after: self.array.as_ref().map(|_| self.expected.clone()).unwrap_or_default(),
+        }
+    }
+
     /// The first word that is not as expected, in words for a person.
     pub(super) fn difference(&self) -> Option<String> {
         let actual = self.array.as_ref()?.to_vec();
@@ -137,11 +178,17 @@ impl Area {
             return None;
         }
         let index = actual.iter().zip(&self.expected).position(|(actual, expected)| actual != expected)?;
-        let word = index as isize - GUARD_WORDS as isize;
-        Some(match (actual[index], self.expected[index]) {
+        Some(Contents::difference(index as isize - GUARD_WORDS as isize, actual[index], self.expected[index]))
+    }
+}
+
+impl Contents {
+    /// What is wrong with the word that lies `word` from the start, for a person.
+    pub fn difference(word: isize, actual: u32, expected: u32) -> String {
+        match (actual, expected) {
             (_, GUARD) => format!("word {word} must stay untouched, but was written"),
             (GUARD, _) => format!("word {word} was never written"),
-            (actual, expected) => format!("word {word} is {actual:#x}, not {expected:#x}"),
-        })
+            _ => format!("word {word} is {actual:#x}, not {expected:#x}"),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The program behind every point of a sweep: set up, call, free at once, and compare.
 
+pub(super) mod plan;
+
 use std::cell::Cell;
 
 use smpi_core::collective::Blocks;

@@ -113,7 +113,7 @@ impl Baseline {
 fn known(report: &Report) -> impl Iterator<Item = (Option<&str>, &Finding)> {
     let carried = report.excused.iter().filter(|excused| excused.by == Excuse::Baseline);
     let carried = carried.map(|excused| (excused.listed.case.as_deref(), &excused.listed.finding));
-    report.listed().chain(carried).filter(|(_, finding)| topic::is_excusable(finding))
+    report.listed().chain(carried).filter(|(_, finding)| topic::fits_baseline(finding))
 }
 
 fn members<'a>(listed: impl Iterator<Item = (Option<&'a str>, &'a Finding)>) -> Vec<Member<'a>> {

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::{Check, Finding, Kind};
+use crate::{Cause, Check, Finding, Kind};
 
 /// A deadlock or a wrong result is never excused.
 const EXCUSABLE: [Check; 4] = [Check::Leak, Check::Heap, Check::Growth, Check::Misuse];
@@ -16,6 +16,11 @@ pub(super) enum Topic {
 
 pub(super) fn is_excusable(finding: &Finding) -> bool {
     EXCUSABLE.contains(&finding.check)
+}
+
+/// The maintainers of an MPI need a gate while a crash or a wrong result of theirs is still open.
+pub(super) fn fits_baseline(finding: &Finding) -> bool {
+    is_excusable(finding) || finding.cause == Cause::InsideMpi
 }
 
 /// Whoever puts up with a leak has not agreed to a double free, so misuse has to be named.

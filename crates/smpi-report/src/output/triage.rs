@@ -119,10 +119,11 @@ impl Triage {
         standing: Option<Standing>,
         is_suite: bool,
     ) -> Option<(Excuse, String)> {
-        if !topic::is_excusable(finding) {
+        if !topic::fits_baseline(finding) {
             return None;
         }
-        if let Some(topic) = self.ignored.iter().find(|topic| topic.covers(finding)) {
+        let ignored = self.ignored.iter().find(|topic| topic.covers(finding));
+        if let Some(topic) = ignored.filter(|_| topic::is_excusable(finding)) {
             return Some((Excuse::Ignore, format!("--ignore {topic}")));
         }
         let refusal = match ruling {
