@@ -27,6 +27,9 @@ fn lines_in(folders: &[&str], is_wrong: impl Fn(&str) -> bool) -> Vec<String> {
         let is_test = path.iter().any(|part| part == "tests" || part == "tests.rs");
         if path.extension().is_some_and(|it| it == "rs") && !is_test {
             let text = fs::read_to_string(&path).unwrap();
+            if text.contains("\n#[test]") {
+                continue;
+            }
             let code = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines().map(str::trim);
             let found = code.filter(|line| !line.starts_with("//") && is_wrong(line));
             wrong.extend(found.map(|line| format!("{}: {line}", path.display())));

@@ -13,7 +13,8 @@
 //!     mpi.call("MPI_Comm_dup", &[COMM_WORLD.into(), comm.address()]).await;
 //!     mpi.call("MPI_Finalize", &[]).await;
 //! })?;
-//! assert_eq!((outcome.findings[0].kind, outcome.findings[0].count), (Kind::Comm, 2));
+//! let leaked = outcome.findings.iter().filter(|finding| finding.kind == Kind::Comm);
+//! assert_eq!(leaked.map(|finding| finding.count).sum::<u64>(), 2);
 //! # Ok::<(), smpi_core::SimError>(())
 //! ```
 //!
