@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::ownership::Object;
 use super::task::Phase;
 use super::{Halt, World};
-use crate::ledger::{Fault, Origin, Site};
+use crate::ledger::{Fault, Origin};
 use crate::{Check, Kind, Label};
 
 impl World {
@@ -31,9 +31,8 @@ impl World {
                 _ => "blocked for ever",
             };
             // A trace that has ended has no line that blocks, so the line of its oldest request stands in.
-            let has_ended =
-                matches!(task.origin.site, Site::Trace { .. }) && *task.origin.call == "MPI_Finalize";
-            let origin = requests.first().filter(|_| has_ended).map_or(task.origin, |(origin, _)| *origin);
+            let oldest = requests.first().filter(|_| task.has_ended_trace);
+            let origin = oldest.map_or(task.origin, |(origin, _)| *origin);
             let mut fault = Fault::new(Check::Deadlock, Kind::Request, origin, message);
             if matches!(self.halt, Some(Halt::Stalled))
                 && requests.is_empty()

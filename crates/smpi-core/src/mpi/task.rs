@@ -35,6 +35,8 @@ pub(super) struct Task {
     pub(super) blockers: u32,
     /// Whether a step is under way.
     pub(super) is_busy: bool,
+    /// Whether it has played its last line, and waits for what is left.
+    pub(super) has_ended_trace: bool,
     /// The seconds by which flow control has put it behind the clock.
     pub(super) lag: f64,
     later_steps: VecDeque<Step>,
@@ -75,6 +77,7 @@ impl Task {
             phase: Phase::Runnable,
             blockers: 0,
             is_busy: false,
+            has_ended_trace: false,
             lag: 0.0,
             later_steps,
             failed_polls: (0, 0),
@@ -195,6 +198,10 @@ impl World {
         // A task that waits for any one of several requests may hear of more than one.
         *blockers = blockers.saturating_sub(1);
         self.wake_if_ready(task);
+    }
+
+    pub(crate) fn end_trace(&mut self) {
+        self.tasks.running().has_ended_trace = true;
     }
 
     pub(crate) fn wait_at_checkpoint(&mut self) {

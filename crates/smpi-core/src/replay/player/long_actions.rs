@@ -116,6 +116,7 @@ impl Player<'_> {
             self.awaited.extend(leftovers.iter().map(|leftover| leftover.request));
             await_all(world, &self.awaited);
             world.ledger.origin.call = &"MPI_Finalize";
+            world.end_trace();
             world.trace(|_| Happening::Enter);
             world.trace(|_| Happening::Line(Action::Finalize));
             leftovers
