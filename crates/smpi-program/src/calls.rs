@@ -73,7 +73,15 @@ pub(crate) async fn carry_out(caller: &Caller<'_>, packet: &Packet<'_>) -> Optio
     let Caller { rank, process, name, stack, .. } = *caller;
     let front_end = FrontEnd(rank);
     let outer = front_end.enter(name, stack);
-    process.latest.set((name, stack));
+    // The probe asks questions of its own around a call, from the same stack.
+    let function = caller.function;
+    if stack == 0
+        || stack != process.latest.get().1
+        || function.step.is_some()
+        || function.has(smpi_calls::Role::Creates)
+    {
+        process.latest.set((name, stack));
+    }
     process.memory.attach(packet.payload);
     let result = dispatch(caller, packet).await;
     if result.is_ok() && !rank.is_aborted() {

@@ -21,7 +21,9 @@ use crate::serve;
 const MOST_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub(crate) struct Meetings(RefCell<FxHashMap<CollectiveIdentity, Vec<(Weak<Process>, Part)>>>);
+pub(crate) struct Meetings(RefCell<FxHashMap<CollectiveIdentity, Vec<Arrival>>>);
+
+type Arrival = (Weak<Process>, Part);
 
 /// What one rank brings.
 #[derive(Clone, Copy, Default)]
