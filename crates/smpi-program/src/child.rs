@@ -322,8 +322,10 @@ impl Link for Child {
         let earlier = self.memory.pid.replace((hello.pid > 0).then(|| Pid::from_raw(hello.pid)));
         let cause = if earlier.is_some() {
             format!("`{name}` starts more than one MPI program in a rank")
-        } else if hello.is_open_mpi {
-            format!("`{name}` is linked to Open MPI; build it with `smpi cc`, or check it with `smpi watch`")
+        } else if hello.has_other_abi {
+            format!(
+                "`{name}` is linked to Open MPI or to libmpi_abi; build it with `smpi cc`, or use `smpi watch`"
+            )
         } else if hello.record_error != 0 {
             format!(
                 "cannot write {}: {}",
