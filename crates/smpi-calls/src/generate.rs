@@ -88,10 +88,14 @@ fn body(number: usize, function: &Function) -> String {
         function.parameters.iter().map(|parameter| format!("(int64_t){}", parameter.name)).collect();
     let arguments =
         if words.is_empty() { "0, 0".to_owned() } else { format!("SMPI_ARGUMENTS({})", words.join(", ")) };
-    let call = match function.parameters.iter().find(|parameter| parameter.role == Role::Completes) {
-        Some(requests) => {
-            let bytes = bytes_read(function, requests).unwrap_or_default();
-            format!("smpi_call_with({number}, {}, {bytes}, {arguments})", requests.name)
+    let copied = function.parameters.iter().filter(|it| it.role == Role::Completes || it.data.is_some());
+    let call = match copied.filter_map(|it| Some((it, bytes_read(function, it)?))).next() {
+        Some((Parameter { name, role: Role::Completes, .. }, bytes)) => {
+            format!("smpi_call_with({number}, {name}, {bytes}, {arguments})")
+        }
+        // A buffer may hold anything on a rank where it does not matter.
+        Some((Parameter { name, .. }, bytes)) => {
+            format!("smpi_call_with({number}, {name}, smpi_if_mapped({name}, {bytes}), {arguments})")
         }
         None => format!("smpi_call({number}, {arguments})"),
     };

@@ -146,6 +146,11 @@ impl Judge {
         self.job.findings.add(finding);
     }
 
+    /// Adds a remark that only such a view can make.
+    pub fn add_remark(&mut self, remark: Finding) {
+        self.job.remarks.add(remark);
+    }
+
     /// Adds `notes` to the finding with this identity, if there turns out to be one.
     pub fn annotate(&mut self, identity: Identity, notes: Vec<Note>) {
         self.job.notes.push((identity, notes));

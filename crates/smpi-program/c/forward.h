@@ -26,6 +26,9 @@ int64_t smpi_call(uint32_t function, const int64_t *arguments, size_t count);
 /* The same, with a copy of memory that the call reads, if that is small. */
 int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, const int64_t *arguments, size_t count);
 
+/* `bytes` if so many at `address` are sure to be readable, or else 0. */
+uint64_t smpi_if_mapped(const void *address, uint64_t bytes);
+
 /* Stops the run, for a function of the table that is not simulated. */
 SMPI_EXPORT int smpi_unsupported(uint32_t function);
 

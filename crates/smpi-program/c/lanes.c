@@ -18,7 +18,7 @@ enum { SHARED_BYTES = FIRST_LANE_END + LANES * LANE_BYTES };
 enum { SPINS = 200 };
 
 static struct head {
-    uint32_t wants_bell, last_lane, allows_threads;
+    uint32_t wants_bell, last_lane, allows_threads, calling_threads;
 } *head;
 
 static int bell = -1;
@@ -80,6 +80,9 @@ int smpi_has_one_lane(void)
 
 struct smpi_lane *smpi_take_lane(int may_be_any)
 {
+    static SMPI_THREAD_LOCAL int is_counted;
+    if (!is_counted)
+        is_counted = __atomic_add_fetch(&head->calling_threads, 1, __ATOMIC_RELAXED);
     uint32_t lanes = may_be_any && head->allows_threads ? LANES : 1;
     for (uint32_t number = 0; number < lanes; number++) {
         if (__atomic_exchange_n(&is_taken[number], 1, __ATOMIC_ACQUIRE))

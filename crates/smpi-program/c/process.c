@@ -16,6 +16,21 @@ SMPI_EXPORT const int smpi_simulator = 1;
 
 int smpi_is_forked;
 
+/* The main thread's stack and the heap are each one mapping. */
+static SMPI_THREAD_LOCAL uintptr_t stack_end;
+static uintptr_t heap_start;
+
+uint64_t smpi_if_mapped(const void *address, uint64_t bytes)
+{
+    /* A coroutine has its stack elsewhere, and the kernel maps nothing this close below the main one. */
+    enum { NEAR = 1 << 20 };
+    uintptr_t start = (uintptr_t)address, frame = (uintptr_t)__builtin_frame_address(0), end;
+    if (__builtin_add_overflow(start, bytes, &end))
+        return 0;
+    int is_on_stack = stack_end - frame < NEAR && frame <= start && end <= stack_end;
+    return is_on_stack || (heap_start <= start && end <= (uintptr_t)sbrk(0)) ? bytes : 0;
+}
+
 static void note_fork(void)
 {
     smpi_is_forked = 1;
@@ -54,6 +69,9 @@ __attribute__((constructor)) static void start(int argc, char **argv)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         smpi_wait_for_start();
     }
+    if (gettid() == getpid())
+        stack_end = (uintptr_t)argv;
+    heap_start = (uintptr_t)sbrk(0);
     pthread_atfork(NULL, NULL, note_fork);
     /* Even into a pipe, so that the ranks' lines come whole and in order, and survive a crash. */
     setvbuf(stdout, NULL, _IOLBF, 0);

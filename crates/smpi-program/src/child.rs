@@ -114,6 +114,11 @@ impl Child {
         self.lanes.allows_threads()
     }
 
+    /// Whether it does, and several have made calls.
+    pub(crate) fn has_calling_threads(&self) -> bool {
+        self.allows_threads() && self.lanes.calling_threads() > 1
+    }
+
     /// Whether `receive` would give some at once.
     pub(crate) fn has_calls(&self, lane: usize) -> bool {
         self.lanes.has_batch(lane) || lane == 0 && self.lanes.has_queued()
@@ -332,10 +337,8 @@ impl Link for Child {
                 self.record.display(),
                 io::Error::from_raw_os_error(hello.record_error)
             )
-        } else if let Err(error) = self.memory.probe(hello.attribute_room) {
-            format!(
-                "cannot read the memory of `{name}` ({error}); the system must allow process_vm_readv on a child"
-            )
+        } else if let Err(error) = self.memory.connect(hello.attribute_room) {
+            format!("cannot reach the memory of `{name}` by process_vm_readv or through /proc: {error}")
         } else {
             return Ok(());
         };

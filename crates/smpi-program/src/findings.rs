@@ -8,8 +8,9 @@ use smpi_core::{Cause, Check, Failure, Finding, Kind, Label, Outcome, Owner, Pla
 use smpi_probe::{Judge, Record, Sources};
 use smpi_report::{Samples, StackId};
 
-use crate::Program;
+use crate::child::Child;
 use crate::process::{Job, Process, Stage};
+use crate::{Program, safety};
 
 /// Replaces the findings of `outcome`, whose places are stacks, by the judge's. Adds the job's failure.
 pub(crate) fn complete(
@@ -48,11 +49,24 @@ pub(crate) fn complete(
     }
     by_rank.into_values().flatten().try_for_each(|finding| records.add(finding))?;
 
+    let (unsafe_calls, races) = job.safety.take().finish();
+    // One thread's send does not hold up the receive of another.
+    let has_threads =
+        processes.iter().any(|process| process.link.child().is_some_and(Child::has_calling_threads));
+    if has_ended && !has_threads {
+        unsafe_calls.into_iter().try_for_each(|finding| records.add(finding))?;
+    }
+    for mut race in races {
+        records.locate(&mut race)?;
+        records.judge.add_remark(race);
+    }
+
     outcome.failure = failure.map(|mut failure| {
         failure.place = records.place(&failure.place).unwrap_or_default();
         failure
     });
-    let verdicts = records.judge.finish();
+    let mut verdicts = records.judge.finish();
+    safety::drop_symptoms(&mut verdicts.findings);
     (outcome.findings, outcome.remarks, outcome.unchecked) =
         (verdicts.findings, verdicts.remarks, verdicts.unchecked);
     Ok((outcome, verdicts.samples))
@@ -120,24 +134,25 @@ impl Records<'_> {
         Ok(self.judge.place(&record, number))
     }
 
+    fn locate(&mut self, finding: &mut Finding) -> io::Result<()> {
+        if let Some(StackId { rank, number: number @ 1.. }) = std::mem::take(&mut finding.place).stack {
+            let record = self.of(rank)?;
+            self.judge.locate(&record, number, finding);
+        }
+        let places = finding.notes.iter_mut().filter_map(|note| note.place.as_mut());
+        for place in places.filter(|place| place.stack.is_some()) {
+            *place = self.place(place)?;
+        }
+        Ok(())
+    }
+
     fn add(&mut self, mut finding: Finding) -> io::Result<()> {
         let is_oracle = is_seen_by_probe(&finding);
         finding.notes.retain(|note| !is_oracle || note.label == Label::Holds);
         if is_oracle && finding.notes.is_empty() {
             return Ok(());
         }
-        if let Some(StackId { rank, number: number @ 1.. }) = std::mem::take(&mut finding.place).stack {
-            let record = self.of(rank)?;
-            self.judge.locate(&record, number, &mut finding);
-        }
-        for place in finding
-            .notes
-            .iter_mut()
-            .filter_map(|note| note.place.as_mut())
-            .filter(|place| place.stack.is_some())
-        {
-            *place = self.place(place)?;
-        }
+        self.locate(&mut finding)?;
         if is_oracle {
             self.judge.annotate(finding.identity(), finding.notes);
         } else {

@@ -19,6 +19,7 @@ mod objects;
 mod outside;
 mod patience;
 mod process;
+mod safety;
 mod serve;
 mod toolchain;
 mod wire;

@@ -54,7 +54,6 @@ pub(crate) enum Wait {
         from: Instant,
         has_windows: bool,
     },
-    Briefly,
 }
 
 pub(crate) enum Received {

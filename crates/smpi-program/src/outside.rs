@@ -172,7 +172,7 @@ fn lanes_to_serve(process: &Process) -> Vec<usize> {
     let is_over = child.is_over();
     let needs_task = |&number: &usize| {
         let lane = process.lane(number);
-        let has_calls = child.has_calls(number) || !lane.held_back.is_empty();
+        let has_calls = child.has_calls(number);
         match lane.server {
             Server::Busy => false,
             Server::Parked(_) => has_calls || is_over,

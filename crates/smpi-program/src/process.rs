@@ -1,7 +1,6 @@
 //! What the simulator keeps for one MPI process, and for the job that it is part of.
 
 use std::cell::{Cell, RefCell, RefMut};
-use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -21,6 +20,7 @@ use crate::link::{Disconnected, Link, Received, Wait};
 use crate::memory::Memory;
 use crate::outside::Outside;
 use crate::patience::Stall;
+use crate::safety::Safety;
 use crate::wire::Reply;
 
 pub(crate) struct Process {
@@ -44,6 +44,9 @@ pub(crate) struct Process {
     pub(crate) is_ahead: Cell<bool>,
     /// Whether [`Outside`] looks out for its calls.
     pub(crate) is_watched: Cell<bool>,
+    /// The reductions that wait for its next call, to have their op applied.
+    pub(crate) parked_ops: RefCell<Vec<Parked>>,
+    pub(crate) has_ended: Cell<bool>,
 }
 
 /// The simulator's side of one of a process's lanes.
@@ -52,8 +55,6 @@ pub(crate) struct Lane {
     pub(crate) server: Server,
     /// Whether a thread waits in it, and so can run a callback.
     pub(crate) is_waiting: bool,
-    /// Calls that were received early, for the sake of a callback.
-    pub(crate) held_back: VecDeque<Received>,
     pub(crate) due: Vec<Due>,
 }
 
@@ -91,6 +92,7 @@ pub(crate) struct Job {
     pub(crate) stall: Stall,
     pub(crate) outside: Outside,
     pub(crate) meetings: Meetings,
+    pub(crate) safety: Rc<RefCell<Safety>>,
     /// The first rank to fail.
     pub(crate) failure: RefCell<Option<Failure>>,
     /// The exit status of that rank, as a shell gives it, if it chose one or died of a signal.
@@ -104,6 +106,7 @@ pub(crate) struct Job {
 impl Process {
     pub(crate) fn new(job: &Rc<Job>, rank: &Rank, link: Rc<dyn Link>) -> Rc<Process> {
         let memory = Rc::new(Memory::new(Rc::clone(&link) as _));
+        FrontEnd(rank).observe(Rc::clone(&job.safety) as _);
         Rc::new(Process {
             job: Rc::clone(job),
             index: rank.index() as u32,
@@ -119,6 +122,8 @@ impl Process {
             is_behind: Cell::new(false),
             is_ahead: Cell::new(false),
             is_watched: Cell::new(false),
+            parked_ops: RefCell::default(),
+            has_ended: Cell::new(false),
         })
     }
 
@@ -136,6 +141,10 @@ impl Process {
 
     pub(crate) fn current_lane(&self) -> RefMut<'_, Lane> {
         self.lane(self.lane_number())
+    }
+
+    pub(crate) fn waiting_lane(&self) -> Option<usize> {
+        self.lanes.borrow().iter().position(|lane| lane.is_waiting)
     }
 
     pub(crate) fn has_parked_lane(&self) -> bool {
@@ -197,6 +206,7 @@ impl Job {
             stall: Stall::default(),
             outside: Outside::default(),
             meetings: Meetings::default(),
+            safety: Rc::default(),
             failure: RefCell::default(),
             status: Cell::new(None),
             was_halted: Cell::new(false),

@@ -66,9 +66,7 @@ pub(crate) async fn further_thread(rank: Rank, process: Rc<Process>, lane: usize
         // The thread may count on all that another has done before, so nothing may be put off any more.
         process.memory.deferred.borrow_mut().is_forbidden = true;
         let _ = process.memory.catch_up();
-        while (child.is_behind() || process.is_behind.get() || !process.lane(0).held_back.is_empty())
-            && !child.is_over()
-        {
+        while (child.is_behind() || process.is_behind.get()) && !child.is_over() {
             child::wait_for_any(&[child], Duration::from_secs_f64(CATCH_UP_SECONDS), || false);
             outside::dispatch(&rank, &process);
             rank.sleep(CATCH_UP_SECONDS).await;
@@ -85,6 +83,8 @@ async fn finish(rank: &Rank, process: &Rc<Process>, end: End) {
         return;
     }
     outside::forget(rank, process);
+    process.has_ended.set(true);
+    resume_ops(rank, process);
     if matches!(end, End::Unfinalized) {
         rank.sleep(LAST_SECONDS).await;
     }
@@ -141,7 +141,7 @@ pub(crate) fn callback_now(
     words: &[i64],
     payload: &[&[u8]],
 ) -> Result<Returned, Stop> {
-    let lane = process.lane_in_service.get().unwrap_or_else(|| waiting_lane(process));
+    let lane = process.lane_in_service.get().or_else(|| process.waiting_lane()).unwrap_or(0);
     let callback = pin!(run_callback(rank, process, Level::InstantCallback, reply, words, payload));
     match pin!(process.in_lane(lane, callback)).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(returned) => returned,
@@ -149,22 +149,16 @@ pub(crate) fn callback_now(
     }
 }
 
-/// A non-blocking reduction may need the program's op while the rank computes, and then waits for its next call.
-fn waiting_lane(process: &Process) -> usize {
-    loop {
-        let lanes = process.link.child().map_or(1, |child| child.lane_count());
-        if let Some(lane) = (0..lanes).find(|&lane| process.lane(lane).is_waiting) {
-            return lane;
-        }
-        for lane in 0..lanes {
-            match process.receive(lane, Wait::Briefly) {
-                Ok(Received::Nothing) => {}
-                Ok(received) => process.lane(lane).held_back.push_back(received),
-                // The callback will find that out again.
-                Err(_) => return lane,
-            }
-        }
+/// Waits until the process can run a callback, or never will.
+pub(crate) async fn until_in_mpi(rank: &Rank, process: &Process) {
+    while process.waiting_lane().is_none() && !process.has_ended.get() {
+        process.parked_ops.borrow_mut().push(FrontEnd(rank).park());
+        FrontEnd(rank).settle().await;
     }
+}
+
+fn resume_ops(rank: &Rank, process: &Process) {
+    process.parked_ops.borrow_mut().drain(..).for_each(|task| FrontEnd(rank).unpark(task));
 }
 
 /// Answers the current lane's batches until one ends a callback.
@@ -201,6 +195,7 @@ async fn serve(rank: &Rank, process: &Rc<Process>, level: Level) -> Result<Retur
                 continue;
             }
         };
+        resume_ops(rank, process);
         let mut rest = &batch[..];
         while !rest.is_empty() {
             let packet = Packet::take(&mut rest).ok_or_else(|| damaged(process))?;
@@ -264,9 +259,8 @@ fn next_calls(process: &Process, level: Level, awake: Instant) -> Result<Receive
     if level == Level::InstantCallback {
         return process.receive(lane, Wait::ForEver);
     }
-    let held_back = process.lane(lane).held_back.pop_front();
     let has_windows = process.state.borrow().has_windows();
-    held_back.map_or_else(|| process.receive(lane, Wait::Patiently { from: awake, has_windows }), Ok)
+    process.receive(lane, Wait::Patiently { from: awake, has_windows })
 }
 
 /// Lets the process go on from a call that is sure to succeed, before that is over.

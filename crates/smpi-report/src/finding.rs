@@ -300,6 +300,10 @@ pub enum Cause {
     Mismatch,
     /// Two one-sided accesses of one epoch meet, and one writes.
     Conflict,
+    /// The program would deadlock if a send were not buffered, or if a collective synchronised.
+    Unsafe,
+    /// A receive from any source could have matched another sender.
+    Race,
     /// The check says it all. A cause of a later release reads as this too.
     #[default]
     #[serde(other)]

@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     int keyval, value = 0;
     void *block, *base;
     MPI_Init(&argc, &argv);
-    MPI_Send(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF);
+    MPI_Isend(&value, 1, MPI_INT, 0, 0, MPI_COMM_SELF, &request), MPI_Request_free(&request);
     MPI_Recv_init(&value, 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &request); /* request */
     MPI_Type_contiguous(2, MPI_INT, &type); /* datatype */
     MPI_Comm_dup(MPI_COMM_WORLD, &comm); /* comm */

@@ -1,6 +1,7 @@
 //! `smpi cc` and `smpi run` on small C programs, as a user runs them.
 
 mod ranks;
+mod safety;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
@@ -15,6 +16,7 @@ use smpi_leakcheck::Report;
 use tempfile::TempDir;
 
 use self::ranks::*;
+use self::safety::*;
 
 /// The argument of `faults.c`, and what the failure must say.
 const FAULTS: [(&str, &str); 10] = [
@@ -60,6 +62,12 @@ fn main() {
         ranks_compute_at_the_same_time_unless_jobs_forbids_it,
         a_spin_on_a_shared_window_ends,
         a_rank_that_spins_on_a_file_has_its_queued_calls_made,
+        a_reduction_waits_for_the_op_of_a_rank_that_spins,
+        a_container_may_forbid_the_calls_that_read_a_process,
+        what_counts_on_an_mpis_choices_is_named_in_one_run,
+        what_any_mpi_can_run_is_silent,
+        a_leak_or_a_backlog_gets_no_second_finding,
+        a_receive_that_could_match_another_sender_is_a_remark,
         a_solver_spends_its_time_budget,
         a_programs_own_clocks_agree_with_mpis,
         threads_block_in_mpi_side_by_side,
@@ -166,9 +174,13 @@ fn every_kind_of_leak_names_its_line(folder: &Folder) {
 }
 
 fn exploring_finds_a_send_that_counts_on_buffering(folder: &Folder) {
-    let report = folder.check("leaks.c", "--explore 4 ./app fixed", 1);
+    folder.run(
+        "smpi cc \"$HERE/safety.c\" -o app && smpi run -np 3 --explore 4 --json report.json ./app ring",
+        1,
+    );
+    let report = folder.report();
     let found = Vec::from_iter(report.findings.iter().map(|it| (it.check, it.call.as_str())));
-    assert_eq!(found, [(Check::Deadlock, "MPI_Send")]);
+    assert_eq!(found, [(Check::Misuse, "MPI_Send"), (Check::Deadlock, "MPI_Send")]);
 }
 
 fn calls_give_right_results_and_rank_0_has_the_input(folder: &Folder) {

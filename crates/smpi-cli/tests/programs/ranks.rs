@@ -45,6 +45,18 @@ pub fn a_rank_that_spins_on_a_file_has_its_queued_calls_made(folder: &Folder) {
     assert_real_time(&folder.check("waits.c", "./app queued", 0), "rank 0 stayed outside MPI");
 }
 
+pub fn a_reduction_waits_for_the_op_of_a_rank_that_spins(folder: &Folder) {
+    assert_real_time(&folder.check("waits.c", "./app op", 0), "rank 0 stayed outside MPI");
+}
+
+pub fn a_container_may_forbid_the_calls_that_read_a_process(folder: &Folder) {
+    let line = "cc \"$HERE/forbid.c\" -o forbid && smpi cc \"$HERE/callbacks.c\" -o app && ./forbid smpi run -np 5 ./app";
+    assert_eq!(folder.run(line, 0), Default::default());
+    let (_, report) =
+        folder.run("smpi cc \"$HERE/faults.c\" -o app && ./forbid smpi run -np 2 ./app result", 3);
+    assert!(report.contains("was given a wild pointer: 0x7000"), "{report}");
+}
+
 pub fn a_solver_spends_its_time_budget(folder: &Folder) {
     assert_real_time(&folder.check("waits.c", "./app budget", 0), "rank 0 kept reading the clock");
 }

@@ -37,6 +37,12 @@ static void take_turns(int rank)
     MPI_Win_free(&window);
 }
 
+static void add(void *left, void *right, int *count, MPI_Datatype *datatype)
+{
+    assert(*count == 1 && *datatype == MPI_INT);
+    *(int *)right += *(int *)left;
+}
+
 int main(int argc, char **argv)
 {
     int rank, value = 7;
@@ -66,6 +72,17 @@ int main(int argc, char **argv)
             MPI_Recv(&value, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             post(1);
         }
+    }
+    IF("op") {
+        MPI_Op op;
+        MPI_Op_create(add, 1, &op);
+        MPI_Iallreduce(MPI_IN_PLACE, &value, 1, MPI_INT, op, MPI_COMM_WORLD, &request);
+        if (rank == 0)
+            await(1);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        assert(value == 14);
+        post(rank);
+        MPI_Op_free(&op);
     }
     IF("budget") for (int is_spent = 0; !is_spent;) {
         for (volatile int turns = rank ? 0 : 5000000; turns; turns--)

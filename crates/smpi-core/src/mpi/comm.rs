@@ -155,14 +155,7 @@ pub struct CollectiveIdentity {
 impl FrontEnd<'_> {
     /// The collective that the rank calls next on `comm`, if that is an intracommunicator.
     pub fn next_collective(&self, comm: Comm) -> Option<CollectiveIdentity> {
-        let mut world = self.0.state();
-        let state = world.comm(comm).ok().filter(|state| state.remote_group.is_none())?;
-        Some(CollectiveIdentity {
-            context: state.context,
-            first_member: state.peers.get(0)?,
-            members: state.peers.len(),
-            earlier_calls: state.collective_calls,
-        })
+        self.0.state().next_collective(comm)
     }
 
     /// As [`Rank::comm_free_blocking`], and also where no call may block.
@@ -175,6 +168,16 @@ impl World {
     #[inline]
     pub(crate) fn comm(&mut self, comm: Comm) -> Result<&mut CommState> {
         self.get(comm.0)
+    }
+
+    pub(super) fn next_collective(&mut self, comm: Comm) -> Option<CollectiveIdentity> {
+        let state = self.comm(comm).ok().filter(|state| state.remote_group.is_none())?;
+        Some(CollectiveIdentity {
+            context: state.context,
+            first_member: state.peers.get(0)?,
+            members: state.peers.len(),
+            earlier_calls: state.collective_calls,
+        })
     }
 
     pub(crate) fn local_members(&mut self, comm: Comm) -> Result<Members> {

@@ -1,5 +1,6 @@
 //! The wait and test family, cancelling, and freeing a request.
 
+use super::front_end::{Key, Notice};
 use super::rank::ErrorsTo;
 use super::request::Phase;
 use super::{Datatype, Error, Operation, Poller, Rank, Request, RequestState, Result, World};
@@ -92,7 +93,8 @@ impl Rank {
             self.state().phases(requests)?;
             requests.iter().try_for_each(|&request| self.state().await_request(request))?;
             self.suspend().await;
-            self.collect_some(requests, Take::All).await
+            let chosen = self.state().choose(requests, Take::All);
+            self.collect_at(requests, chosen).await
         })
     }
 
@@ -231,8 +233,14 @@ impl Rank {
         Ok(is_ready)
     }
 
+    /// For a call that might have returned with other requests, or none.
     async fn collect_some(&self, requests: &mut [Request], take: Take) -> Result<Vec<Status>, Failed> {
         let chosen = self.state().choose(requests, take);
+        chosen.iter().for_each(|&index| self.state().notice_polled(requests[index]));
+        self.collect_at(requests, chosen).await
+    }
+
+    async fn collect_at(&self, requests: &mut [Request], chosen: Vec<usize>) -> Result<Vec<Status>, Failed> {
         let collect = |index: usize| self.collect(&mut requests[index], index);
         let statuses = chosen.into_iter().map(collect).collect::<Result<Vec<_>>>()?;
         self.suspend().await;
@@ -264,7 +272,12 @@ impl World {
         vec![chosen[self.schedule.as_mut().map_or(0, |schedule| schedule.pick(chosen.len()))]]
     }
 
+    fn notice_polled(&mut self, request: Request) {
+        self.notice(|world| Some(Notice::Polled(Key(world.ledger.target(request.0)?))));
+    }
+
     fn status_of(&mut self, mut request: Request) -> Result<Status> {
+        self.notice_polled(request);
         match self.resolve_request(request)? {
             Some(id) => Ok(self.request(id)?.result.status(0)),
             None => self.collect(&mut request, 0),

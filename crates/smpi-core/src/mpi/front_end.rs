@@ -5,6 +5,7 @@
 //! - Each call goes between [`enter`](FrontEnd::enter) and [`leave`](FrontEnd::leave), which name it and its stack.
 //! - Buffers stay in the program's memory, an [`AddressSpace`] that [`map`](FrontEnd::map) makes reachable.
 //! - An op made by [`op_create`](FrontEnd::op_create) gets its [`Operands`] as the program has laid them out.
+//! - An [`Observer`] hears which sends, receives and collectives have met.
 //! - The calls that run attributes' callbacks are async here, so that any of those may block.
 //!
 //! ```
@@ -24,6 +25,7 @@
 mod calls;
 mod datatypes;
 mod memory;
+mod observer;
 mod ops;
 mod settings;
 mod tasks;
@@ -31,8 +33,9 @@ mod tasks;
 pub use self::calls::OuterCall;
 pub use self::datatypes::TypeIdentity;
 pub use self::memory::AddressSpace;
-pub use self::ops::Operands;
+pub use self::observer::{Key, Notice, Observer};
 pub(super) use self::ops::apply_laid_out;
+pub use self::ops::{ForeignOp, Operands};
 pub use self::tasks::{Parked, Work};
 pub use super::comm::CollectiveIdentity;
 use super::{Comm, Info, Rank};

@@ -6,6 +6,8 @@ use self::queues::{Node, Queues};
 use super::{ANY_TAG, Schedule};
 use crate::ledger::ObjectId;
 
+const MOST_RIVALS: usize = 64;
+
 /// What a message is matched by. A receive's may hold wildcards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Envelope {
@@ -141,6 +143,14 @@ impl Mailboxes {
         // Any sender will do, but its messages may not overtake each other.
         let source = accepted().nth(schedule.pick(accepted().count()))?.envelope.source;
         accepted().find(|node| node.envelope.source == source)
+    }
+
+    /// A waiting message that `pattern` accepts from another sender than `source`. A long backlog is not searched.
+    pub(super) fn rival(&self, pattern: Envelope, source: u32) -> Option<ObjectId> {
+        let mut oldest = self.messages.of_rank(pattern.destination).take(MOST_RIVALS);
+        oldest
+            .find(|node| node.envelope.source != source && pattern.accepts(node.envelope))
+            .map(|it| it.object)
     }
 
     /// Returns whether the message was still unmatched.

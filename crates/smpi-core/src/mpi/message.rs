@@ -15,6 +15,7 @@ pub use matched::Message;
 
 use super::event::Happening;
 use super::flow_control::{Charge, Pair};
+use super::front_end::{Key, Notice};
 use super::matching::Envelope;
 use super::memory::Block;
 use super::request::{Completion, Phase};
@@ -112,6 +113,11 @@ impl World {
                 if envelope.source == Envelope::ANY_SOURCE {
                     self.expose_holds();
                 }
+                self.notice_in(envelope.context, move |_| {
+                    let is_wildcard = envelope.source == Envelope::ANY_SOURCE;
+                    let wildcard = is_wildcard.then_some((envelope.context, envelope.tag));
+                    Some(Notice::Posted { request: Key(id), wildcard })
+                });
                 let message = self.mailboxes.offer_receive(envelope, id, self.schedule.as_mut());
                 if self.has_held() {
                     self.posted_among_holds(task, envelope.source, message.is_some());
@@ -160,6 +166,10 @@ impl World {
             let tag = (Channel::of(envelope.context) == Channel::Program).then_some(envelope.tag);
             Happening::MessagePosted { message, from: world.caller(), to: envelope.destination, tag, bytes }
         });
+        self.notice_in(envelope.context, move |_| {
+            let may_wait = !matches!(delivery, Delivery::Buffered | Delivery::Detached);
+            Some(Notice::Sent { request: Key(id), message: Key(message), to: envelope.destination, may_wait })
+        });
         self.traffic.messages += 1;
         self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes);
 
@@ -200,7 +210,9 @@ impl World {
     fn matched(&mut self, id: ObjectId, receive: ObjectId) {
         let Some(message) = self.state_mut::<MessageState>(id) else { return };
         message.receive = Some(receive);
-        match message.travel {
+        let (travel, context) = (message.travel, message.envelope.context);
+        self.notice_in(context, move |_| Some(Notice::Matched { message: Key(id), receive: Key(receive) }));
+        match travel {
             Travel::NotStarted => self.start_transfer(id),
             Travel::UnderWay => {}
             Travel::Arrived => self.message_arrived(id),
@@ -235,6 +247,12 @@ impl World {
         let &mut MessageState { send, staging, signature, .. } = message;
 
         self.trace_message(move |_| Happening::MessageDelivered(id));
+        self.notice(move |world| {
+            let pattern =
+                world.request(receive).ok()?.envelope.filter(|it| it.source == Envelope::ANY_SOURCE)?;
+            let rival = world.mailboxes.rival(pattern, result.source).map(Key);
+            Some(Notice::Delivered { receive: Key(receive), rival })
+        });
         let received = self.fill_receive(receive, staging, signature, result);
         self.complete(receive, received.unwrap_or_else(|error| Completion { error: Some(error), ..result }));
         if let Some(send) = send {
@@ -300,6 +318,7 @@ impl World {
             return Err(Error::Request);
         }
         let Some(envelope) = envelope else { return Ok(()) };
+        self.notice(move |_| Some(Notice::Polled(Key(id))));
         if self.tasks.withdraw(self.caller(), id) {
             if operation == Operation::Send(Delivery::Buffered) {
                 self.return_attached_room(self.caller(), buf.bytes() as u64);

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::datatype::DatatypeState;
-use super::front_end::{Operands, TypeIdentity, apply_laid_out};
+use super::front_end::{ForeignOp, TypeIdentity, apply_laid_out};
 use super::memory::Access;
 use super::predefined_ops::Predefined;
 use super::rank::ErrorsTo;
@@ -24,7 +24,7 @@ type UserFunction = dyn Fn(&[u8], &mut [u8]);
 pub(crate) enum OpState {
     Predefined(Predefined),
     User { function: Rc<UserFunction>, element_size: usize },
-    LaidOut(Rc<dyn Fn(Operands)>),
+    LaidOut(Rc<dyn ForeignOp>),
 }
 
 macro_rules! predefined {

@@ -10,6 +10,7 @@ use super::caching::KeyvalState;
 use super::comm::CommState;
 use super::datatype::DatatypeState;
 use super::errhandler::ErrhandlerState;
+use super::front_end::{Key, Notice};
 use super::group::GroupState;
 use super::info::Hints;
 use super::memory::Block;
@@ -85,11 +86,13 @@ impl World {
                     self.end_plan(id);
                 }
                 self.ledger.discard(id);
+                self.notice(move |_| Some(Notice::Ended(Key(id))));
                 self.release(Kind::Comm, comm);
                 self.release(Kind::Datatype, datatype);
             }
             Some(&Object::Message(MessageState { staging, comm, .. })) => {
                 self.ledger.discard(id);
+                self.notice(move |_| Some(Notice::Ended(Key(id))));
                 self.release(Kind::Buffer, staging);
                 self.release(Kind::Comm, comm);
             }

@@ -1,5 +1,6 @@
 //! Sends, receives and probes.
 
+use super::front_end::{Key, Notice};
 use super::matching::Envelope;
 use super::memory::Access;
 use super::message::MessageState;
@@ -307,6 +308,12 @@ impl World {
     fn peek(&mut self, pattern: Envelope, poller: Poller) -> Option<Status> {
         let message = self.mailboxes.peek_message(pattern, self.schedule.as_mut());
         self.probe_ended(message.is_some(), poller);
-        Some(self.state::<MessageState>(message?)?.completion().status(0))
+        let found = self.state::<MessageState>(message?)?.completion();
+        self.notice_in(pattern.context, |world| {
+            let is_sure = poller == Poller::BlockingCall && pattern.source != Envelope::ANY_SOURCE;
+            let rival = world.mailboxes.rival(pattern, found.source).map(Key);
+            Some(Notice::Probed { message: Key(message?), is_sure, rival })
+        });
+        Some(found.status(0))
     }
 }

@@ -4,6 +4,7 @@
 //! destroyed. It packs at each start, so a persistent send carries fresh data.
 
 use super::event::{Happening, Transfer};
+use super::front_end::{Key, Notice};
 use super::matching::Envelope;
 use super::memory::Access;
 use super::task::Step;
@@ -405,6 +406,7 @@ impl World {
             self.catch_up();
         }
         self.end_loan(buf, id);
+        self.notice(|_| Some(Notice::Collected(Key(id))));
         Ok(())
     }
 

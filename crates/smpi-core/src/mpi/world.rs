@@ -1,7 +1,9 @@
 //! The whole state of one simulation.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,6 +12,7 @@ use super::attached_buffer::AttachedBuffer;
 use super::caching::Cache;
 use super::errhandler::Handling;
 use super::flow_control::FlowControl;
+use super::front_end::Observer;
 use super::generalized::Generalized;
 use super::lifecycle::Stage;
 use super::matching::Mailboxes;
@@ -51,6 +54,7 @@ pub(crate) struct World {
     pub(crate) notes: BTreeSet<String>,
     /// What the tracer has yet to write. `None` if tracing is off.
     pub(crate) events: Option<Vec<super::Event>>,
+    pub(super) observer: Option<Rc<RefCell<dyn Observer>>>,
     pub(super) mailboxes: Mailboxes,
     pub(super) flow_control: FlowControl,
     pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
@@ -149,6 +153,7 @@ impl World {
             last_rank_ended: 0.0,
             notes: BTreeSet::new(),
             events: None,
+            observer: None,
             polling: Polling::default(),
             mailboxes: Mailboxes::new(hosts.len()),
             flow_control: FlowControl::default(),

@@ -5,12 +5,13 @@ use std::rc::Rc;
 
 use smpi_calls::chapter::Ops as Call;
 use smpi_calls::{arguments, constants as c, handle};
-use smpi_core::front_end::{FrontEnd, Operands, TypeIdentity};
-use smpi_core::{Datatype, Op};
+use smpi_core::front_end::{ForeignOp, FrontEnd, Operands, TypeIdentity, Work};
+use smpi_core::{Datatype, Op, Rank};
 
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, counted};
 use crate::objects::Handle;
-use crate::serve::callback_now;
+use crate::process::Process;
+use crate::serve::{callback_now, until_in_mpi};
 use crate::wire::Reply;
 
 /// More datatypes than a rank has in unfinished reductions.
@@ -66,9 +67,23 @@ fn create(caller: &Caller, args: arguments::OpCreate) -> Result {
     if function == 0 {
         return Err(INVALID_ARGUMENT);
     }
-    let rank = caller.rank.clone();
-    let process = Rc::clone(caller.process);
-    let apply = move |Operands { datatype, count, start, left, right }: Operands| {
+    let op = ProgramsOp { rank: caller.rank.clone(), process: Rc::clone(caller.process), function };
+    caller.create(args.op, FrontEnd(caller.rank).op_create(args.commute != 0, op)?)
+}
+
+struct ProgramsOp {
+    rank: Rank,
+    process: Rc<Process>,
+    function: i64,
+}
+
+impl ForeignOp for ProgramsOp {
+    fn until_ready(self: Rc<Self>) -> Work {
+        Box::pin(async move { until_in_mpi(&self.rank, &self.process).await })
+    }
+
+    fn apply(&self, Operands { datatype, count, start, left, right }: Operands) {
+        let &ProgramsOp { ref rank, ref process, function } = self;
         let known = process.state.borrow().reduced_types.0.iter().find(|known| known.0 == datatype).copied();
         let handle = known.map_or(c::DATATYPE_NULL, |known| known.1);
         // Each operand lies as far from an aligned address as it would in the program's own array.
@@ -76,19 +91,13 @@ fn create(caller: &Caller, args: arguments::OpCreate) -> Result {
         let padded = (lead + left.len()).next_multiple_of(ALIGNMENT);
         let words = [function, handle.into(), count as i64, start - lead as i64, padded as i64];
         let (before, after) = (&[0; ALIGNMENT][..lead], &[0; ALIGNMENT][..padded - lead - left.len()]);
-        let returned = callback_now(
-            &rank,
-            &process,
-            Reply::Reduce,
-            &words,
-            &[before, left, after, before, right, after],
-        );
+        let returned =
+            callback_now(rank, process, Reply::Reduce, &words, &[before, left, after, before, right, after]);
         // If the process ends in it, the run has been stopped.
         if let Some(result) =
             returned.as_ref().ok().and_then(|returned| returned.payload.get(lead..lead + right.len()))
         {
             right.copy_from_slice(result);
         }
-    };
-    caller.create(args.op, FrontEnd(caller.rank).op_create(args.commute != 0, apply)?)
+    }
 }

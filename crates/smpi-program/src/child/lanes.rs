@@ -38,6 +38,7 @@ struct Head {
     wants_bell: AtomicU32,
     last_lane: AtomicU32,
     allows_threads: AtomicU32,
+    calling_threads: AtomicU32,
 }
 
 #[repr(C)]
@@ -81,6 +82,10 @@ impl Lanes {
 
     pub(super) fn allows_threads(&self) -> bool {
         self.head().allows_threads.load(Acquire) != 0
+    }
+
+    pub(super) fn calling_threads(&self) -> u32 {
+        self.head().calling_threads.load(Relaxed)
     }
 
     pub(super) fn want_bell(&self, wants: bool) {

@@ -1,11 +1,12 @@
 //! Reads and writes a process's memory from outside, where a wild pointer is only an error.
 
-use std::cell::Cell;
-use std::io::{IoSlice, IoSliceMut};
+use std::cell::{Cell, OnceCell};
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut};
 use std::os::unix::fs::MetadataExt;
 
 use nix::errno::Errno;
-use nix::sys::uio::{RemoteIoVec, process_vm_readv, process_vm_writev};
+use nix::sys::uio::{RemoteIoVec, pread, process_vm_readv, process_vm_writev, pwrite};
 use nix::unistd::Pid;
 
 /// The most runs that the kernel takes at once.
@@ -19,14 +20,20 @@ const LONGEST_SPAN: u64 = 256 << 20;
 pub(super) struct RemoteMemory {
     /// None before the process has announced itself, and after it has ended.
     pub(super) pid: Cell<Option<Pid>>,
+    /// Its memory as a file, where a container forbids the calls that move many runs at once.
+    file: OnceCell<File>,
 }
 
 impl RemoteMemory {
-    /// Tries to read at an address that is known to be good.
-    pub(super) fn probe(&self, address: u64) -> Result<(), Errno> {
+    /// Finds a way in, by reading at an address that is known to be good.
+    pub(super) fn connect(&self, address: u64) -> io::Result<()> {
+        let pid = self.pid.get().ok_or(Errno::ESRCH)?;
         let remote = [RemoteIoVec { base: address as usize, len: 1 }];
-        process_vm_readv(self.pid.get().ok_or(Errno::ESRCH)?, &mut [IoSliceMut::new(&mut [0])], &remote)
-            .map(drop)
+        if process_vm_readv(pid, &mut [IoSliceMut::new(&mut [0])], &remote).is_err() {
+            let file = File::options().read(true).write(true).open(format!("/proc/{pid}/mem"))?;
+            self.file.get_or_init(|| file);
+        }
+        Ok(())
     }
 
     pub(super) fn gather(&self, runs: &[(u64, usize)], bytes: &mut [u8]) -> Result<(), u64> {
@@ -38,8 +45,9 @@ impl RemoteMemory {
             }
             return Ok(());
         }
-        self.move_runs(runs, |pid, done, remote| {
-            process_vm_readv(pid, &mut [IoSliceMut::new(&mut bytes[done..])], remote)
+        self.move_runs(runs, |pid, done, remote| match self.file.get() {
+            Some(file) => pread(file, &mut bytes[done..][..remote[0].len], remote[0].base as i64),
+            None => process_vm_readv(pid, &mut [IoSliceMut::new(&mut bytes[done..])], remote),
         })
     }
 
@@ -72,8 +80,9 @@ impl RemoteMemory {
     }
 
     fn write_runs(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
-        self.move_runs(runs, |pid, done, remote| {
-            process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote)
+        self.move_runs(runs, |pid, done, remote| match self.file.get() {
+            Some(file) => pwrite(file, &bytes[done..][..remote[0].len], remote[0].base as i64),
+            None => process_vm_writev(pid, &[IoSlice::new(&bytes[done..])], remote),
         })
     }
 
@@ -101,7 +110,7 @@ impl RemoteMemory {
             let mut moved = match transfer(pid, done, &left[..left.len().min(MOST_RUNS)]) {
                 Ok(moved @ 1..) => moved,
                 // Its death is reported when it is next to run.
-                Err(Errno::ESRCH) => return Ok(()),
+                Ok(0) | Err(Errno::ESRCH) => return Ok(()),
                 _ => return Err(base as u64),
             };
             done += moved;

@@ -205,7 +205,7 @@ async fn alltoall_and_allgather(call: &CollectiveCall<'_>, Allreduce { send, rec
     let padded = Blocks::even(call.padded_copy(send, count * size).slice(..count));
     let (operands, own) = (call.temporary_blocks(padded.block(0), size), call.temporary(padded.block(0)));
     call.alltoall(Alltoall { send: padded.clone(), receive: operands.clone() }).await;
-    super::bursts::fold(call, op, &operands, size, own);
+    super::bursts::fold(call, op, &operands, size, own).await;
     call.allgather(Allgather { send: own, receive: padded.clone() }).await;
     call.copy(padded.block(0).slice(..send.count()), receive);
 }

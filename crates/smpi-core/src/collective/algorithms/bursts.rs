@@ -71,14 +71,14 @@ pub(crate) async fn reduce(call: &CollectiveCall<'_>, Reduce { send, receive, op
     }
     let operands = call.temporary_operands(send, call.size());
     gather(call, Gather { send, receive: operands.clone(), root }).await;
-    fold(call, op, &operands, call.size(), receive);
+    fold(call, op, &operands, call.size(), receive).await;
 }
 
 /// Every rank holds every operand.
 pub(crate) async fn allreduce(call: &CollectiveCall<'_>, Allreduce { send, receive, op }: Allreduce) {
     let operands = call.temporary_operands(send, call.size());
     with_each_peer(call, |_| send, &operands).await;
-    fold(call, op, &operands, call.size(), receive);
+    fold(call, op, &operands, call.size(), receive).await;
 }
 
 /// Every rank holds its own block of every operand.
@@ -88,7 +88,7 @@ pub(crate) async fn reduce_scatter(
 ) {
     let operands = call.temporary_operands(receive, call.size());
     with_each_peer(call, |peer| send.block(peer), &operands).await;
-    fold(call, op, &operands, call.size(), receive);
+    fold(call, op, &operands, call.size(), receive).await;
 }
 
 /// Every rank holds the operands of the ranks below it.
@@ -109,7 +109,7 @@ pub(crate) async fn scan(
             call.wait(request).await;
         }
     }
-    fold(call, op, &operands, rank + usize::from(includes_own), receive);
+    fold(call, op, &operands, rank + usize::from(includes_own), receive).await;
 }
 
 /// For each peer in rank order, a send and then a receive.
@@ -120,7 +120,11 @@ async fn with_each_peer(call: &CollectiveCall<'_>, outgoing: impl Fn(usize) -> B
 }
 
 /// Combines the first `count` operands, in rank order, into `result`.
-pub(crate) fn fold(call: &CollectiveCall<'_>, op: Op, operands: &Blocks, count: usize, result: Buf) {
+pub(crate) async fn fold(call: &CollectiveCall<'_>, op: Op, operands: &Blocks, count: usize, result: Buf) {
+    let wait = call.process().state().wait_for_op(op);
+    if let Some(wait) = wait {
+        wait.await;
+    }
     if count > 0 {
         call.copy(operands.block(0), result);
     }

@@ -45,6 +45,7 @@ impl Rank {
         body: impl AsyncFn(&CollectiveCall) -> Result<T>,
     ) -> Result<T> {
         let tag = self.state().next_collective_tag(comm, purpose.operation())?;
+        self.state().notice_collective(comm, None);
         self.together_tagged(comm, tag, body).await
     }
 

@@ -83,7 +83,7 @@ impl Invocation {
             Self::Reduce(Reduce { receive, op, root: ROOT, .. }) => {
                 let operands = call.temporary_blocks(receive, call.size());
                 receive_from_all(call, &operands).await;
-                fold(call, op, &operands, call.size(), receive);
+                fold(call, op, &operands, call.size(), receive).await;
             }
             Self::Gather(Gather { receive, root: ROOT, .. })
             | Self::Gatherv(Gather { receive, root: ROOT, .. }) => {
@@ -102,7 +102,7 @@ impl Invocation {
             Self::Allreduce(Allreduce { send, receive, op }) => {
                 let operands = call.temporary_blocks(receive, call.size());
                 trade_with_all(call, |_| send, &operands).await;
-                fold(call, op, &operands, call.size(), receive);
+                fold(call, op, &operands, call.size(), receive).await;
             }
             Self::ReduceScatter(ReduceScatter { send, receive, op }) => {
                 // A sender does not know how the other group shares out the result, so it sends its whole operand.
@@ -110,7 +110,7 @@ impl Invocation {
                 let operands = call.temporary_blocks(whole, call.size());
                 trade_with_all(call, |_| whole, &operands).await;
                 let own = (0..call.size()).map(|peer| send.at(operands.block(peer)).block(1));
-                fold(call, op, &Blocks::separate(own), call.size(), receive);
+                fold(call, op, &Blocks::separate(own), call.size(), receive).await;
             }
             Self::Allgather(Allgather { send, receive }) | Self::Allgatherv(Allgather { send, receive }) => {
                 trade_with_all(call, |_| send, &receive).await;

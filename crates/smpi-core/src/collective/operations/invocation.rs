@@ -11,6 +11,7 @@ use crate::collective::{
     AlgorithmFuture, Allgather, Allreduce, Alltoall, Barrier, Bcast, Blocks, CollectiveCall, Gather, Reduce,
     ReduceScatter, Scatter,
 };
+use crate::ledger::ObjectId;
 use crate::mpi::{Access, World};
 use crate::{Buf, Comm, Datatype, Error, Op, Rank, Result};
 
@@ -48,6 +49,7 @@ impl Rank {
             self.state().trace_collective(comm, &invocation, None);
             let scope = Scope::new(self);
             let call = scope.begin(comm, invocation.operation())?;
+            invocation.notice(&mut self.state(), comm, None);
             if call.is_across() {
                 Box::pin(invocation.run_across(&call)).await;
             } else {
@@ -90,6 +92,14 @@ impl Invocation {
             Self::Alltoallv(_) => 14,
             Self::Alltoallw(_) => 15,
             Self::Neighbor(_) => 16,
+        }
+    }
+
+    /// Any collective may hold its ranks until all have come, unless it is among neighbours.
+    #[inline]
+    pub(crate) fn notice(&self, world: &mut World, comm: Comm, request: Option<ObjectId>) {
+        if !matches!(self, Self::Neighbor(_)) {
+            world.notice_collective(comm, request);
         }
     }
 

@@ -73,6 +73,7 @@ impl Rank {
     /// Starts a non-blocking collective, and returns the program's handle to it.
     pub(crate) fn start_collective(&self, comm: Comm, mut invocation: Invocation) -> Result<Request> {
         let (request, id, tag) = self.state().request_for(comm, &mut invocation)?;
+        invocation.notice(&mut self.state(), comm, Some(id));
         self.launch_collective(comm, invocation, tag, id).map(|()| request)
     }
 

@@ -2,6 +2,7 @@
 
 use super::MessageState;
 use crate::ledger::{Holder, Ref};
+use crate::mpi::front_end::{Key, Notice};
 use crate::mpi::rank::ErrorsTo;
 use crate::mpi::request::Phase;
 use crate::mpi::{Access, CommState, Operation, Poller, Target, World};
@@ -108,6 +109,7 @@ impl World {
         self.check_free::<MessageState>(handle)?;
         self.get::<MessageState>(handle)?.own = self.acquire::<MessageState>(handle, Holder::Transfer)?;
         self.release(Kind::Message, handle);
+        self.notice(|_| Some(Notice::Posted { request: Key(receive), wildcard: None }));
         self.matched(id, receive);
         Ok(request)
     }
