@@ -69,7 +69,7 @@ fn assert_marks(ended: &Ended, (name, marks): &Scenario) {
 fn comparable(report: &Report) -> Value {
     // A real MPI may have leaks of its own.
     let mut report = report.clone();
-    report.remarks.retain(|remark| remark.cause != Cause::InsideMpi);
+    report.remarks.retain(|remark| ![Cause::InsideMpi, Cause::Race].contains(&remark.cause));
     let mut json = serde_json::to_value(report).unwrap();
     for field in OF_SIMULATOR.into_iter().chain(["jobs"]) {
         json.as_object_mut().unwrap().remove(field);

@@ -89,6 +89,9 @@ impl World {
         let comm = self.acquire::<CommState>(from.comm.0, Holder::Object(id, Kind::Message))?;
         self.get::<MessageState>(handle)?.comm = Some(comm);
         self.release(Kind::Message, own);
+        // The match is made, so the message stands for its own receive.
+        self.notice(|_| Some(Notice::Posted { request: Key(id), wildcard: None }));
+        self.notice(|_| Some(Notice::Matched { message: Key(id), receive: Key(id) }));
         Ok(Message(Some(handle)))
     }
 
@@ -109,7 +112,6 @@ impl World {
         self.check_free::<MessageState>(handle)?;
         self.get::<MessageState>(handle)?.own = self.acquire::<MessageState>(handle, Holder::Transfer)?;
         self.release(Kind::Message, handle);
-        self.notice(|_| Some(Notice::Posted { request: Key(receive), wildcard: None }));
         self.matched(id, receive);
         Ok(request)
     }
