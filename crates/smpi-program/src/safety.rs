@@ -8,8 +8,8 @@ mod lockstep;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use smpi_core::front_end::{Key, Notice, Observer};
-use smpi_core::{Cause, Check, Finding, Kind, Label, Place};
+use smpi_core::front_end::{Key, Notice, Observer, Topic};
+use smpi_core::{Cause, Check, Finding, Kind, Label, Place, SendMode};
 use smpi_report::{Note, StackId};
 
 use self::lockstep::{Lockstep, Need, Point, Wait};
@@ -33,8 +33,8 @@ struct Request {
     need: Option<Need>,
     /// That of a send.
     message: Option<Key>,
-    /// The context and tag of a receive from any source.
-    wildcard: Option<(u32, i32)>,
+    /// That of a receive from any source.
+    wildcard: Option<Topic>,
     /// Whether the program has learnt how it stands, so that its wait needs nothing.
     is_polled: bool,
 }
@@ -45,14 +45,23 @@ struct Message {
     request: Key,
     /// The number of the sender's wait, if that is over already.
     wait: Option<u64>,
+    is_synchronous: bool,
 }
 
 /// One rank's receives from any source.
 #[derive(Default)]
 struct Wildcards {
     active: u32,
-    /// The latest to be matched, until it has its data.
-    in_transit: Option<Key>,
+    /// The latest to be matched, for as long as no other rank can know of that. Any message until then is its rival.
+    latest: Option<Match>,
+}
+
+#[derive(Clone, Copy)]
+struct Match {
+    receive: Key,
+    topic: Topic,
+    posted: Point,
+    sent: Point,
 }
 
 /// One finding for each rank and stack.
@@ -90,10 +99,13 @@ impl Observer for Safety {
     fn notice(&mut self, notice: Notice, call: Call) {
         let rank = call.1.rank;
         match notice {
-            Notice::Sent { request, message, to, may_wait } => {
+            Notice::Sent { request, message, to, topic, mode, receive } => {
                 let sent = self.lockstep.point(call);
-                self.messages.insert(message, Message { sent, request, wait: None });
-                let need = may_wait.then_some(Need::Receive { by: to });
+                self.speak(rank);
+                self.compete(sent, to, topic, receive);
+                let is_synchronous = mode == SendMode::Synchronous;
+                self.messages.insert(message, Message { sent, request, wait: None, is_synchronous });
+                let need = (mode != SendMode::Buffered).then_some(Need::Receive { by: to });
                 self.requests.insert(request, Request { message: Some(message), ..Request::new(sent, need) });
             }
             Notice::Posted { request, wildcard } => {
@@ -103,8 +115,7 @@ impl Observer for Safety {
                 }
                 self.requests.insert(request, Request { wildcard, ..Request::new(posted, None) });
             }
-            Notice::Matched { message, receive } => drop(self.pair(message, receive)),
-            Notice::Delivered { receive, rival } => drop(self.deliver(receive, rival)),
+            Notice::Matched { message, receive, rival } => drop(self.pair(message, receive, rival)),
             Notice::Probed { message, is_sure, rival } => {
                 let Some(sent) = self.sent(message) else { return };
                 self.wait(call, Need::Post(sent), is_sure);
@@ -114,6 +125,7 @@ impl Observer for Safety {
             }
             Notice::Joined { collective, request } => {
                 let joined = self.lockstep.point(call);
+                self.speak(rank);
                 let need = self.lockstep.join(collective, joined);
                 match request {
                     Some(request) => drop(self.requests.insert(request, Request::new(joined, Some(need)))),
@@ -148,8 +160,8 @@ impl Safety {
         Some(self.messages.get(&message)?.sent)
     }
 
-    fn pair(&mut self, message: Key, receive: Key) -> Option<()> {
-        let Message { sent, request, wait } = self.messages.remove(&message)?;
+    fn pair(&mut self, message: Key, receive: Key, rival: Option<Key>) -> Option<()> {
+        let Message { sent, request, wait, is_synchronous } = self.messages.remove(&message)?;
         let receiver = self.requests.get_mut(&receive)?;
         receiver.need = Some(Need::Post(sent));
         let (posted, wildcard) = (receiver.posted, receiver.wildcard);
@@ -159,20 +171,33 @@ impl Safety {
         {
             sender.need = sender.need.take().map(|_| Need::Post(posted));
         }
-        wildcard?;
-        // An earlier receive that is still waiting for its data could have had this message.
-        let earlier =
-            self.requests.get(&self.wildcards.get_mut(&posted.rank())?.in_transit.replace(receive)?)?;
-        let rival =
-            earlier.sender().filter(|rival| earlier.wildcard == wildcard && rival.rank() != sent.rank())?;
-        self.race(earlier.posted.call, [rival.call, sent.call]);
+        let topic = wildcard?;
+        // The end of a synchronous send tells its sender of the match.
+        let is_secret = rival.is_none() && !is_synchronous;
+        self.wildcards.get_mut(&posted.rank())?.latest =
+            is_secret.then_some(Match { receive, topic, posted, sent });
+        self.race(posted.call, [sent.call, self.sent(rival?)?.call]);
         Some(())
     }
 
-    fn deliver(&mut self, receive: Key, rival: Option<Key>) -> Option<()> {
-        let request = self.requests.get(&receive)?;
-        self.wildcards.get_mut(&request.posted.rank())?.in_transit.take_if(|latest| *latest == receive);
-        self.race(request.posted.call, [request.sender()?.call, self.sent(rival?)?.call]);
+    /// Others hear from `rank`, and so of the receives that it has seen complete.
+    fn speak(&mut self, rank: u32) {
+        if let Some(wildcards) = self.wildcards.get_mut(&rank) {
+            wildcards
+                .latest
+                .take_if(|latest| self.requests.get(&latest.receive).is_none_or(|it| it.is_polled));
+        }
+    }
+
+    /// Notes a race if a new message could have come before the one that a wildcard has matched.
+    fn compete(&mut self, sent: Point, to: u32, topic: Topic, receive: Option<Key>) -> Option<()> {
+        let taker = receive.and_then(|receive| self.requests.get(&receive));
+        let latest = self.wildcards.get_mut(&to)?.latest.take_if(|latest| {
+            latest.topic.accepts(topic)
+                && latest.sent.rank() != sent.rank()
+                && taker.is_none_or(|taker| latest.posted.is_before(taker.posted))
+        })?;
+        self.race(latest.posted.call, [latest.sent.call, sent.call]);
         Some(())
     }
 
@@ -209,10 +234,5 @@ impl Safety {
 impl Request {
     fn new(posted: Point, need: Option<Need>) -> Request {
         Request { posted, need, message: None, wildcard: None, is_polled: false }
-    }
-
-    /// The send that a receive has matched.
-    fn sender(&self) -> Option<Point> {
-        if let Some(Need::Post(sent)) = self.need { Some(sent) } else { None }
     }
 }

@@ -111,6 +111,14 @@ static void safe(char **argv)
             RECV(MPI_ANY_SOURCE, 0);
         BARRIER();
     }
+    IF("ordered") {
+        if (rank == 0)
+            MPI_Ssend(&rank, 1, MPI_INT, 1, 0, MPI_COMM_WORLD), SEND(2, 0);
+        if (rank == 2)
+            RECV(0, 0), SEND(1, 0);
+        if (rank == 1)
+            RECV(MPI_ANY_SOURCE, 0), RECV(MPI_ANY_SOURCE, 0);
+    }
     IF("threads") {
         /* It is joined only to keep the two calls from overlapping. */
         pthread_t sender;

@@ -33,7 +33,7 @@ mod tasks;
 pub use self::calls::OuterCall;
 pub use self::datatypes::TypeIdentity;
 pub use self::memory::AddressSpace;
-pub use self::observer::{Key, Notice, Observer};
+pub use self::observer::{Key, Notice, Observer, Topic};
 pub(super) use self::ops::apply_laid_out;
 pub use self::ops::{ForeignOp, Operands};
 pub use self::tasks::{Parked, Work};

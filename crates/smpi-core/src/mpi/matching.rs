@@ -3,6 +3,7 @@
 mod queues;
 
 use self::queues::{Node, Queues};
+use super::front_end::Topic;
 use super::{ANY_TAG, Schedule};
 use crate::ledger::ObjectId;
 
@@ -27,9 +28,12 @@ impl Envelope {
     }
 
     fn accepts(self, message: Envelope) -> bool {
-        self.context == message.context
+        self.topic().accepts(message.topic())
             && (self.source == Self::ANY_SOURCE || self.source == message.source)
-            && (self.tag == ANY_TAG || self.tag == message.tag)
+    }
+
+    pub(super) fn topic(self) -> Topic {
+        Topic { context: self.context, tag: self.tag }
     }
 
     /// The four fields as one word, which hashes in two steps.
@@ -147,6 +151,9 @@ impl Mailboxes {
 
     /// A waiting message that `pattern` accepts from another sender than `source`. A long backlog is not searched.
     pub(super) fn rival(&self, pattern: Envelope, source: u32) -> Option<ObjectId> {
+        if pattern.source != Envelope::ANY_SOURCE {
+            return None;
+        }
         let mut oldest = self.messages.of_rank(pattern.destination).take(MOST_RIVALS);
         oldest
             .find(|node| node.envelope.source != source && pattern.accepts(node.envelope))

@@ -20,7 +20,7 @@ use super::matching::Envelope;
 use super::memory::Block;
 use super::request::{Completion, Phase};
 use super::world::Due;
-use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, World};
+use super::{Channel, Delivery, Error, Halt, Operation, Request, RequestState, Result, SendMode, World};
 use crate::ledger::{Fault, Holder, ObjectId, Ref, Site};
 use crate::platform::HostId;
 use crate::{Cause, Check, Kind, Label, Owner};
@@ -115,7 +115,7 @@ impl World {
                 }
                 self.notice_in(envelope.context, move |_| {
                     let is_wildcard = envelope.source == Envelope::ANY_SOURCE;
-                    let wildcard = is_wildcard.then_some((envelope.context, envelope.tag));
+                    let wildcard = is_wildcard.then_some(envelope.topic());
                     Some(Notice::Posted { request: Key(id), wildcard })
                 });
                 let message = self.mailboxes.offer_receive(envelope, id, self.schedule.as_mut());
@@ -166,14 +166,26 @@ impl World {
             let tag = (Channel::of(envelope.context) == Channel::Program).then_some(envelope.tag);
             Happening::MessagePosted { message, from: world.caller(), to: envelope.destination, tag, bytes }
         });
-        self.notice_in(envelope.context, move |_| {
-            let may_wait = !matches!(delivery, Delivery::Buffered | Delivery::Detached);
-            Some(Notice::Sent { request: Key(id), message: Key(message), to: envelope.destination, may_wait })
-        });
         self.traffic.messages += 1;
         self.traffic.message_bytes = self.traffic.message_bytes.saturating_add(bytes);
 
         let receive = self.mailboxes.offer_message(envelope, message);
+        self.notice_in(envelope.context, move |_| {
+            let mode = match delivery {
+                Delivery::Buffered | Delivery::Detached => SendMode::Buffered,
+                Delivery::OnReceipt => SendMode::Synchronous,
+                Delivery::BySize | Delivery::Ready => SendMode::Standard,
+            };
+            let (request, message, receive) = (Key(id), Key(message), receive.map(Key));
+            Some(Notice::Sent {
+                request,
+                message,
+                to: envelope.destination,
+                topic: envelope.topic(),
+                mode,
+                receive,
+            })
+        });
         if self.has_held() {
             self.posted_among_holds(task, envelope.destination, receive.is_some());
         }
@@ -210,8 +222,12 @@ impl World {
     fn matched(&mut self, id: ObjectId, receive: ObjectId) {
         let Some(message) = self.state_mut::<MessageState>(id) else { return };
         message.receive = Some(receive);
-        let (travel, context) = (message.travel, message.envelope.context);
-        self.notice_in(context, move |_| Some(Notice::Matched { message: Key(id), receive: Key(receive) }));
+        let (travel, Envelope { context, source, .. }) = (message.travel, message.envelope);
+        self.notice_in(context, move |world| {
+            let pattern = world.request(receive).ok()?.envelope?;
+            let rival = world.mailboxes.rival(pattern, source).map(Key);
+            Some(Notice::Matched { message: Key(id), receive: Key(receive), rival })
+        });
         match travel {
             Travel::NotStarted => self.start_transfer(id),
             Travel::UnderWay => {}
@@ -247,12 +263,6 @@ impl World {
         let &mut MessageState { send, staging, signature, .. } = message;
 
         self.trace_message(move |_| Happening::MessageDelivered(id));
-        self.notice(move |world| {
-            let pattern =
-                world.request(receive).ok()?.envelope.filter(|it| it.source == Envelope::ANY_SOURCE)?;
-            let rival = world.mailboxes.rival(pattern, result.source).map(Key);
-            Some(Notice::Delivered { receive: Key(receive), rival })
-        });
         let received = self.fill_receive(receive, staging, signature, result);
         self.complete(receive, received.unwrap_or_else(|error| Completion { error: Some(error), ..result }));
         if let Some(send) = send {

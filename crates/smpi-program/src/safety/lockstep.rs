@@ -82,6 +82,10 @@ impl Point {
     pub(super) fn rank(self) -> u32 {
         self.call.1.rank
     }
+
+    pub(super) fn is_before(self, other: Point) -> bool {
+        self.order < other.order
+    }
 }
 
 impl Lockstep {

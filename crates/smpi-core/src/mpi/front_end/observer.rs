@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{CollectiveIdentity, FrontEnd};
 use crate::ledger::{ObjectId, Site};
-use crate::mpi::{Channel, Comm, World};
+use crate::mpi::{ANY_TAG, Channel, Comm, SendMode, World};
 use smpi_report::StackId;
 
 /// Hears of each [`Notice`], in the simulator's order. It must not use or own a rank.
@@ -18,18 +18,30 @@ pub trait Observer {
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Key(pub(crate) ObjectId);
 
+/// What a message is matched by, besides its ranks.
+#[derive(Clone, Copy)]
+pub struct Topic {
+    pub(crate) context: u32,
+    pub(crate) tag: i32,
+}
+
+impl Topic {
+    /// Whether a receive with this topic takes a message with that one.
+    pub fn accepts(self, message: Topic) -> bool {
+        self.context == message.context && (self.tag == ANY_TAG || self.tag == message.tag)
+    }
+}
+
 /// What has happened. Transfers inside collectives are left out, though their keys may be collected and may end.
 #[derive(Clone, Copy)]
 #[expect(missing_docs, reason = "the fields are what their names say")]
 pub enum Notice {
-    /// A send to a world rank. `may_wait` unless its mode promises a buffer.
-    Sent { request: Key, message: Key, to: u32, may_wait: bool },
-    /// A receive. One from any source has a `wildcard`, which is its context and tag.
-    Posted { request: Key, wildcard: Option<(u32, i32)> },
-    /// A message and a receive have been paired.
-    Matched { message: Key, receive: Key },
-    /// A receive from any source has its data. The `rival` is a waiting message of another sender that it accepts.
-    Delivered { receive: Key, rival: Option<Key> },
+    /// A send to a world rank, with the `receive` that was waiting for it, if one was.
+    Sent { request: Key, message: Key, to: u32, topic: Topic, mode: SendMode, receive: Option<Key> },
+    /// A receive. One from any source has a `wildcard`.
+    Posted { request: Key, wildcard: Option<Topic> },
+    /// A message and a receive have been paired. The `rival` is a waiting message of another sender that it accepts.
+    Matched { message: Key, receive: Key, rival: Option<Key> },
     /// A probe has found a message. `is_sure` if it would have waited for that very one.
     Probed { message: Key, is_sure: bool, rival: Option<Key> },
     /// A collective on an intracommunicator has begun. One that does not block has a request.

@@ -91,7 +91,7 @@ impl World {
         self.release(Kind::Message, own);
         // The match is made, so the message stands for its own receive.
         self.notice(|_| Some(Notice::Posted { request: Key(id), wildcard: None }));
-        self.notice(|_| Some(Notice::Matched { message: Key(id), receive: Key(id) }));
+        self.notice(|_| Some(Notice::Matched { message: Key(id), receive: Key(id), rival: None }));
         Ok(Message(Some(handle)))
     }
 
