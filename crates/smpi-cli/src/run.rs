@@ -75,8 +75,12 @@ impl Session {
         Ok(Session { options, machine, log, paths, trace_to })
     }
 
-    /// Calls `simulate` for each schedule that the options ask for, and merges what the runs find.
-    fn simulate(&self, ranks: usize, simulate: impl FnMut(Sim<'_>) -> Result<Outcome>) -> Result<Outcome> {
+    /// Gives `simulate` the run that is traced, and one that is not, for further schedules. It may return more than the outcome.
+    fn simulate<T>(
+        &self,
+        ranks: usize,
+        simulate: impl for<'a> FnOnce(Sim<'a>, &Sim<'a>) -> Result<(Outcome, T)>,
+    ) -> Result<(Outcome, T)> {
         if self.options.map {
             (0..ranks).for_each(|rank| self.log.placement(rank, &self.machine.host_name(rank)));
         }
@@ -84,12 +88,16 @@ impl Session {
         let tracing = self.machine.settings.tracing();
         let writer = self.trace_to.as_ref().map(|to| TraceWriter::new(tracing, to, ranks)).transpose()?;
         let first = writer.iter().fold(sim.clone(), |sim, writer| sim.trace_to(writer));
-        let outcome = explore::explore(first, &sim, self.options.schedules, simulate)?;
+        let seed = self.options.schedules.only_seed();
+        let (mut outcome, more) = simulate(seed.into_iter().fold(first, Sim::seed), &sim)?;
+        outcome
+            .notes
+            .extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
         writer.map_or(Ok(()), TraceWriter::finish)?;
         if self.machine.settings.display_timing() {
             self.log.final_clock(outcome.final_clock);
         }
-        Ok(outcome)
+        Ok((outcome, more))
     }
 
     fn deliver(&self, outcome: Outcome, stream: impl Stream) -> Result<ExitCode> {

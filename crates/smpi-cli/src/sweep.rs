@@ -9,7 +9,7 @@ mod runner;
 use std::num::NonZeroUsize;
 
 use anyhow::{Result, ensure};
-use smpi_report::{Failure, Lengths, Place, Report, Verdict, counted};
+use smpi_report::{Failure, Finding, Lengths, Place, Report, Verdict, counted, file_name};
 
 pub use self::plan::Subject;
 use self::plan::{Plan, Twist};
@@ -31,7 +31,7 @@ pub struct Sweep {
     /// Run again with each MPI call or allocation of your code failing, and report what the error paths leak
     #[arg(long)]
     faults: bool,
-    /// How many cores to use, for runs of a sweep or for ranks of one run [default: all]
+    /// How many runs of a sweep, or ranks of one simulated run, compute at once [default: as the cores allow]
     #[arg(long, value_name = "N")]
     pub jobs: Option<NonZeroUsize>,
 }
@@ -63,7 +63,12 @@ impl Sweep {
         let twists = |done: &Done| {
             let mut twists = Vec::from_iter(seeds.iter().map(|&seed| Twist::Seed(seed)));
             if done.plan.length + 1 == lengths.len() && done.report.failure.is_none() {
-                twists.extend(faults_of(done).take(MOST_FAULTS));
+                let fault = |(key, site, turn): (&String, &Finding, u64)| Twist::Fault {
+                    key: key.clone(),
+                    turn,
+                    site: Box::new(site.clone()),
+                };
+                twists.extend(faults_of(done).take(MOST_FAULTS).map(fault));
             }
             if done.is_rejected { Vec::new() } else { twists }
         };
@@ -116,11 +121,12 @@ impl Sweep {
     }
 }
 
-fn faults_of(done: &Done) -> impl Iterator<Item = Twist> {
+/// The key, the site and the turn of each.
+fn faults_of(done: &Done) -> impl Iterator<Item = (&String, &Finding, u64)> {
     let sites = move || done.report.samples.iter().flat_map(|samples| &samples.sites);
     let at_turn = move |turn| {
         let reached = sites().filter(move |(_, site)| site.count >= turn);
-        reached.map(move |(key, site)| Twist::Fault { key: key.clone(), turn, site: Box::new(site.clone()) })
+        reached.map(move |(key, site)| (key, site, turn))
     };
     (1..=MOST_TURNS).flat_map(at_turn)
 }
@@ -162,8 +168,7 @@ fn note_on_faults(faults: usize, mut stopped: Vec<Place>) -> String {
     let count = stopped.len();
     stopped.sort();
     stopped.dedup();
-    let short =
-        |place: &Place| format!("{}:{}", place.file.rsplit('/').next().unwrap_or_default(), place.line);
+    let short = |place: &Place| format!("{}:{}", file_name(&place.file), place.line);
     let named = stopped.iter().filter(|place| place.line > 0).take(MOST_NAMED).map(short);
     let named = Vec::from_iter(named.chain((stopped.len() > MOST_NAMED).then(|| "...".to_owned())));
     match (count, &named[..]) {

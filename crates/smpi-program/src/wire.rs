@@ -74,6 +74,7 @@ pub(crate) const MAY_QUEUE_IF_SURE: i64 = 4;
 
 impl<'a> Packet<'a> {
     /// Takes the first packet off `batch`. `None` if a stray write has damaged it.
+    #[inline]
     pub(crate) fn take(batch: &mut &'a [u8]) -> Option<Packet<'a>> {
         let [bytes, stack, _, handle]: [u32; 4] = pod_read_unaligned(batch.get(..HEAD_BYTES)?);
         let [function, count]: [u16; 2] = pod_read_unaligned(&batch[8..12]);

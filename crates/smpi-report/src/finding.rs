@@ -204,7 +204,8 @@ impl Frame {
     }
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
+/// The last part of a path.
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

@@ -27,7 +27,7 @@ mod trial;
 
 pub use advice::Advice;
 pub use collector::{Collector, Identity, Sum};
-pub use finding::{Cause, Check, Failure, Finding, Frame, History, Kind, Owner, Place, StackId};
+pub use finding::{Cause, Check, Failure, Finding, Frame, History, Kind, Owner, Place, StackId, file_name};
 pub use input_error::InputError;
 pub use job::{Amount, Job, Share};
 pub use note::{Label, Note};

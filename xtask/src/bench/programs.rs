@@ -17,6 +17,8 @@ const RUNS: [(&str, f64); 5] = [
     ("-np 4 ./app objects 100000", 1.0),
     ("-np 8 ./app compute 40", 1.7),
 ];
+/// The ranks of each halo exchange, and the calls of each that need an answer: a wait in each step, and a sum in ten.
+const FLOORS: [&str; 3] = ["16 2200", "128 330", "1024 11"];
 /// Each run is made with fatal errors, and then with `MPI_ERRORS_RETURN`.
 const HANDLERS: [&str; 2] = ["", " returning"];
 const PLATFORM: &str = r#"<?xml version='1.0'?>
@@ -30,6 +32,7 @@ const COMMON: &str = "-platform cluster.xml --cfg=smpi/simulate-computation:no";
 pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
     let folder = TempDir::new()?;
     fs::write(folder.path().join("programs.c"), include_str!("programs.c"))?;
+    fs::write(folder.path().join("floor.c"), include_str!("floor.c"))?;
     fs::write(folder.path().join("cluster.xml"), PLATFORM)?;
     let job = |parts: &[&'static str], app: &'static str| {
         let words = parts.iter().flat_map(|part| part.split_whitespace());
@@ -56,6 +59,13 @@ pub(super) fn run(bench: &Bench) -> Result<Vec<String>> {
                 misses.push(format!("`{line}{handler}` is not {target} times as fast as on SimGrid"));
             }
         }
+    }
+
+    job(&["cc -O2 -D_GNU_SOURCE floor.c -o ./app"], "./floor").measure()?;
+    println!("\n| Ranks and round trips | Bare processes, s |\n|---|---:|");
+    for line in FLOORS {
+        let [floor] = bench.alternate([job(&["./app", line], "./floor")])?;
+        println!("| {line} | {:.2} |", floor.seconds);
     }
     Ok(misses)
 }

@@ -66,11 +66,7 @@ pub fn explore(
     schedules: Schedules,
     mut simulate: impl FnMut(Sim<'_>) -> Result<Outcome>,
 ) -> Result<Outcome> {
-    let seed = schedules.only_seed();
-    let mut outcome = simulate(seed.into_iter().fold(first, Sim::seed))?;
-    outcome
-        .notes
-        .extend(seed.map(|seed| format!("seed {seed} changes the schedule, and so the simulated time")));
+    let mut outcome = simulate(first)?;
     let mut explored = Explored::new(&outcome.findings);
     for seed in schedules.further_seeds() {
         let Outcome { findings, failure, .. } = simulate(others.clone().seed(seed))?;

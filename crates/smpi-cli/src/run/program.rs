@@ -46,39 +46,33 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     set_child_subreaper(true)?;
     let inherited = children();
 
-    let mut last = None;
-    // Further schedules are a sweep's, so this is one run.
-    let outcome = session.simulate(ranks, |sim| {
+    let (outcome, (status, has_used_mpi, samples)) = session.simulate(ranks, |sim, _| {
         let finished = program.run(sim, ranks);
         let has_ended = |it: &Finished| it.outcome.failure.is_none() && it.outcome.last_to_end.is_some();
         if !finished.as_ref().is_ok_and(has_ended) {
             end_orphans(&inherited);
         }
         let Finished { outcome, status, has_used_mpi, samples, .. } = finished?;
-        last = Some((status, has_used_mpi, samples));
-        Ok(outcome)
+        Ok((outcome, (status, has_used_mpi, samples)))
     })?;
-    let (status, has_used_mpi, samples) = last.unwrap_or_default();
     let mut report = Report::from(outcome);
-    let Some(watch) = watch else { return deliver(options, &report) };
-    options.output.deliver(&report, Vec::new())?;
-    report.samples = samples;
-    if has_used_mpi {
-        watch.leave(report, &options.program, ranks as u32)?;
-    }
-    Ok(status.into())
+    report.samples = samples.filter(|_| watch.is_some());
+    deliver(options, report, has_used_mpi.then_some(ranks as u32), status)
 }
 
-/// A single run with nothing to say adds nothing to the program's output.
-pub(super) fn deliver(options: &Options, report: &Report) -> Result<ExitCode> {
-    if report.verdict == Verdict::Clean
-        && report.notes.is_empty()
-        && report.remarks.is_empty()
-        && report.jobs.is_empty()
-    {
-        options.output.deliver(report, Vec::new())
+/// Under a watch, that gets the report of a job on so many `ranks`, and the exit status is the program's `status`.
+pub(super) fn deliver(options: &Options, report: Report, ranks: Option<u32>, status: u8) -> Result<ExitCode> {
+    if let Some(watch) = OuterWatch::find() {
+        options.output.deliver(&report, Vec::new())?;
+        ranks.map_or(Ok(()), |ranks| watch.leave(report, &options.program, ranks))?;
+        return Ok(status.into());
+    }
+    // A single run with nothing to say adds nothing to the program's output.
+    let has_news = !report.notes.is_empty() || !report.remarks.is_empty() || !report.jobs.is_empty();
+    if report.verdict == Verdict::Clean && !has_news {
+        options.output.deliver(&report, Vec::new())
     } else {
-        options.output.deliver(report, io::stderr())
+        options.output.deliver(&report, io::stderr())
     }
 }
 

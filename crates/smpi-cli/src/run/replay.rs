@@ -9,9 +9,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
-use smpi_core::{Trace, TraceFiles};
+use smpi_core::{Sim, Trace, TraceFiles};
 
 use super::Session;
+use super::explore::explore;
 use super::machine::read_text;
 
 /// A replay that is over sooner shows no progress.
@@ -37,14 +38,18 @@ pub(super) fn run(session: &Session, path: &str) -> Result<ExitCode> {
     };
     let log_action =
         |rank: u32, line: &str, times| log.action((rank, &machine.host_name(rank as usize)), line, times);
-    let outcome = session.simulate(ranks, |sim| {
+    let replay = |sim: Sim<'_>| {
         let sim = if log.shows_actions() { sim.log_actions(&log_action) } else { sim };
         let sim = if io::stderr().is_terminal() { sim.report_progress(&show_progress) } else { sim };
         let outcome = sim.replay(&trace);
         bar.finish_and_clear();
         bar.reset();
         Ok(outcome?)
-    })?;
+    };
+    let explored = |first: Sim<'_>, others: &Sim<'_>| {
+        Ok((explore(first, others, session.options.schedules, replay)?, ()))
+    };
+    let (outcome, ()) = session.simulate(ranks, explored)?;
 
     if let Some((rank, clock)) = outcome.last_to_end {
         log.simulation_time((rank, &machine.host_name(rank as usize)), clock, outcome.simulated_seconds);

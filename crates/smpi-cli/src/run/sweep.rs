@@ -4,7 +4,6 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use smpi_watch::OuterWatch;
 
 use super::{Options, Session, program, spelling};
 use crate::sweep::Subject;
@@ -46,9 +45,6 @@ pub(super) fn run(Session { options, trace_to, .. }: &Session, words: Vec<OsStri
         None => vec![None],
     };
     let report = options.sweep.run(subject, &rank_counts, options.schedules.further_seeds())?;
-    let Some(watch) = OuterWatch::find() else { return program::deliver(options, &report) };
-    options.output.deliver(&report, Vec::new())?;
     let status = u8::from(report.failure.is_some());
-    watch.leave(report, &options.program, rank_counts.last().copied().flatten().unwrap_or(1))?;
-    Ok(status.into())
+    program::deliver(options, report, Some(rank_counts.last().copied().flatten().unwrap_or(1)), status)
 }

@@ -114,6 +114,7 @@ impl Rank {
     }
 
     /// Whether an error has met [`Errhandler::FATAL`], so that the rank should do nothing more.
+    #[inline]
     pub fn is_aborted(&self) -> bool {
         matches!(self.state().halt, Some(Halt::Aborted))
     }

@@ -9,6 +9,7 @@ pub struct OuterCall(Origin);
 
 impl FrontEnd<'_> {
     /// Puts what the rank does from now on down to the call `name` from `stack`.
+    #[inline]
     pub fn enter(&self, name: &'static &'static str, stack: u32) -> OuterCall {
         let origin = &mut self.0.state().ledger.origin;
         let rank = self.0.index() as u32;
@@ -17,13 +18,15 @@ impl FrontEnd<'_> {
     }
 
     /// Goes back to the call that was current before [`FrontEnd::enter`].
+    #[inline]
     pub fn leave(&self, outer: OuterCall) {
         self.0.state().ledger.origin = outer.0;
     }
 
     /// Waits until the rank has paid the overheads of its calls so far, and so has posted its sends.
-    pub async fn settle(&self) {
-        self.0.suspend().await;
+    #[inline]
+    pub fn settle(&self) -> impl Future<Output = ()> {
+        self.0.suspend()
     }
 
     /// Waits until nothing else can happen, as [`Rank::checkpoint`](crate::Rank::checkpoint) does, but ends no step.
