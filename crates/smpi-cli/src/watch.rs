@@ -42,12 +42,14 @@ pub fn run(Arguments { out, mpicc, own, output, sweep, command }: Arguments) -> 
             command,
             flags: None,
             own: own.patterns,
+            ignores_misuse: output.ignores_misuse(),
             diverts_output: output.takes_standard_output(),
         };
         return output.deliver(&sweep.run(subject, &[None], [].into_iter())?, io::stderr());
     }
     let mut watch = Watch::new(command)?;
     watch.own = own.patterns;
+    watch.ignores_misuse = output.ignores_misuse();
     let asks_for_report = !output.is_plain() || !watch.own.is_empty();
     if watch.is_one_of_many_ranks() {
         ensure!(out.is_some(), "inside a launcher line, give --out a folder that every node reaches");

@@ -1,11 +1,14 @@
 //! Writes C declarations for what is defined in Rust.
 
-use crate::layout::{ANY, CONSTANTS, ENUMS, Kind, LAYER_NAMES, SIZE_VARIABLES, STRUCTS, TEST_VARIABLES};
+use crate::layout::{
+    ANY, CONSTANTS, ENUMS, Kind, LAYER_NAMES, NO_MISUSE_VARIABLE, SIZE_VARIABLES, STRUCTS, TEST_VARIABLES,
+};
 
 /// `layout.h`.
 pub fn layout() -> String {
     let mut text = format!("#include <stddef.h>\n#include <stdint.h>\n#define SMPI_ANY ({ANY})\n");
     text += &format!("#define SMPI_KINDS {}\n", Kind::ALL.len());
+    text += &format!("#define SMPI_NO_MISUSE_VARIABLE \"{NO_MISUSE_VARIABLE}\"\n");
     for (name, variables) in [("SIZE", SIZE_VARIABLES), ("TEST", TEST_VARIABLES)] {
         text += &format!("#define SMPI_{name}_VARIABLES \"{}\"\n", variables.join("\", \""));
     }

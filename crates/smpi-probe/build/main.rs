@@ -11,9 +11,10 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 /// Inlining across files is much of the speed of `malloc`. Wide copies of what has just been written stall.
-const FOR_SPEED: [&str; 4] = [
+const FOR_SPEED: [&str; 5] = [
     "-flto=auto",
     "--param=max-inline-insns-auto=80",
+    "--param=sra-max-scalarization-size-Ospeed=256",
     "-fno-tree-vectorize",
     "-mstringop-strategy=unrolled_loop",
 ];
@@ -40,6 +41,10 @@ fn main() -> io::Result<()> {
     let mut build = cc::Build::new();
     build.opt_level(3).debug(false).warnings(true).extra_warnings(true).define("_GNU_SOURCE", None);
     build.include("c").include(&out).flags(flags).flag("-fvisibility=hidden");
+    // That takes a while, and changes nothing but the speed.
+    if env::var("PROFILE").is_ok_and(|profile| profile == "release") {
+        build.define("SMPI_SPECIALIZES", None);
+    }
     let compiler = build.get_compiler();
     let mut command = compiler.to_command();
     // Clang would need a linker plugin for the first, and has none of the others.

@@ -60,8 +60,13 @@ pub fn header() -> String {
 
 /// `functions.c`.
 pub fn source() -> String {
-    let descriptions = String::from_iter(wrapped().map(description));
-    let symbols = String::from_iter(wrapped().enumerate().map(symbols));
+    let all = Vec::from_iter(wrapped().map(|function| (function, description(function))));
+    let row = |(function, text): &(&Function, String)| format!("    {{\"P{}\", {text}}},\n", function.name);
+    let descriptions = String::from_iter(all.iter().map(row));
+    let symbols = String::from_iter(all.iter().enumerate().map(|(number, (function, text))| {
+        let like = all.iter().position(|(other, its)| is_frequent(other) && its == text);
+        symbols(number, function, like.filter(|_| is_frequent(function)))
+    }));
     let names = BTreeSet::from_iter(functions().iter().map(|function| format!("\"{}\",\n", function.name)));
     let names = String::from_iter(names);
     format!(
@@ -79,6 +84,14 @@ fn wrapped() -> impl Iterator<Item = &'static Function> {
     })
 }
 
+/// Whether a program may make it millions of times a second: a message, a wait, or what the simulator need not answer.
+fn is_frequent(function: &Function) -> bool {
+    let is_about_requests = function.has(Role::Starts) || function.has(Role::Completes);
+    let is_cheap = has_envelope(function) && function.step.is_some() || function.queued_if.is_some();
+    (is_about_requests || is_cheap) && !function.is_large && !function.is_extension()
+}
+
+/// The fields of `struct smpi_function` after the name.
 fn description(function: &Function) -> String {
     let numbered = || function.parameters.iter().enumerate();
     let handles = Vec::from_iter(numbered().filter_map(|(at, parameter)| handle(function, at, parameter)));
@@ -88,13 +101,17 @@ fn description(function: &Function) -> String {
         Vec::from_iter(MEANINGS.iter().map(|(_, find)| find(function).map_or(0, |at| at + 1).to_string()));
     let creates_request =
         function.parameters.iter().any(|it| it.role == Role::Creates && it.c_type == "MPI_Request *");
+    // A poll that finds nothing needs none, and an interpreter may not be asked while its MPI starts.
+    let needs_site = (function.step.is_some() || function.has(Role::Creates) || function.has(Role::Frees))
+        && function.position("flag").or(function.position("outcount")).is_none()
+        && function.effect != Some(Effect::OpenSession);
     format!(
-        "    {{\"P{}\", {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}, {}}},\n",
-        function.name,
+        "{}, {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}, {}",
         function.step.map_or("0".to_owned(), |step| constant("Step", step)),
         function.effect.map_or("0".to_owned(), |effect| constant("Effect", effect)),
         u8::from(function.is_persistent),
         u8::from(creates_request),
+        u8::from(needs_site),
         handles.len(),
         if handles.is_empty() { "{0}".to_owned() } else { handles.join(", ") },
         positions.join(", "),
@@ -178,20 +195,28 @@ fn handle(function: &Function, position: usize, parameter: &Parameter) -> Option
 }
 
 /// Open MPI's Fortran library and profiling tools call the `PMPI_` names, so both names are taken.
-fn symbols((number, function): (usize, &Function)) -> String {
+/// Frequent functions share the code of the first that is `like` them.
+fn symbols(number: usize, function: &Function, like: Option<usize>) -> String {
     let names = Vec::from_iter((0..function.parameters.len()).map(|at| format!("a{at}")));
     let (parameters, words) = match names.join(", smpi_word ") {
         none if none.is_empty() => ("void".to_owned(), "0".to_owned()),
         list => (format!("smpi_word {list}"), names.join(", ")),
     };
+    let wrap = like.map_or("smpi_wrap".to_owned(), |like| format!("wrap_like_{like}"));
     let symbol = |(prefix, is_tools_turn)| {
         format!(
-            "SMPI_EXPORT int {prefix}{}({parameters}) {{ return smpi_wrap({number}, \
+            "SMPI_EXPORT int {prefix}{}({parameters}) {{ return {wrap}({number}, \
              (smpi_word[SMPI_MOST_ARGUMENTS]){{{words}}}, {is_tools_turn}, SMPI_CALLER); }}\n",
             function.name
         )
     };
-    [("", 1), ("P", 0)].map(symbol).concat()
+    let shared = (like == Some(number)).then(|| {
+        format!(
+            "SMPI_FREQUENT static int {wrap}(size_t number, smpi_word *words, int turn, const uintptr_t *caller) \
+             {{ return smpi_wrap_like(&smpi_functions[{number}], number, words, turn, caller); }}\n"
+        )
+    });
+    shared.unwrap_or_default() + &[("", 1), ("P", 0)].map(symbol).concat()
 }
 
 /// Whether it sends or takes a message that another call may match.

@@ -16,11 +16,12 @@ static int is_found;
 enum { SMPI_PREDEFINED(POSITION) };
 
 #define ROW(name, kind, ...) {SMPI_KIND_##kind, __VA_ARGS__},
-static struct predefined {
+static const struct predefined {
     enum smpi_kind kind;
-    smpi_word value, in_standard;
+    smpi_word in_mpich, in_standard;
     const char *in_open_mpi;
 } predefined[] = {SMPI_PREDEFINED(ROW)};
+static smpi_word values[SMPI_LENGTH(predefined)];
 
 /* An executable has its own copy of the data that it uses, and the library then uses that too. */
 static smpi_word address_of(const char *name)
@@ -47,14 +48,14 @@ static void identify(void)
     else
         smpi_refuse("this MPI has neither MPICH's binary interface, nor Open MPI's, nor the standard one", file.dli_fname);
     smpi_abi.is_simulator = dlsym(library, "smpi_simulator") != NULL;
-    for (struct predefined *handle = predefined; handle < predefined + SMPI_LENGTH(predefined); handle++)
-        handle->value = smpi_abi.is_open_mpi ? address_of(handle->in_open_mpi) : is_standard ? handle->in_standard : handle->value;
-    smpi_abi.world = predefined[AT_MPI_COMM_WORLD].value;
-    smpi_abi.self = predefined[AT_MPI_COMM_SELF].value;
-    smpi_abi.file_null = predefined[AT_MPI_FILE_NULL].value;
-    smpi_abi.errors_return = predefined[AT_MPI_ERRORS_RETURN].value;
-    smpi_abi.comm_null = predefined[AT_MPI_COMM_NULL].value;
-    smpi_abi.request_null = predefined[AT_MPI_REQUEST_NULL].value;
+    for (const struct predefined *handle = predefined; handle < predefined + SMPI_LENGTH(predefined); handle++)
+        values[handle - predefined] = smpi_abi.is_open_mpi ? address_of(handle->in_open_mpi) : is_standard ? handle->in_standard : handle->in_mpich;
+    smpi_abi.world = values[AT_MPI_COMM_WORLD];
+    smpi_abi.self = values[AT_MPI_COMM_SELF];
+    smpi_abi.file_null = values[AT_MPI_FILE_NULL];
+    smpi_abi.errors_return = values[AT_MPI_ERRORS_RETURN];
+    smpi_abi.comm_null = values[AT_MPI_COMM_NULL];
+    smpi_abi.request_null = values[AT_MPI_REQUEST_NULL];
     smpi_adjust_all_imports();
     dlerror();
     smpi_busy--;
@@ -68,7 +69,7 @@ void smpi_find_mpi(void)
         pthread_once(&once, identify);
 }
 
-void *smpi_real(void **known, const char *name)
+SMPI_SELDOM void *smpi_real(void **known, const char *name)
 {
     /* `dlsym` does not see the simulator's stubs. */
     if (!__atomic_load_n(known, __ATOMIC_RELAXED) && smpi_abi.is_simulator)
@@ -90,7 +91,7 @@ SMPI_AS_MPI smpi_word smpi_call_mpi(void *function, const smpi_word *arguments)
     return result;
 }
 
-uint64_t smpi_builtin_id(enum smpi_kind kind, smpi_word handle)
+SMPI_SELDOM uint64_t smpi_builtin_id(enum smpi_kind kind, smpi_word handle)
 {
     enum { STANDARD_CONSTANTS = 0x400 };
     if (smpi_is_null_or_predefined(kind, handle))
@@ -110,13 +111,14 @@ uint64_t smpi_builtin_id(enum smpi_kind kind, smpi_word handle)
 
 int smpi_is_null_or_predefined(enum smpi_kind kind, smpi_word handle)
 {
-    for (const struct predefined *known = predefined; known < predefined + SMPI_LENGTH(predefined); known++)
-        if (known->value == handle && known->kind == kind)
+#pragma GCC unroll 32
+    for (size_t index = 0; index < SMPI_LENGTH(predefined); index++)
+        if (predefined[index].kind == kind && values[index] == handle)
             return 1;
     return (kind == SMPI_KIND_MEMORY || kind == SMPI_KIND_TOOL) && !handle;
 }
 
-int64_t smpi_parts_of_datatype(smpi_word datatype)
+SMPI_SELDOM int64_t smpi_parts_of_datatype(smpi_word datatype)
 {
     /* A datatype with large counts can only be asked in the large form, which came with MPI 4. */
     static int has_large_form = -1;

@@ -74,7 +74,7 @@ static void note_access(const struct smpi_call *call, struct smpi_team *team, co
     smpi_unlock();
 }
 
-void smpi_note_window_call(struct smpi_call *call, const struct smpi_data *origin)
+SMPI_SELDOM void smpi_note_window_call(struct smpi_call *call, const struct smpi_data *origin)
 {
     enum smpi_step step = call->function->step;
     if (!smpi_has(call, SMPI_MEANING_WIN)) {

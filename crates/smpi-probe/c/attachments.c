@@ -45,7 +45,7 @@ static void attach(uint64_t subject, uint64_t name, smpi_word value, struct smpi
         smpi_tally_add(tally, 1, bytes);
 }
 
-void smpi_note_attachment(struct smpi_call *call, uint64_t subject)
+SMPI_SELDOM void smpi_note_attachment(struct smpi_call *call, uint64_t subject)
 {
     enum smpi_effect effect = call->function->effect;
     smpi_word value = smpi_has(call, SMPI_MEANING_KEPT) ? *smpi_argument(call, SMPI_MEANING_KEPT) : 0;
@@ -64,7 +64,7 @@ void smpi_note_attachment(struct smpi_call *call, uint64_t subject)
     smpi_unlock();
 }
 
-void smpi_note_part(uint64_t whole, smpi_word part, int is_added)
+SMPI_SELDOM void smpi_note_part(uint64_t whole, smpi_word part, int is_added)
 {
     smpi_lock();
     if (is_added)
@@ -83,7 +83,7 @@ struct smpi_attachment *smpi_take_attachments(uint64_t key)
     return list;
 }
 
-void smpi_settle_attachments(uint64_t key, struct smpi_attachment *list, int is_freed)
+SMPI_SELDOM void smpi_settle_attachments(uint64_t key, struct smpi_attachment *list, int is_freed)
 {
     struct smpi_slot *slot = list && !is_freed ? smpi_map_add(&smpi_attachments, key) : NULL;
     if (slot) {
@@ -93,7 +93,7 @@ void smpi_settle_attachments(uint64_t key, struct smpi_attachment *list, int is_
     for (struct smpi_attachment *next; list; list = next) {
         next = list->next;
         if (list->name == PART)
-            smpi_let_go(NULL, SMPI_KIND_TOOL, smpi_disguise(list->value), 0, UINT64_MAX);
+            smpi_let_go(NULL, SMPI_KIND_TOOL, smpi_disguise(list->value), 0, UINT64_MAX, NULL);
         end(list);
     }
 }

@@ -13,7 +13,7 @@ int smpi_is_locked;
 SMPI_THREAD_LOCAL int smpi_busy;
 SMPI_THREAD_LOCAL volatile int smpi_wants_lock;
 
-void smpi_wait_for_lock(void)
+SMPI_SELDOM void smpi_wait_for_lock(void)
 {
     do {
         for (int spins = 0; __atomic_load_n(&smpi_is_locked, __ATOMIC_RELAXED); spins++)
@@ -23,7 +23,7 @@ void smpi_wait_for_lock(void)
 }
 
 /* By system call, since the probe and some MPIs stand in front of `mmap`. */
-void *smpi_pages(size_t bytes)
+SMPI_SELDOM void *smpi_pages(size_t bytes)
 {
     int saved = errno;
     void *pages = (void *)syscall(SYS_mmap, NULL, bytes + !bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
@@ -37,21 +37,24 @@ void *smpi_pages(size_t bytes)
     return NULL;
 }
 
-void smpi_release_pages(void *pages, size_t bytes)
+SMPI_SELDOM void smpi_release_pages(void *pages, size_t bytes)
 {
     if (pages)
         syscall(SYS_munmap, pages, bytes + !bytes);
 }
 
+SMPI_SELDOM static int refill(struct smpi_pool *pool)
+{
+    char *items = smpi_pages(POOL_BYTES);
+    for (size_t offset = 0; items && offset + pool->item_bytes <= POOL_BYTES; offset += pool->item_bytes)
+        smpi_pool_give(pool, items + offset);
+    return items != NULL;
+}
+
 void *smpi_pool_take(struct smpi_pool *pool)
 {
-    if (!pool->spare) {
-        char *items = smpi_pages(POOL_BYTES);
-        if (!items)
-            return NULL;
-        for (size_t offset = 0; offset + pool->item_bytes <= POOL_BYTES; offset += pool->item_bytes)
-            smpi_pool_give(pool, items + offset);
-    }
+    if (!pool->spare && !refill(pool))
+        return NULL;
     void **item = pool->spare;
     pool->spare = *item;
     return item;

@@ -9,6 +9,18 @@
 #define SMPI_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #define SMPI_LENGTH(array) (sizeof(array) / sizeof *(array))
 
+/* An optimised build gives frequent calls a copy of all that they run through, in which the table's facts are constants.
+ * What is seldom run stays out of those copies. */
+#ifdef SMPI_SPECIALIZES
+#define SMPI_FREQUENT __attribute__((flatten, noinline))
+#else
+#define SMPI_FREQUENT __attribute__((noinline))
+#endif
+#define SMPI_SELDOM __attribute__((noinline))
+
+/* From glibc 2.32 on. */
+extern char __libc_single_threaded __attribute__((weak));
+
 #pragma GCC visibility push(hidden)
 
 /* One lock guards the record and every table. Never allocate, unwind or call MPI while holding it. */
@@ -19,8 +31,11 @@ void smpi_wait_for_lock(void);
 static inline void smpi_lock(void)
 {
     smpi_wants_lock = 1;
-    if (__builtin_expect(__atomic_exchange_n(&smpi_is_locked, 1, __ATOMIC_ACQUIRE), 0))
+    if (&__libc_single_threaded && __libc_single_threaded)
+        __atomic_store_n(&smpi_is_locked, 1, __ATOMIC_RELAXED);
+    else if (__builtin_expect(__atomic_exchange_n(&smpi_is_locked, 1, __ATOMIC_ACQUIRE), 0))
         smpi_wait_for_lock();
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
 static inline void smpi_unlock(void)
@@ -56,11 +71,23 @@ struct smpi_slot {
 struct smpi_map {
     struct smpi_slot *slots;
     size_t capacity, count;
+    size_t most; /* the count at which it grows */
+    int shift;   /* that takes a hash to a slot */
 };
 struct smpi_slot *smpi_map_find(const struct smpi_map *map, uint64_t key);
 /* The key's slot, zeroed if it is new. NULL if memory has run out. */
 struct smpi_slot *smpi_map_add(struct smpi_map *map, uint64_t key);
 void smpi_map_remove(struct smpi_map *map, struct smpi_slot *slot);
+
+/* Items of one size, by key. All of it needs the lock. */
+struct smpi_store {
+    struct smpi_map map;
+    struct smpi_pool pool;
+};
+void *smpi_store_find(const struct smpi_store *store, uint64_t key);
+/* The key's item, which holds anything if it is new. NULL if memory has run out. */
+void *smpi_store_add(struct smpi_store *store, uint64_t key);
+void smpi_store_remove(struct smpi_store *store, uint64_t key);
 
 #define SMPI_EACH_SLOT(slot, map) \
     for (struct smpi_slot *slot = (map)->slots; slot && slot < (map)->slots + (map)->capacity; slot++) \

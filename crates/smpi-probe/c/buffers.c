@@ -30,7 +30,9 @@ size_t smpi_data_of(const struct smpi_call *call, struct smpi_data data[2])
     size_t count = 0;
     if (traffic->form && (!team || call->function->effect == SMPI_EFFECT_REACH_NEIGHBORS))
         return 0;
-    for (const struct smpi_buffer_parameter *buffer = traffic->buffers; buffer < traffic->buffers + traffic->buffer_count; buffer++) {
+#pragma GCC unroll 2
+    for (size_t index = 0; index < traffic->buffer_count; index++) {
+        const struct smpi_buffer_parameter *buffer = &traffic->buffers[index];
         struct smpi_data *next = &data[count];
         next->address = call->arguments[buffer->position];
         next->is_written = buffer->role != SMPI_ROLE_IN;

@@ -1,4 +1,6 @@
-/* What happens around every MPI call. The table says which parts apply to each. */
+/* What happens around every MPI call. The table says which parts apply to each.
+ *
+ * The description is passed beside the call, so that the copy for a frequent call can drop all other parts early. */
 #include "facts.h"
 #include "faults.h"
 #include "handles.h"
@@ -6,8 +8,6 @@
 #include "process.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* What a call has to keep from before the MPI's function to after it. */
 struct around {
@@ -16,7 +16,9 @@ struct around {
     struct smpi_holder freed;
     struct smpi_attachment *attachments;
     smpi_word freed_variable, made_or_freed;
-    struct smpi_status status;
+    struct smpi_status *statuses; /* room for a few */
+    struct smpi_data *data;
+    size_t buffers;
     smpi_word request; /* the variable of the one that it creates */
     uint64_t subject; /* the key of its first handle, or of the one that it creates */
 };
@@ -24,18 +26,17 @@ struct around {
 static struct behind {
     void *real, *tool, *stand_in;
     int has_looked_for_tool;
+    int is_plain; /* the MPI's function is known, and neither a tool nor a fault comes before it */
 } behind[SMPI_FUNCTIONS];
 
-struct smpi_site smpi_site_of(struct smpi_call *call)
+SMPI_FREQUENT struct smpi_site smpi_site_at(const uintptr_t *caller)
 {
-    if (!call->has_site) {
-        call->site = smpi_lock_at_site(call->caller);
-        smpi_unlock();
-        /* Inside the MPI, waiting for an interpreter's lock while holding the MPI's could deadlock. */
-        call->site.stack = smpi_with_script(call->site.stack, !call->site.is_in_callback && !smpi_current_call);
-        call->has_site = 1;
-    }
-    return call->site;
+    struct smpi_site site = smpi_lock_at_site(caller);
+    smpi_unlock();
+    /* Inside the MPI, waiting for an interpreter's lock while holding the MPI's could deadlock. */
+    if (smpi_script_frames)
+        site.stack = smpi_with_script(site.stack, !site.is_in_callback && !smpi_current_call);
+    return site;
 }
 
 static size_t length_of(const struct smpi_call *call, const struct smpi_parameter *parameter)
@@ -57,15 +58,15 @@ static void before_free(struct smpi_call *call, const struct smpi_parameter *par
     around->freed_variable = parameter->shape == SMPI_SHAPE_VALUE ? 0 : call->arguments[parameter->position];
     smpi_site_of(call);
     smpi_lock();
-    around->freed = smpi_let_go(call, parameter->kind, handle, around->freed_variable, UINT64_MAX);
-    if (around->freed.tally && !smpi_holder_of(around->freed.key))
+    smpi_let_go(call, parameter->kind, handle, around->freed_variable, UINT64_MAX, &around->freed);
+    if (around->freed.tally && smpi_attachments.count && !smpi_holder_of(around->freed.key))
         around->attachments = smpi_take_attachments(around->freed.key);
     if (parameter->kind == SMPI_KIND_DATATYPE && !smpi_holder_of(smpi_key_of(parameter->kind, handle)))
         smpi_forget_type(handle);
     if (parameter->kind == SMPI_KIND_COMM || parameter->kind == SMPI_KIND_WIN)
         smpi_forget_team(parameter->kind, handle);
     smpi_unlock();
-    if (parameter->kind == SMPI_KIND_REQUEST || parameter->kind == SMPI_KIND_WIN)
+    if (smpi_checks_misuse && (parameter->kind == SMPI_KIND_REQUEST || parameter->kind == SMPI_KIND_WIN))
         smpi_forget_buffers(smpi_key_of(parameter->kind, handle));
 }
 
@@ -73,11 +74,17 @@ static void after_free(struct around *around, int has_failed)
 {
     smpi_lock();
     if (has_failed)
-        smpi_take_back(&around->freed, around->freed_variable);
+        smpi_take_back(around->freed, around->freed_variable);
     else
         smpi_transfer_abandoned(&around->freed.transfer);
-    smpi_settle_attachments(around->freed.key, around->attachments, !has_failed);
+    if (around->attachments)
+        smpi_settle_attachments(around->freed.key, around->attachments, !has_failed);
     smpi_unlock();
+}
+
+static int is_permanent(enum smpi_kind kind, smpi_word handle)
+{
+    return kind == SMPI_KIND_COMM ? handle == smpi_abi.world : kind == SMPI_KIND_DATATYPE && smpi_known_basic_type(handle);
 }
 
 static void before_handle(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around)
@@ -89,8 +96,9 @@ static void before_handle(struct smpi_call *call, const struct smpi_parameter *p
     /* A real MPI reuses requests at once and predefines some, so a stale one cannot be told. */
     int is_checked = parameter->kind != SMPI_KIND_REQUEST || smpi_abi.is_simulator;
     for (size_t index = 0; is_checked && index < length; index++)
-        smpi_using(call, parameter->kind, handle_of(call, parameter, index),
-                   role == SMPI_ROLE_FREES ? SMPI_COUNTED_DOUBLE_FREES : SMPI_COUNTED_USES_AFTER_FREE);
+        if (!is_permanent(parameter->kind, handle_of(call, parameter, index)))
+            smpi_using(call, parameter->kind, handle_of(call, parameter, index),
+                       role == SMPI_ROLE_FREES ? SMPI_COUNTED_DOUBLE_FREES : SMPI_COUNTED_USES_AFTER_FREE);
     if (length && parameter == call->function->handles)
         around->subject = smpi_key_of(parameter->kind, handle_of(call, parameter, 0));
     if (length && role == SMPI_ROLE_FREES)
@@ -103,21 +111,25 @@ static void before_handle(struct smpi_call *call, const struct smpi_parameter *p
     }
 }
 
-static void before(struct smpi_call *call, struct around *around)
+static void before(const struct smpi_function *function, struct smpi_call *call, struct around *around)
 {
-    const struct smpi_function *function = call->function;
+    if (function->needs_site)
+        smpi_site_of(call);
     for (unsigned positions = function->callbacks; positions; positions &= positions - 1)
         if (call->arguments[__builtin_ctz(positions)])
             smpi_note_callback((void *)call->arguments[__builtin_ctz(positions)]);
+#pragma GCC unroll 6
     for (size_t index = 0; index < function->handle_count; index++)
         before_handle(call, &function->handles[index], around);
-    if (function->traffic.form)
-        smpi_note_collective(call);
+    if (function->traffic.form && smpi_checks_misuse && !smpi_site_of(call).is_mpis_work) {
+        around->buffers = smpi_data_of(call, around->data);
+        smpi_note_collective(call, around->data, around->buffers);
+    }
     /* Only the status tells what a wildcard has matched. */
     if (smpi_has(call, SMPI_MEANING_SOURCE) && smpi_has(call, SMPI_MEANING_STATUS) &&
         *smpi_argument(call, SMPI_MEANING_STATUS) == smpi_abi.status_ignore &&
         (smpi_int(call, SMPI_MEANING_SOURCE) == smpi_abi.any_source || smpi_int(call, SMPI_MEANING_RECEIVE_TAG) == smpi_abi.any_tag))
-        *smpi_argument(call, SMPI_MEANING_STATUS) = (smpi_word)&around->status;
+        *smpi_argument(call, SMPI_MEANING_STATUS) = (smpi_word)around->statuses;
     if (function->effect == SMPI_EFFECT_ABORT)
         smpi_ending(SMPI_ENDING_ABORT, smpi_int(call, SMPI_MEANING_ERROR_CODE));
     if (function->effect)
@@ -130,7 +142,7 @@ static struct smpi_transfer note_messages(struct smpi_call *call, const struct s
     struct smpi_transfer send = smpi_transfer_of(call, SMPI_SENDS), receive = smpi_transfer_of(call, SMPI_RECEIVES);
     if (!send.way && !receive.way)
         return send;
-    for (const struct smpi_data *buffer = data; buffer < data + count; buffer++) {
+    for (const struct smpi_data *buffer = data; buffer < data + count && buffer < data + call->function->traffic.buffer_count; buffer++) {
         if (buffer->is_written)
             receive.payload = smpi_payload_of(buffer);
         if (!buffer->is_written || call->function->traffic.buffer_count == 1)
@@ -148,15 +160,15 @@ static struct smpi_transfer note_messages(struct smpi_call *call, const struct s
     return receive.way ? receive : send;
 }
 
-static void note_step(struct smpi_call *call, uint64_t peer)
+static void note_step(const struct smpi_function *function, struct smpi_call *call, uint64_t peer)
 {
-    enum smpi_step step = call->function->step;
+    enum smpi_step step = function->step;
     if (smpi_site_of(call).is_mpis_work || (smpi_has(call, SMPI_MEANING_OUTCOUNT) && *smpi_ints(call, SMPI_MEANING_OUTCOUNT) <= 0))
         return;
-    if (step == SMPI_STEP_SYNCHRONIZES || call->function->traffic.posts_synchronization)
+    if (step == SMPI_STEP_SYNCHRONIZES || function->traffic.posts_synchronization)
         smpi_note_synchronization(call);
     smpi_lock();
-    if (call->function->creates_request)
+    if (function->creates_request)
         smpi_step_post(call->site.stack, peer);
     else if (step != SMPI_STEP_COMPLETES)
         smpi_step_start();
@@ -166,7 +178,7 @@ static void note_step(struct smpi_call *call, uint64_t peer)
 }
 
 /* The calls that take a datatype or a file apart give a mix of derived and predefined datatypes. */
-static void after_decoding(struct smpi_call *call, const struct smpi_parameter *parameter)
+SMPI_SELDOM static void after_decoding(struct smpi_call *call, const struct smpi_parameter *parameter)
 {
     int64_t length = parameter->shape == SMPI_SHAPE_ARRAY ? smpi_parts_of_datatype(handle_of(call, call->function->handles, 0)) : 1;
     for (int64_t index = 0; index < length; index++)
@@ -175,24 +187,23 @@ static void after_decoding(struct smpi_call *call, const struct smpi_parameter *
                          call->arguments[parameter->position] + index * smpi_abi.handle_bytes, 0, NULL);
 }
 
-static void after_handle(struct smpi_call *call, const struct smpi_parameter *parameter, struct around *around,
-                         const struct smpi_transfer *transfer)
+static void after_handle(const struct smpi_function *function, struct smpi_call *call, const struct smpi_parameter *parameter,
+                         struct around *around, const struct smpi_transfer *transfer)
 {
     enum smpi_kind kind = parameter->kind;
     smpi_word variable = call->arguments[parameter->position];
-    for (size_t index = 0; kind == SMPI_KIND_REQUEST && index < length_of(call, parameter); index++) {
-        if (parameter->role == SMPI_ROLE_STARTS)
-            smpi_started(handle_of(call, parameter, index));
-        /* Of several, it is not worth telling which are complete. */
-        if (call->function->effect == SMPI_EFFECT_PEEK || call->function->effect == SMPI_EFFECT_CANCEL)
+    for (size_t index = 0; parameter->role == SMPI_ROLE_STARTS && index < length_of(call, parameter); index++)
+        smpi_started(handle_of(call, parameter, index));
+    /* Of several, it is not worth telling which are complete. */
+    if (kind == SMPI_KIND_REQUEST && (function->effect == SMPI_EFFECT_PEEK || function->effect == SMPI_EFFECT_CANCEL))
+        for (size_t index = 0; index < length_of(call, parameter); index++)
             smpi_release_buffers(smpi_key_of(kind, handle_of(call, parameter, index)), NULL);
-    }
     /* The tool interface lets a caller leave out any result. */
     if (parameter->role == SMPI_ROLE_OUT && length_of(call, parameter))
         smpi_lent(kind, handle_of(call, parameter, 0));
     if (parameter->role != SMPI_ROLE_CREATES || !variable)
         return;
-    if (call->function->effect == SMPI_EFFECT_DECODE) {
+    if (function->effect == SMPI_EFFECT_DECODE) {
         after_decoding(call, parameter);
     } else if (kind == SMPI_KIND_REQUEST) {
         smpi_created_request(call, variable, transfer);
@@ -201,31 +212,35 @@ static void after_handle(struct smpi_call *call, const struct smpi_parameter *pa
         smpi_word handle = around->made_or_freed = smpi_handle_at(kind, variable, 0);
         smpi_created(call, kind, handle, variable, kind == SMPI_KIND_MEMORY ? *smpi_argument(call, SMPI_MEANING_SIZE) : 0, NULL);
         around->subject = smpi_key_of(kind, handle);
-        if (kind == SMPI_KIND_DATATYPE)
+        if (kind == SMPI_KIND_DATATYPE && smpi_checks_misuse)
             smpi_made_type(call, handle);
-        if (call->function->traffic.makes_team)
+        if (function->traffic.makes_team)
             smpi_made_team(call, kind, handle);
-        if (call->function->traffic.makes_team && kind == SMPI_KIND_WIN)
+        if (function->traffic.makes_team && kind == SMPI_KIND_WIN && smpi_checks_misuse)
             smpi_note_window_call(call, NULL);
     }
 }
 
-static void after_success(struct smpi_call *call, struct around *around)
+static void after_success(const struct smpi_function *function, struct smpi_call *call, struct around *around)
 {
-    const struct smpi_function *function = call->function;
     uint64_t peer = smpi_has(call, SMPI_MEANING_ROOT) ? 2 + smpi_int(call, SMPI_MEANING_ROOT) : 0;
-    struct smpi_data data[2];
-    size_t buffers = function->traffic.buffer_count && !smpi_site_of(call).is_mpis_work ? smpi_data_of(call, data) : 0;
-    struct smpi_transfer transfer = note_messages(call, data, buffers, &peer);
+    /* A message that nobody receives is reported with its bytes. */
+    int needs_data = smpi_checks_misuse || smpi_has(call, SMPI_MEANING_DEST);
+    if (function->traffic.buffer_count && !function->traffic.form && needs_data && !smpi_site_of(call).is_mpis_work)
+        around->buffers = smpi_data_of(call, around->data);
+    struct smpi_transfer transfer = {0};
+    if (function->positions[SMPI_MEANING_DEST] || function->positions[SMPI_MEANING_SOURCE])
+        transfer = note_messages(call, around->data, around->buffers, &peer);
     if (function->step)
-        note_step(call, peer);
+        note_step(function, call, peer);
+#pragma GCC unroll 6
     for (size_t index = 0; index < function->handle_count; index++)
-        after_handle(call, &function->handles[index], around, &transfer);
-    if (buffers)
-        smpi_note_buffers(call, data, buffers, around->request);
-    if (smpi_has(call, SMPI_MEANING_WIN) && (function->step || smpi_has(call, SMPI_MEANING_ASSERTIONS)))
-        smpi_note_window_call(call, buffers ? data : NULL);
-    if (smpi_has(call, SMPI_MEANING_KEPT) || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
+        after_handle(function, call, &function->handles[index], around, &transfer);
+    if (function->traffic.buffer_count && around->buffers && smpi_checks_misuse)
+        smpi_note_buffers(call, around->data, around->buffers, around->request);
+    if (function->positions[SMPI_MEANING_WIN] && (function->step || smpi_has(call, SMPI_MEANING_ASSERTIONS)) && smpi_checks_misuse)
+        smpi_note_window_call(call, around->buffers ? around->data : NULL);
+    if (function->positions[SMPI_MEANING_KEPT] || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
         smpi_note_attachment(call, around->subject);
     if (function->effect == SMPI_EFFECT_ADD_PART || function->effect == SMPI_EFFECT_REMOVE_PART)
         smpi_note_part(smpi_key_of(SMPI_KIND_TOOL, call->arguments[0]), around->made_or_freed, function->effect == SMPI_EFFECT_ADD_PART);
@@ -234,10 +249,8 @@ static void after_success(struct smpi_call *call, struct around *around)
 }
 
 /* A receive that fails may have taken its message, as when that was too long. It stays open, and excuses one. */
-static void after_failure(struct smpi_call *call)
+SMPI_SELDOM static void after_failed_receive(void)
 {
-    if (!smpi_has(call, SMPI_MEANING_SOURCE) || call->function->step != SMPI_STEP_BLOCKS)
-        return;
     smpi_lock();
     smpi_transfer_started(&(struct smpi_transfer){.way = SMPI_RECEIVES, .peer = SMPI_ANY, .tag = SMPI_ANY, .comm_class = SMPI_ANY});
     smpi_unlock();
@@ -246,6 +259,7 @@ static void after_failure(struct smpi_call *call)
 /* An error handler may throw. */
 static void leave_mpi(const char **outer)
 {
+    smpi_stack_of_call = 0;
     smpi_current_call = *outer;
     smpi_header->is_in_mpi = *outer != NULL;
 }
@@ -254,8 +268,38 @@ static int call_mpi(const struct smpi_call *call, void *real)
 {
     __attribute__((cleanup(leave_mpi))) const char *outer = smpi_current_call;
     smpi_current_call = outer ? outer : call->name;
+    smpi_stack_of_call = call->has_site ? call->site.stack : 0;
     smpi_header->is_in_mpi = 1;
     return smpi_call_mpi(real, call->arguments);
+}
+
+static int record_call(const struct smpi_function *function, size_t number, smpi_word *arguments, const uintptr_t *caller)
+{
+    struct smpi_call call = {.function = function, .name = smpi_functions[number].profiling_name + 1, .arguments = arguments, .caller = caller};
+    struct smpi_status statuses[SMPI_FEW_STATUSES];
+    struct smpi_data data[2];
+    struct around around;
+    around.statuses = statuses;
+    around.data = data;
+    around.is_completing = 0;
+    around.completing = (struct smpi_completing){.few = statuses};
+    around.freed.tally = NULL;
+    around.attachments = NULL;
+    around.buffers = around.request = around.subject = around.made_or_freed = 0;
+    before(function, &call, &around);
+    int result = call_mpi(&call, behind[number].real), saved = errno;
+    if (around.freed.tally)
+        after_free(&around, result != SMPI_SUCCESS);
+    if (around.is_completing)
+        smpi_after_completing(&call, &around.completing, result != SMPI_SUCCESS);
+    if (result == SMPI_SUCCESS && smpi_has_succeeded(&call))
+        after_success(function, &call, &around);
+    else if (result != SMPI_SUCCESS && smpi_has(&call, SMPI_MEANING_SOURCE) && function->step == SMPI_STEP_BLOCKS)
+        after_failed_receive();
+    if (around.completing.allocated)
+        smpi_free_room(around.completing.allocated);
+    errno = saved;
+    return result;
 }
 
 /* The `MPI_` function behind ours, if that is not the MPI's own: a profiling tool's, or one that fills a gap. */
@@ -279,7 +323,7 @@ static void *stand_in_for(size_t number)
     return behind[number].stand_in;
 }
 
-__attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
+SMPI_SELDOM static int wrap_unusual(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
 {
     if (!smpi_in_mpi && stand_in_for(number))
         return SMPI_CALL_WITH(behind[number].stand_in, arguments);
@@ -293,29 +337,21 @@ __attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int
     void *real = smpi_real(&behind[number].real, function->profiling_name);
     if (!smpi_may_record())
         return smpi_call_mpi(real, arguments);
-
     struct smpi_call call = {.function = function, .name = function->profiling_name + 1, .arguments = arguments, .caller = caller};
     int injected = smpi_has_faults ? smpi_injected_error(&call) : 0;
-    if (injected)
-        return injected;
-    struct around around;
-    around.is_completing = 0;
-    around.completing.allocated = NULL;
-    around.freed.tally = NULL;
-    around.attachments = NULL;
-    around.request = around.subject = around.made_or_freed = 0;
-    before(&call, &around);
-    int result = call_mpi(&call, real), saved = errno;
-    if (around.freed.tally)
-        after_free(&around, result != SMPI_SUCCESS);
-    if (around.is_completing) {
-        smpi_after_completing(&call, &around.completing, result != SMPI_SUCCESS);
-        free(around.completing.allocated);
-    }
-    if (result != SMPI_SUCCESS)
-        after_failure(&call);
-    else if (smpi_has_succeeded(&call))
-        after_success(&call, &around);
-    errno = saved;
-    return result;
+    if (!behind[number].is_plain && !smpi_has_faults && !tool_for(number))
+        __atomic_store_n(&behind[number].is_plain, 1, __ATOMIC_RELEASE);
+    return injected ? injected : record_call(function, number, arguments, caller);
+}
+
+int smpi_wrap_like(const struct smpi_function *like, size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
+{
+    if (__atomic_load_n(&behind[number].is_plain, __ATOMIC_ACQUIRE) && smpi_may_record())
+        return record_call(like, number, arguments, caller);
+    return wrap_unusual(number, arguments, is_tools_turn, caller);
+}
+
+__attribute__((noinline)) int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller)
+{
+    return smpi_wrap_like(&smpi_functions[number], number, arguments, is_tools_turn, caller);
 }

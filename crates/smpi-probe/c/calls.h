@@ -33,6 +33,7 @@ struct smpi_traffic {
 struct smpi_function {
     const char *profiling_name; /* with the `P` */
     uint8_t step, effect, is_persistent, creates_request;
+    uint8_t needs_site; /* whenever it succeeds */
     uint8_t handle_count;
     struct smpi_parameter handles[6];
     uint16_t callbacks;               /* a bit for the position of each function pointer */
@@ -52,14 +53,24 @@ struct smpi_call {
     struct smpi_site site;
 };
 
-/* What every wrapper does. `is_tools_turn` holds for the `MPI_` name, which a profiling tool may have taken over. */
+/* What a wrapper does. `is_tools_turn` holds for the `MPI_` name, which a profiling tool may have taken over. */
 int smpi_wrap(size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller);
+/* The same, for a frequent call. `like` is a description that differs from the function's in no more than the name. */
+int smpi_wrap_like(const struct smpi_function *like, size_t number, smpi_word *arguments, int is_tools_turn, const uintptr_t *caller);
 
 /* What it does in a meter. */
 int smpi_pass_on(size_t number, smpi_word *arguments, int is_public);
 
+struct smpi_site smpi_site_at(const uintptr_t *caller);
+
 /* Who makes the call. The first use walks the stack, so it must not hold the lock. */
-struct smpi_site smpi_site_of(struct smpi_call *call);
+static inline struct smpi_site smpi_site_of(struct smpi_call *call)
+{
+    if (!call->has_site)
+        call->site = smpi_site_at(call->caller);
+    call->has_site = 1;
+    return call->site;
+}
 
 static inline int smpi_has(const struct smpi_call *call, enum smpi_meaning meaning)
 {

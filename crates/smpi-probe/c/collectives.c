@@ -32,14 +32,12 @@ static struct smpi_collective *entry_for(const struct smpi_call *call, struct sm
     return slot ? slot->pointer : NULL;
 }
 
-void smpi_note_collective(struct smpi_call *call)
+SMPI_SELDOM void smpi_note_collective(struct smpi_call *call, const struct smpi_data *data, size_t count)
 {
     const struct smpi_traffic *traffic = &call->function->traffic;
-    struct smpi_team *team = smpi_site_of(call).is_mpis_work ? NULL : smpi_team_of(call);
+    struct smpi_team *team = smpi_team_of(call);
     if (!team || team->size == 1)
         return;
-    struct smpi_data data[2];
-    size_t count = smpi_data_of(call, data);
     struct smpi_collective now = {.members = team->members, .stack = call->site.stack, .form = traffic->form};
     now.root = smpi_has(call, SMPI_MEANING_ROOT) ? (uint32_t)smpi_int(call, SMPI_MEANING_ROOT) : 0;
     now.op = smpi_has(call, SMPI_MEANING_OP) ? smpi_id_of_op(call) : 0;

@@ -6,11 +6,23 @@
 
 enum { MOST_RUNS = 16, MOST_SIGNATURES = 4096, NOT_ASKED = -1, LONGEST_NAME = 128 };
 
-static struct smpi_map types, signatures, operators;
-static struct smpi_pool spare_types = {.item_bytes = sizeof(struct smpi_type)};
+static struct smpi_store types = {.pool.item_bytes = sizeof(struct smpi_type)};
+static struct smpi_map signatures, operators;
+static const struct smpi_type *basic_types[1 << 6];
+
+static const struct smpi_type **place_of_basic(smpi_word datatype)
+{
+    return &basic_types[datatype * 0x9e3779b97f4a7c15 >> 58];
+}
+
+const struct smpi_type *smpi_known_basic_type(smpi_word datatype)
+{
+    const struct smpi_type *type = __atomic_load_n(place_of_basic(datatype), __ATOMIC_ACQUIRE);
+    return type && type->handle == datatype ? type : NULL;
+}
 
 /* Needs the lock. */
-static uint32_t number_of(const struct smpi_run *runs, size_t count)
+SMPI_SELDOM static uint32_t number_of(const struct smpi_run *runs, size_t count)
 {
     struct smpi_signature head = {.runs = count};
     uint64_t key = 0;
@@ -53,10 +65,9 @@ static uint32_t signature_of_basic(smpi_word datatype, int size)
 /* Needs the lock. */
 static struct smpi_type *add(smpi_word datatype, uint32_t signature, int64_t size)
 {
-    struct smpi_slot *slot = smpi_map_add(&types, smpi_key_of(SMPI_KIND_DATATYPE, datatype));
-    struct smpi_type *type = !slot ? NULL : slot->pointer ? slot->pointer : (slot->pointer = smpi_pool_take(&spare_types));
+    struct smpi_type *type = smpi_store_add(&types, smpi_key_of(SMPI_KIND_DATATYPE, datatype));
     if (type)
-        *type = (struct smpi_type){.signature = signature, .size = size, .serial = smpi_serial++};
+        *type = (struct smpi_type){.signature = signature, .size = size, .serial = smpi_serial++, .handle = datatype};
     return type;
 }
 
@@ -67,12 +78,13 @@ static int64_t size_of(smpi_word datatype)
     return size;
 }
 
-static struct smpi_type *find(smpi_word datatype)
+SMPI_SELDOM static struct smpi_type *find(smpi_word datatype)
 {
     uint64_t key = smpi_key_of(SMPI_KIND_DATATYPE, datatype);
     smpi_lock();
-    struct smpi_slot *slot = smpi_map_find(&types, key);
-    struct smpi_type *type = slot ? slot->pointer : smpi_holder_of(key) ? add(datatype, 0, NOT_ASKED) : NULL;
+    struct smpi_type *type = smpi_store_find(&types, key);
+    if (!type && smpi_holder_of(key))
+        type = add(datatype, 0, NOT_ASKED);
     smpi_unlock();
     if (type || !smpi_builtin_id(SMPI_KIND_DATATYPE, datatype))
         return type;
@@ -81,13 +93,15 @@ static struct smpi_type *find(smpi_word datatype)
     int64_t size = is_marker ? 0 : size_of(datatype);
     uint32_t signature = size > 0 ? signature_of_basic(datatype, size) : 0;
     smpi_lock();
-    if ((type = add(datatype, signature, size)) && signature)
+    if ((type = add(datatype, signature, size)) && signature) {
         type->extent = type->span = size, type->has_layout = 1;
+        __atomic_store_n(place_of_basic(datatype), type, __ATOMIC_RELEASE);
+    }
     smpi_unlock();
     return type;
 }
 
-const struct smpi_type *smpi_type_of(smpi_word datatype, int needs_layout)
+SMPI_SELDOM static const struct smpi_type *ask_about(smpi_word datatype, int needs_layout)
 {
     struct smpi_type *type = find(datatype);
     if (type && type->size == NOT_ASKED)
@@ -100,6 +114,12 @@ const struct smpi_type *smpi_type_of(smpi_word datatype, int needs_layout)
     }
     /* A size that does not fit is given as a negative number. */
     return type && type->size >= 0 ? type : NULL;
+}
+
+const struct smpi_type *smpi_type_of(smpi_word datatype, int needs_layout)
+{
+    const struct smpi_type *basic = smpi_known_basic_type(datatype);
+    return basic ? basic : ask_about(datatype, needs_layout);
 }
 
 /* Returns 0 if they do not fit. */
@@ -152,8 +172,9 @@ void smpi_made_type(struct smpi_call *call, smpi_word datatype)
     if (smpi_has(call, SMPI_MEANING_TYPES)) {
         signature = signature_of_struct(call);
     } else if (smpi_has(call, SMPI_MEANING_OLD_TYPE)) {
-        const struct smpi_type *old = find(smpi_handle_in(SMPI_KIND_DATATYPE, *smpi_argument(call, SMPI_MEANING_OLD_TYPE)));
-        signature = old ? old->signature : 0;
+        smpi_word handle = smpi_handle_in(SMPI_KIND_DATATYPE, *smpi_argument(call, SMPI_MEANING_OLD_TYPE));
+        const struct smpi_type *old = smpi_known_basic_type(handle);
+        signature = old || (old = find(handle)) ? old->signature : 0;
     }
     smpi_lock();
     add(datatype, signature, NOT_ASKED);
@@ -162,11 +183,8 @@ void smpi_made_type(struct smpi_call *call, smpi_word datatype)
 
 void smpi_forget_type(smpi_word datatype)
 {
-    struct smpi_slot *slot = smpi_map_find(&types, smpi_key_of(SMPI_KIND_DATATYPE, datatype));
-    if (slot && slot->pointer)
-        smpi_pool_give(&spare_types, slot->pointer);
-    if (slot)
-        smpi_map_remove(&types, slot);
+    if (!smpi_known_basic_type(datatype))
+        smpi_store_remove(&types, smpi_key_of(SMPI_KIND_DATATYPE, datatype));
 }
 
 uint64_t smpi_id_of_op(const struct smpi_call *call)

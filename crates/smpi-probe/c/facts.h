@@ -13,7 +13,11 @@ struct smpi_type {
     int has_layout;
     int64_t size, extent, first, span; /* the data of one element lie in `span` bytes from `first` */
     uint64_t serial;
+    smpi_word handle;
 };
+
+/* Most basic datatypes that have been used, and otherwise NULL. It takes no lock. */
+const struct smpi_type *smpi_known_basic_type(smpi_word datatype);
 
 /* NULL for a handle that may be invalid, about which the MPI must not be asked. Unless it is needed, the layout may be only a size. */
 const struct smpi_type *smpi_type_of(smpi_word datatype, int needs_layout);
@@ -73,7 +77,7 @@ static inline int smpi_is_dense(const struct smpi_type *type, int64_t count)
 }
 
 /* collectives.c: before the call, which may never return. */
-void smpi_note_collective(struct smpi_call *call);
+void smpi_note_collective(struct smpi_call *call, const struct smpi_data *data, size_t count);
 
 /* accesses.c: after a call on a window has succeeded. */
 void smpi_note_window_call(struct smpi_call *call, const struct smpi_data *origin);

@@ -103,7 +103,8 @@ static int is_checked_for_misuse(enum smpi_kind kind)
     return 1;
 }
 
-struct smpi_holder smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, smpi_word variable, uint64_t serial)
+void smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, smpi_word variable, uint64_t serial,
+                 struct smpi_holder *copy)
 {
     uint64_t key = smpi_key_of(kind, handle), place = smpi_disguise(variable);
     struct smpi_slot *slot = smpi_map_find(&smpi_holders, key);
@@ -112,30 +113,32 @@ struct smpi_holder smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi
         if ((*link)->serial < serial && (!best || likeness(*link, place) > likeness(*best, place)))
             best = link;
     if (!best)
-        return (struct smpi_holder){0};
-    struct smpi_holder *holder = *best, freed = *holder;
-    if (!likeness(holder, place))
+        return;
+    struct smpi_holder *holder = *best;
+    struct smpi_tally *tally = holder->tally;
+    if (copy)
+        *copy = *holder;
+    if (newest->older && !likeness(holder, place))
         for (struct smpi_holder *other = newest; other; other = other->older)
             if (other != holder && other->serial < serial)
                 other->tally->confused_with = holder->tally->stack;
-    smpi_tally_add(holder->tally, -1, -holder->bytes);
+    smpi_tally_add(tally, -1, -holder->bytes);
     if (--holder->count == 0) {
         *best = holder->older;
         smpi_pool_give(&spare_holders, holder);
     }
     if (!(slot->pointer = newest)) {
         smpi_map_remove(&smpi_holders, slot);
-        if (is_checked_for_misuse(kind)) {
-            frees[key % REMEMBERED_FREES] = (struct freed){key, smpi_number_of(freed.tally), call->site.stack, call->name};
+        if (smpi_checks_misuse && is_checked_for_misuse(kind)) {
+            frees[key % REMEMBERED_FREES] = (struct freed){key, smpi_number_of(tally), call->site.stack, call->name};
             has_frees = 1;
         }
     }
-    return freed;
 }
 
-void smpi_take_back(const struct smpi_holder *freed, smpi_word variable)
+SMPI_SELDOM void smpi_take_back(struct smpi_holder freed, smpi_word variable)
 {
-    hold(freed, variable);
+    hold(&freed, variable);
 }
 
 /* Whether the simulator has given out `handle`, which is not live, however long ago. */
@@ -145,6 +148,25 @@ static int was_simulated(enum smpi_kind kind, uint32_t handle)
     return kind != SMPI_KIND_MEMORY && kind != SMPI_KIND_TOOL && handle >> 31 && first <= handle && handle <= highest_simulated[kind];
 }
 
+SMPI_SELDOM static void note_stale(struct smpi_call call, enum smpi_kind kind, uint64_t key, enum smpi_counted misuse)
+{
+    /* A callback is rightly given handles that the program has freed. */
+    struct smpi_site site = smpi_site_of(&call);
+    if (site.is_mpis_work || site.is_in_callback)
+        return;
+    smpi_lock();
+    const struct freed *freed = &frees[key % REMEMBERED_FREES];
+    struct smpi_tally *tally = smpi_tally_of(misuse, kind, call.name, site.stack);
+    if (tally) {
+        tally->objects.value++;
+        if (freed->key == key) {
+            tally->created = freed->tally;
+            tally->partner = (struct smpi_partner){freed->stack, smpi_record_text(freed->call)};
+        }
+    }
+    smpi_unlock();
+}
+
 void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, enum smpi_counted misuse)
 {
     uint64_t key = smpi_key_of(kind, handle);
@@ -152,25 +174,10 @@ void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, e
     struct smpi_holder *holder = smpi_holder_of(key);
     if (holder && misuse == SMPI_COUNTED_USES_AFTER_FREE)
         holder->tally->climb.last_use = smpi_header->steps;
-    struct freed freed = frees[key % REMEMBERED_FREES];
-    int is_stale = !holder && (freed.key == key || was_simulated(kind, handle));
+    int is_stale = !holder && smpi_checks_misuse && (frees[key % REMEMBERED_FREES].key == key || was_simulated(kind, handle));
     smpi_unlock();
-    if (!is_stale || (kind == SMPI_KIND_KEYVAL && misuse == SMPI_COUNTED_USES_AFTER_FREE))
-        return;
-    /* A callback is rightly given handles that the program has freed. */
-    struct smpi_site site = smpi_site_of(call);
-    if (site.is_mpis_work || site.is_in_callback)
-        return;
-    smpi_lock();
-    struct smpi_tally *tally = smpi_tally_of(misuse, kind, call->name, site.stack);
-    if (tally) {
-        tally->objects.value++;
-        if (freed.key == key) {
-            tally->created = freed.tally;
-            tally->partner = (struct smpi_partner){freed.stack, smpi_record_text(freed.call)};
-        }
-    }
-    smpi_unlock();
+    if (is_stale && (kind != SMPI_KIND_KEYVAL || misuse != SMPI_COUNTED_USES_AFTER_FREE))
+        note_stale(*call, kind, key, misuse);
 }
 
 void smpi_after_unknown_call(const char *name)

@@ -51,11 +51,12 @@ static inline struct smpi_holder *smpi_holder_of(uint64_t key)
 struct smpi_tally *smpi_tally_for(const struct smpi_call *call, enum smpi_counted counted, enum smpi_kind kind);
 void smpi_created(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, smpi_word variable, uint64_t bytes,
                   const struct smpi_transfer *transfer);
-/* Takes one reference from the likeliest holder that is older than `serial`, and returns that holder as it was. Its
- * tally is NULL if there is none. Needs the lock. */
-struct smpi_holder smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, smpi_word variable, uint64_t serial);
+/* Takes one reference from the likeliest holder that is older than `serial`, if there is one. `copy`, unless it is NULL,
+ * then gets that holder as it was. Needs the lock. */
+void smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, smpi_word variable, uint64_t serial,
+                 struct smpi_holder *copy);
 /* Undoes that, after a free that failed. */
-void smpi_take_back(const struct smpi_holder *freed, smpi_word variable);
+void smpi_take_back(struct smpi_holder freed, smpi_word variable);
 /* Notes a use or a free that is about to happen, which is a misuse if the handle has been freed. */
 void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, enum smpi_counted misuse);
 /* A function that the table lacks may have given out the value of any freed handle again. `name` must stay. */
@@ -107,16 +108,19 @@ void smpi_note_synchronization(struct smpi_call *call);
 
 /* requests.c */
 
+enum { SMPI_FEW_STATUSES = 16 };
+
 /* The requests that a wait or a test was given. */
 struct smpi_completing {
     smpi_word requests, before, statuses;
     size_t count;
     uint64_t serial;
     void *allocated;
-    struct smpi_status few[16];
+    struct smpi_status *few;
 };
 void smpi_before_completing(struct smpi_call *call, struct smpi_completing *completing, smpi_word requests, int count);
 void smpi_after_completing(struct smpi_call *call, struct smpi_completing *completing, int has_failed);
+void smpi_free_room(void *allocated);
 void smpi_created_request(struct smpi_call *call, smpi_word variable, const struct smpi_transfer *transfer);
 void smpi_started(smpi_word request);
 void smpi_cancelling(smpi_word request);

@@ -59,7 +59,7 @@ static inline struct smpi_tally *tally_for(struct smpi_site site, const char *ca
     return smpi_tally_of(SMPI_COUNTED_BLOCKS, SMPI_KIND_MEMORY, call, site.stack);
 }
 
-void *smpi_count_block(void *block, size_t bytes, const char *call, const uintptr_t *caller)
+SMPI_FREQUENT void *smpi_count_block(void *block, size_t bytes, const char *call, const uintptr_t *caller)
 {
     if (!block || smpi_busy || !smpi_may_record())
         return block;
@@ -118,7 +118,7 @@ void smpi_note_reallocation(void *block, const struct smpi_block *old)
     smpi_unlock();
 }
 
-size_t smpi_forget_block(void *block, struct smpi_block *copy)
+SMPI_FREQUENT size_t smpi_forget_block(void *block, struct smpi_block *copy)
 {
     size_t bytes = 0;
     if (!block || !smpi_may_record())

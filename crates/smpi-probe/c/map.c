@@ -1,12 +1,13 @@
 /* An open-addressed hash table on anonymous pages, so that the heap tracker can use it. */
 #include "base.h"
 
-enum { SMALLEST_CAPACITY = 128 };
+/* A table up to this size is kept sparse, which makes its runs short and costs little. */
+enum { SMALLEST_CAPACITY = 128, LARGEST_SPARSE = 1 << 15 };
 
 /* Blocks that are neighbours get slots that are, since they are mostly made and freed together. */
 static size_t home_of(const struct smpi_map *map, uint64_t key)
 {
-    return (smpi_mix(0, key >> 8) + (key >> 5 & 7)) & (map->capacity - 1);
+    return (((key >> 8) * 0x9e3779b97f4a7c15 >> map->shift) + (key >> 5 & 7)) & (map->capacity - 1);
 }
 
 static struct smpi_slot *probe(const struct smpi_map *map, uint64_t key)
@@ -17,7 +18,7 @@ static struct smpi_slot *probe(const struct smpi_map *map, uint64_t key)
     return &map->slots[index];
 }
 
-static int resize(struct smpi_map *map, size_t capacity)
+SMPI_SELDOM static int resize(struct smpi_map *map, size_t capacity)
 {
     struct smpi_map old = *map;
     void *slots = smpi_pages(capacity * sizeof *map->slots);
@@ -25,6 +26,8 @@ static int resize(struct smpi_map *map, size_t capacity)
         return 0;
     map->slots = slots;
     map->capacity = capacity;
+    map->most = capacity <= LARGEST_SPARSE ? capacity / 4 : capacity / 8 * 5;
+    map->shift = __builtin_clzll(capacity - 1);
     for (size_t index = 0; index < old.capacity; index++)
         if (old.slots[index].key)
             *probe(map, old.slots[index].key) = old.slots[index];
@@ -42,7 +45,7 @@ struct smpi_slot *smpi_map_find(const struct smpi_map *map, uint64_t key)
 
 struct smpi_slot *smpi_map_add(struct smpi_map *map, uint64_t key)
 {
-    if (8 * map->count >= 5 * map->capacity && !resize(map, map->capacity ? 2 * map->capacity : SMALLEST_CAPACITY))
+    if (map->count >= map->most && !resize(map, map->capacity ? 2 * map->capacity : SMALLEST_CAPACITY))
         return NULL;
     struct smpi_slot *slot = probe(map, key);
     if (!slot->key) {
@@ -67,4 +70,27 @@ void smpi_map_remove(struct smpi_map *map, struct smpi_slot *slot)
     /* Small tables stay, or a count that swings would map and unmap pages at every swing. */
     if (map->capacity > 1 << 16 && map->count < map->capacity / 32)
         resize(map, map->capacity / 4);
+}
+
+void *smpi_store_find(const struct smpi_store *store, uint64_t key)
+{
+    const struct smpi_slot *slot = smpi_map_find(&store->map, key);
+    return slot ? slot->pointer : NULL;
+}
+
+void *smpi_store_add(struct smpi_store *store, uint64_t key)
+{
+    struct smpi_slot *slot = smpi_map_add(&store->map, key);
+    if (slot && !slot->pointer)
+        slot->pointer = smpi_pool_take(&store->pool);
+    return slot ? slot->pointer : NULL;
+}
+
+void smpi_store_remove(struct smpi_store *store, uint64_t key)
+{
+    struct smpi_slot *slot = smpi_map_find(&store->map, key);
+    if (slot && slot->pointer)
+        smpi_pool_give(&store->pool, slot->pointer);
+    if (slot)
+        smpi_map_remove(&store->map, slot);
 }

@@ -5,8 +5,6 @@
 #include "handles.h"
 
 enum { REMEMBERED_ANSWERS = 1024, NO_PEER = -2 };
-/* Questions about a communicator, besides the world rank of each of its own. */
-enum { ITS_SIZE = -1 };
 
 static struct smpi_map channels;
 /* For each peer, the messages to it and from it so far. */
@@ -33,14 +31,10 @@ static int has_threads_as_ranks(smpi_word comm)
     return flag;
 }
 
-static int ask_comm(smpi_word comm, int question)
+SMPI_SELDOM static int translate(smpi_word comm, int rank)
 {
     int answer = SMPI_UNDEFINED, is_inter = 0;
     smpi_word group = 0;
-    if (question == ITS_SIZE) {
-        SMPI_ASK(Comm_size, comm, (smpi_word)&answer);
-        return answer;
-    }
     smpi_word world = has_threads_as_ranks(comm) ? 0 : smpi_world_group();
     if (!world)
         return answer;
@@ -49,16 +43,16 @@ static int ask_comm(smpi_word comm, int question)
         SMPI_ASK(Comm_remote_group, comm, (smpi_word)&group);
     else
         SMPI_ASK(Comm_group, comm, (smpi_word)&group);
-    SMPI_ASK(Group_translate_ranks, group, 1, (smpi_word)&question, world, (smpi_word)&answer);
+    SMPI_ASK(Group_translate_ranks, group, 1, (smpi_word)&rank, world, (smpi_word)&answer);
     SMPI_ASK(Group_free, (smpi_word)&world);
     SMPI_ASK(Group_free, (smpi_word)&group);
     return answer;
 }
 
 /* `SMPI_UNDEFINED` if the handle has been freed since it had `serial`, and was not asked before. */
-static int ask_once(smpi_word handle, uint64_t serial, int question)
+static int translate_once(smpi_word handle, uint64_t serial, int rank)
 {
-    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, handle), serial), (uint32_t)question) | 1;
+    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, handle), serial), (uint32_t)rank) | 1;
     struct answer *slot = &answers[key / 2 % REMEMBERED_ANSWERS];
     smpi_lock();
     struct answer known = *slot;
@@ -66,7 +60,7 @@ static int ask_once(smpi_word handle, uint64_t serial, int question)
     smpi_unlock();
     if (known.key == key || !is_live)
         return known.key == key ? known.value : SMPI_UNDEFINED;
-    known = (struct answer){key, ask_comm(handle, question)};
+    known = (struct answer){key, translate(handle, rank)};
     smpi_lock();
     *slot = known;
     smpi_unlock();
@@ -75,7 +69,7 @@ static int ask_once(smpi_word handle, uint64_t serial, int question)
 
 static int world_rank_of(smpi_word comm, uint64_t serial, int rank)
 {
-    int world_rank = comm == smpi_abi.world || rank < 0 ? rank : ask_once(comm, serial, rank);
+    int world_rank = comm == smpi_abi.world || rank < 0 ? rank : translate_once(comm, serial, rank);
     return world_rank >= 0 && (uint64_t)world_rank < smpi_header->size ? world_rank : NO_PEER;
 }
 
@@ -102,24 +96,27 @@ struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
     return transfer;
 }
 
-static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_transfer *transfer)
+SMPI_SELDOM static struct smpi_channel *new_channel(uint64_t key, enum smpi_way way, uint32_t tag_class, struct smpi_transfer transfer)
 {
-    struct smpi_channel model = {.way = way, .peer = (uint32_t)transfer->peer};
-    model.tag_class = transfer->tag == SMPI_ANY ? (uint32_t)SMPI_ANY : (uint32_t)transfer->tag % SMPI_TAG_CLASSES;
-    model.comm_class = (uint32_t)transfer->comm_class;
-    model.stack = transfer->stack;
-    model.largest.signature = transfer->payload.signature;
-    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, model.largest.signature << 32 | model.comm_class), model.stack << 8 | way), model.peer << 32 | model.tag_class) | 1;
-    struct smpi_slot *slot = smpi_map_find(&channels, key);
-    if (slot)
-        return slot->pointer;
     if (channels.count == SMPI_MOST_CHANNELS) {
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_CHANNELS;
         return NULL;
     }
-    model.call = transfer->call ? smpi_record_text(transfer->call) : 0;
-    slot = smpi_map_add(&channels, key);
+    struct smpi_channel model = {.way = way, .peer = (uint32_t)transfer.peer, .tag_class = tag_class, .stack = transfer.stack};
+    model.comm_class = (uint32_t)transfer.comm_class;
+    model.largest.signature = transfer.payload.signature;
+    model.call = transfer.call ? smpi_record_text(transfer.call) : 0;
+    struct smpi_slot *slot = smpi_map_add(&channels, key);
     return slot ? slot->pointer = smpi_record_append(SMPI_SORT_CHANNEL, &model, sizeof model, NULL, 0) : NULL;
+}
+
+static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_transfer *transfer)
+{
+    uint32_t tag_class = transfer->tag == SMPI_ANY ? (uint32_t)SMPI_ANY : (uint32_t)transfer->tag % SMPI_TAG_CLASSES;
+    uint64_t envelope = (uint64_t)transfer->peer << 32 | (uint8_t)tag_class << 16 | (uint8_t)transfer->comm_class << 8 | way;
+    uint64_t key = smpi_mix(smpi_mix(transfer->payload.signature << 32, transfer->stack), envelope) | 1;
+    const struct smpi_slot *slot = smpi_map_find(&channels, key);
+    return slot ? slot->pointer : new_channel(key, way, tag_class, *transfer);
 }
 
 static void count(enum smpi_way way, const struct smpi_transfer *transfer, int change)
@@ -127,7 +124,7 @@ static void count(enum smpi_way way, const struct smpi_transfer *transfer, int c
     struct smpi_channel *channel = channel_of(way, transfer);
     if (!channel)
         return;
-    struct smpi_slot *with_peer = way == SMPI_WAY_SENT || way == SMPI_WAY_RECEIVED ? smpi_map_add(&traffic, transfer->peer + 1) : NULL;
+    struct smpi_slot *with_peer = way == SMPI_WAY_SENT || way == SMPI_WAY_RECEIVED ? smpi_map_add(&traffic, (uint64_t)transfer->peer << 8 | 1) : NULL;
     if (with_peer) {
         smpi_level_hold(&channel->by_synchronizations, smpi_header->synchronizations, 0);
         smpi_level_hold(&channel->by_replies, with_peer->words[way == SMPI_WAY_SENT], 0);
@@ -161,13 +158,17 @@ void smpi_transfer_started(struct smpi_transfer *transfer)
 }
 
 /* After a cancel with no wait, nobody knows whether the message went, so neither end may be blamed. */
+SMPI_SELDOM static void abandon(struct smpi_transfer transfer)
+{
+    count(way_when_posted(&transfer), &transfer, -1);
+    if (transfer.way == SMPI_RECEIVES)
+        count(transfer.is_cancelled ? SMPI_WAY_OPEN : SMPI_WAY_ABANDONED, &transfer, 1);
+}
+
 void smpi_transfer_abandoned(const struct smpi_transfer *transfer)
 {
-    if (!transfer->is_active || (transfer->way == SMPI_SENDS && !transfer->is_cancelled))
-        return;
-    count(way_when_posted(transfer), transfer, -1);
-    if (transfer->way == SMPI_RECEIVES)
-        count(transfer->is_cancelled ? SMPI_WAY_OPEN : SMPI_WAY_ABANDONED, transfer, 1);
+    if (transfer->is_active && (transfer->way == SMPI_RECEIVES || transfer->is_cancelled))
+        abandon(*transfer);
 }
 
 int smpi_needs_status(const struct smpi_transfer *transfer)
@@ -175,33 +176,36 @@ int smpi_needs_status(const struct smpi_transfer *transfer)
     return transfer->is_active && (transfer->is_cancelled || has_wildcard(transfer));
 }
 
-int smpi_transfer_completed(const struct smpi_transfer *transfer, const int *status)
+SMPI_SELDOM static int read_status(struct smpi_transfer posted, const int *status)
 {
-    if (!status || !smpi_needs_status(transfer))
-        return transfer->peer;
     int is_cancelled = 0;
-    struct smpi_transfer matched = *transfer;
-    if (transfer->is_cancelled)
+    struct smpi_transfer matched = posted;
+    if (posted.is_cancelled)
         SMPI_ASK(Test_cancelled, (smpi_word)status, (smpi_word)&is_cancelled);
-    if (!is_cancelled && transfer->peer == SMPI_ANY)
-        matched.peer = world_rank_of(transfer->comm, transfer->comm_serial, status[smpi_abi.source_word]);
+    if (!is_cancelled && posted.peer == SMPI_ANY)
+        matched.peer = world_rank_of(posted.comm, posted.comm_serial, status[smpi_abi.source_word]);
     matched.tag = status[smpi_abi.tag_word];
-    if (!is_cancelled && (!has_wildcard(transfer) || matched.peer == NO_PEER))
-        return transfer->peer;
+    if (!is_cancelled && (!has_wildcard(&posted) || matched.peer == NO_PEER))
+        return posted.peer;
     smpi_lock();
-    count(way_when_posted(transfer), transfer, -1);
+    count(way_when_posted(&posted), &posted, -1);
     if (!is_cancelled)
         count(SMPI_WAY_RECEIVED, &matched, 1);
     smpi_unlock();
     return matched.peer;
 }
 
+int smpi_transfer_completed(const struct smpi_transfer *transfer, const int *status)
+{
+    return status && smpi_needs_status(transfer) ? read_status(*transfer, status) : transfer->peer;
+}
+
 void smpi_note_synchronization(struct smpi_call *call)
 {
-    smpi_word comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
-    smpi_lock();
-    uint64_t serial = serial_of(comm);
-    smpi_unlock();
-    if (comm == smpi_abi.world || (uint64_t)ask_once(comm, serial, ITS_SIZE) == smpi_header->size)
+    const struct smpi_team *team = smpi_team_of(call);
+    int size = team ? team->size : 0;
+    if (!team)
+        SMPI_ASK(Comm_size, *smpi_argument(call, SMPI_MEANING_COMM), (smpi_word)&size);
+    if ((uint64_t)size == smpi_header->size)
         __atomic_add_fetch(&smpi_header->synchronizations, 1, __ATOMIC_RELAXED);
 }

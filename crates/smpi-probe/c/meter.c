@@ -27,7 +27,7 @@ SMPI_EXPORT void smpi_probe_enter(const char *call)
     __atomic_store_n(&drivers_call, call, __ATOMIC_RELAXED);
 }
 
-struct smpi_tally *smpi_meter_tally(const char *allocator, uint32_t stack)
+SMPI_SELDOM struct smpi_tally *smpi_meter_tally(const char *allocator, uint32_t stack)
 {
     enum smpi_counted counted = strcmp(allocator, "mmap") ? SMPI_COUNTED_BLOCKS : SMPI_COUNTED_REGIONS;
     return smpi_tally_of(counted, SMPI_KIND_MEMORY, __atomic_load_n(&drivers_call, __ATOMIC_RELAXED), stack);

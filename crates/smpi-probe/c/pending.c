@@ -12,8 +12,10 @@
 #include <unistd.h>
 
 enum { MOST_PENDING = 256, MOST_MASKS = 256, MOST_MASK_BYTES = 32 << 20 };
-/* A line's first sends are all compared, and later ones now and then. So much is read of each end and of the middle. */
-enum { FIRST_SENDS = 64, LATER_ONE_IN = 17, COUNTED_LINES = 256, SAMPLE_BYTES = 1024 };
+/* A line's first sends are all compared, and later ones ever more seldom. */
+enum { FIRST_SENDS = 64, EARLY_SENDS = 1024, EARLY_ONE_IN = 17, LATE_ONE_IN = 1021, COUNTED_LINES = 251 };
+/* So much is read of each end and of the middle. */
+enum { SAMPLE_BYTES = 1024 };
 
 struct pending {
     uint64_t request, window;
@@ -35,22 +37,21 @@ struct persistent {
 
 size_t smpi_pending_count;
 static struct pending pendings[MOST_PENDING];
-static struct smpi_map persistents, apart;
-static struct smpi_pool spare_persistents = {.item_bytes = sizeof(struct persistent)};
+static struct smpi_store persistents = {.pool.item_bytes = sizeof(struct persistent)};
+static struct smpi_map apart;
 
-static void report(enum smpi_counted what, const char *call, uint32_t stack, const char *other_call, uint32_t other_stack)
+/* Needs the lock. */
+SMPI_SELDOM static void report(enum smpi_counted what, const char *call, uint32_t stack, const char *other_call, uint32_t other_stack)
 {
-    smpi_lock();
     struct smpi_tally *tally = smpi_tally_of(what, SMPI_KIND_MEMORY, call, stack);
     if (tally) {
         tally->objects.value++;
         tally->partner = (struct smpi_partner){other_stack, smpi_record_text(other_call)};
     }
-    smpi_unlock();
 }
 
 /* 0 if it cannot be read. The kernel does the reading, since the buffer may be a device's or no longer mapped. */
-static uint64_t checksum_of(const struct pending *pending)
+SMPI_SELDOM static uint64_t checksum_of(const struct pending *pending)
 {
     uint64_t words[3 * SAMPLE_BYTES / 8], sum = 0;
     size_t bytes = pending->start - pending->end, part = bytes <= sizeof words ? bytes : SAMPLE_BYTES, parts = part == bytes ? 1 : 3;
@@ -85,39 +86,36 @@ static int paint(const struct pending *pending, char *mask)
     return !error;
 }
 
-/* For two whose bounds overlap. */
-static int share_a_byte(const struct pending *a, const struct pending *b)
+/* For two whose bounds overlap. Needs the lock, and may let go of it for a while. */
+SMPI_SELDOM static int share_a_byte(struct pending a, struct pending b)
 {
     static int masks;
-    if (a->is_dense && b->is_dense)
+    if (a.is_dense && b.is_dense)
         return 1;
-    uintptr_t start = a->start > b->start ? a->start : b->start, end = a->end < b->end ? a->end : b->end, span = start - end;
-    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, (uint64_t)a->stack << 32 | b->stack), a->start - b->start), span) | 1;
-    smpi_lock();
-    int is_worth_it = span <= MOST_MASK_BYTES && !smpi_map_find(&apart, key) && masks < MOST_MASKS;
-    masks += is_worth_it;
-    smpi_unlock();
-    char *mask = is_worth_it ? smpi_pages(2 * span) : NULL;
+    uintptr_t start = a.start > b.start ? a.start : b.start, end = a.end < b.end ? a.end : b.end, span = start - end;
+    uint64_t key = smpi_mix(smpi_mix(smpi_mix(0, (uint64_t)a.stack << 32 | b.stack), a.start - b.start), span) | 1;
+    char *mask = span <= MOST_MASK_BYTES && masks < MOST_MASKS && !smpi_map_find(&apart, key) ? smpi_pages(2 * span) : NULL;
     int is_shared = 0;
     if (!mask)
         return 0;
-    if (paint(a, mask + (start - a->start)) && paint(b, mask + span + (start - b->start)))
+    masks++;
+    smpi_unlock();
+    if (paint(&a, mask + (start - a.start)) && paint(&b, mask + span + (start - b.start)))
         for (size_t index = 0; index < span; index++)
             is_shared |= mask[index] & mask[span + index];
     smpi_release_pages(mask, 2 * span);
     smpi_lock();
     if (!is_shared)
         smpi_map_add(&apart, key);
-    smpi_unlock();
     return is_shared;
 }
 
 static int may_clash(const struct pending *a, const struct pending *b)
 {
-    /* Benchmarks get the same bytes again and again, which has one outcome in any order. */
-    if (a->remote && a->remote == b->remote && a->stack == b->stack && a->start == b->start)
+    if (a->start <= b->end || b->start <= a->end || !(a->is_written || b->is_written))
         return 0;
-    return (a->is_written || b->is_written) && a->start > b->end && b->start > a->end;
+    /* Benchmarks get the same bytes again and again, which has one outcome in any order. */
+    return !(a->remote && a->remote == b->remote && a->stack == b->stack && a->start == b->start);
 }
 
 static void befall(struct pending *pending, enum smpi_counted what, const char *call, uint32_t stack)
@@ -128,30 +126,46 @@ static void befall(struct pending *pending, enum smpi_counted what, const char *
     pending->other_stack = stack;
 }
 
+/* Needs the lock, and may let go of it for a while. */
 static void check_against_pending(const struct pending *new)
 {
-    smpi_lock();
-    for (size_t index = 0; index < smpi_pending_count; index++) {
-        if (!may_clash(&pendings[index], new) || pendings[index].has_befallen)
+    for (struct pending *old = pendings; old < pendings + smpi_pending_count; old++) {
+        if (!may_clash(old, new) || old->has_befallen)
             continue;
-        struct pending old = pendings[index];
-        smpi_unlock();
-        int is_shared = share_a_byte(&old, new);
-        smpi_lock();
-        if (is_shared && pendings[index].start == old.start && pendings[index].request == old.request)
-            befall(&pendings[index], SMPI_COUNTED_OVERLAPS, new->call, new->stack);
+        uint64_t start = old->start, request = old->request;
+        if (share_a_byte(*old, *new) && old->start == start && old->request == request)
+            befall(old, SMPI_COUNTED_OVERLAPS, new->call, new->stack);
     }
-    smpi_unlock();
 }
 
-static void add(struct pending *new)
+static int is_turn_to_compare(uint32_t stack)
 {
-    static uint32_t sends[COUNTED_LINES], evictions;
-    uint32_t turn = new->is_written ? 0 : __atomic_fetch_add(&sends[new->stack % COUNTED_LINES], 1, __ATOMIC_RELAXED);
-    new->checksum = !new->is_written && new->is_dense && (turn < FIRST_SENDS || turn % LATER_ONE_IN == 0) ? checksum_of(new) : 0;
-    smpi_lock();
-    pendings[smpi_pending_count < MOST_PENDING ? smpi_pending_count++ : evictions++ % MOST_PENDING] = *new;
-    smpi_unlock();
+    static uint32_t sends[COUNTED_LINES];
+    uint32_t turn = sends[stack % COUNTED_LINES]++;
+    return turn < EARLY_SENDS ? turn < FIRST_SENDS || turn % EARLY_ONE_IN == 0 : turn % LATE_ONE_IN == 0;
+}
+
+/* Needs the lock. */
+static void add(const struct pending *new)
+{
+    static uint32_t evictions;
+    struct pending *added = &pendings[smpi_pending_count < MOST_PENDING ? smpi_pending_count++ : evictions++ % MOST_PENDING];
+    *added = *new;
+    if (!new->is_written && new->is_dense && is_turn_to_compare(new->stack))
+        added->checksum = checksum_of(added);
+}
+
+/* Starts one operation, either of whose buffers may be NULL. Needs the lock, and may let go of it for a while. */
+static void start(const struct pending *first, const struct pending *second)
+{
+    if (first)
+        check_against_pending(first);
+    if (second)
+        check_against_pending(second);
+    if (first && (first->request || first->window))
+        add(first);
+    if (second && (second->request || second->window))
+        add(second);
 }
 
 /* Returns 0 if it has no bytes, or they cannot be told. */
@@ -172,92 +186,81 @@ static int describe(const struct smpi_call *call, const struct smpi_data *data, 
     pending->stack = call->site.stack;
     pending->is_written = data->is_written;
     pending->is_dense = smpi_is_dense(type, count);
-    pending->has_befallen = 0;
     return 1;
 }
 
+/* Needs the lock. */
 static void check_against_block(const struct pending *new)
 {
-    smpi_lock();
     const struct smpi_block *block = new->is_dense && new->start == new->address ? smpi_block_at(smpi_disguise(new->start)) : NULL;
-    int is_past_end = block && block->bytes < new->start - new->end;
-    uint32_t made = block ? ((const struct smpi_tally *)smpi_entry_at(block->tally))->stack : 0;
-    smpi_unlock();
-    if (is_past_end)
-        report(SMPI_COUNTED_OVERRUNS, new->call, new->stack, "the block", made);
+    if (block && block->bytes < new->start - new->end)
+        report(SMPI_COUNTED_OVERRUNS, new->call, new->stack, "the block", ((const struct smpi_tally *)smpi_entry_at(block->tally))->stack);
 }
 
 /* An MPI gives one request to all transfers that finish at once, and its first wait ends them all. One whose variable
- * has been used again may have leaked, which would be the cause. */
+ * has been used again may have leaked, which would be the cause. Needs the lock. */
 static void drop_overwritten(uint64_t request, smpi_word variable)
 {
-    smpi_lock();
     for (size_t index = smpi_pending_count; index--;)
         if (pendings[index].request == request && pendings[index].variable == variable)
             pendings[index] = pendings[--smpi_pending_count];
-    smpi_unlock();
 }
 
 void smpi_note_buffers(struct smpi_call *call, const struct smpi_data *data, size_t count, smpi_word variable)
 {
-    uint64_t request = variable ? smpi_key_of(SMPI_KIND_REQUEST, smpi_handle_at(SMPI_KIND_REQUEST, variable, 0)) : 0;
-    struct persistent all;
-    uint64_t window = 0;
+    struct pending first = {.variable = smpi_disguise(variable)};
+    if (variable)
+        first.request = smpi_key_of(SMPI_KIND_REQUEST, smpi_handle_at(SMPI_KIND_REQUEST, variable, 0));
     if (smpi_has(call, SMPI_MEANING_WIN))
-        window = smpi_key_of(SMPI_KIND_WIN, smpi_handle_in(SMPI_KIND_WIN, *smpi_argument(call, SMPI_MEANING_WIN)));
-    if (request && smpi_pending_count)
-        drop_overwritten(request, smpi_disguise(variable));
-    all.count = 0;
-    for (size_t index = 0; index < count; index++) {
-        struct pending *new = &all.buffers[all.count];
-        new->request = request;
-        new->variable = smpi_disguise(variable);
-        new->window = window;
-        new->remote = 0;
-        if (window && !smpi_has(call, SMPI_MEANING_RESULT))
-            new->remote = smpi_mix(smpi_mix(window, smpi_int(call, SMPI_MEANING_ROOT)), *smpi_argument(call, SMPI_MEANING_DISPLACEMENT));
-        if (!describe(call, &data[index], new))
-            continue;
-        all.count++;
-        check_against_block(new);
-        if (smpi_pending_count && !call->function->is_persistent)
-            check_against_pending(new);
-    }
-    if (all.count == 2 && smpi_has(call, SMPI_MEANING_DEST) && may_clash(all.buffers, all.buffers + 1) && share_a_byte(all.buffers, all.buffers + 1))
-        report(SMPI_COUNTED_OVERLAPS, call->name, call->site.stack, call->name, call->site.stack);
-    for (size_t index = 0; (request || window) && !call->function->is_persistent && index < all.count; index++)
-        add(&all.buffers[index]);
-    if (!call->function->is_persistent || !all.count)
-        return;
+        first.window = smpi_key_of(SMPI_KIND_WIN, smpi_handle_in(SMPI_KIND_WIN, *smpi_argument(call, SMPI_MEANING_WIN)));
+    if (first.window && !smpi_has(call, SMPI_MEANING_RESULT))
+        first.remote = smpi_mix(smpi_mix(first.window, smpi_int(call, SMPI_MEANING_ROOT)), *smpi_argument(call, SMPI_MEANING_DISPLACEMENT));
+    struct pending second = first;
+    int has_first = describe(call, &data[0], &first);
+    int has_second = call->function->traffic.buffer_count == 2 && count == 2 && describe(call, &data[1], &second);
     smpi_lock();
-    struct smpi_slot *slot = smpi_map_add(&persistents, request);
-    if (slot && (slot->pointer || (slot->pointer = smpi_pool_take(&spare_persistents))))
-        memcpy(slot->pointer, &all, sizeof all);
+    if (first.request)
+        drop_overwritten(first.request, first.variable);
+    if (has_first)
+        check_against_block(&first);
+    if (has_second)
+        check_against_block(&second);
+    if (has_first && has_second && smpi_has(call, SMPI_MEANING_DEST) && may_clash(&first, &second) && share_a_byte(first, second))
+        report(SMPI_COUNTED_OVERLAPS, call->name, call->site.stack, call->name, call->site.stack);
+    struct persistent *persistent = call->function->is_persistent ? smpi_store_add(&persistents, first.request) : NULL;
+    if (persistent) {
+        persistent->count = has_first + has_second;
+        if (has_first)
+            persistent->buffers[0] = first;
+        if (has_second)
+            persistent->buffers[has_first] = second;
+    } else {
+        start(has_first ? &first : NULL, has_second ? &second : NULL);
+    }
     smpi_unlock();
 }
 
 void smpi_restart_buffers(uint64_t request)
 {
-    struct persistent all;
-    all.count = 0;
     smpi_lock();
-    struct smpi_slot *slot = smpi_map_find(&persistents, request);
-    if (slot && slot->pointer)
-        memcpy(&all, slot->pointer, sizeof all);
+    const struct persistent *all = smpi_store_find(&persistents, request);
+    if (all && all->count)
+        start(&all->buffers[0], all->count == 2 ? &all->buffers[1] : NULL);
     smpi_unlock();
-    for (size_t index = 0; index < all.count; index++)
-        check_against_pending(&all.buffers[index]);
-    for (size_t index = 0; index < all.count; index++)
-        add(&all.buffers[index]);
 }
 
-static void report_on(const struct pending *ended, struct smpi_call *completing)
+/* Needs the lock, and may let go of it for a while. */
+SMPI_SELDOM static void report_on(struct pending ended, struct smpi_call completing)
 {
-    uint64_t checksum = ended->checksum && !ended->has_befallen ? checksum_of(ended) : 0;
-    if (ended->has_befallen)
-        report(ended->befallen, ended->other_call, ended->other_stack, ended->call, ended->stack);
-    else if (checksum && checksum != ended->checksum)
-        report(SMPI_COUNTED_CHANGED_BUFFERS, ended->call, ended->stack, completing->name, smpi_site_of(completing).stack);
+    uint64_t checksum = ended.has_befallen ? 0 : checksum_of(&ended);
+    if (ended.has_befallen)
+        report(ended.befallen, ended.other_call, ended.other_stack, ended.call, ended.stack);
+    if (!checksum || checksum == ended.checksum)
+        return;
+    smpi_unlock();
+    smpi_site_of(&completing);
+    smpi_lock();
+    report(SMPI_COUNTED_CHANGED_BUFFERS, ended.call, ended.stack, completing.name, completing.site.stack);
 }
 
 void smpi_release_buffers(uint64_t owner, struct smpi_call *completing)
@@ -265,18 +268,16 @@ void smpi_release_buffers(uint64_t owner, struct smpi_call *completing)
     if (!smpi_pending_count)
         return;
     smpi_lock();
-    for (size_t index = 0; index < smpi_pending_count;) {
-        if (pendings[index].request != owner && pendings[index].window != owner) {
-            index++;
-            continue;
-        }
-        struct pending ended = pendings[index];
-        pendings[index] = pendings[--smpi_pending_count];
-        if (completing && (ended.has_befallen || ended.checksum)) {
-            smpi_unlock();
-            report_on(&ended, completing);
-            smpi_lock();
-            index = 0;
+    for (struct pending *pending = pendings; pending < pendings + smpi_pending_count;) {
+        if (pending->request != owner && pending->window != owner) {
+            pending++;
+        } else if (completing && (pending->has_befallen || pending->checksum)) {
+            struct pending ended = *pending;
+            *pending = pendings[--smpi_pending_count];
+            report_on(ended, *completing);
+            pending = pendings;
+        } else if (pending != &pendings[--smpi_pending_count]) {
+            *pending = pendings[smpi_pending_count];
         }
     }
     smpi_unlock();
@@ -286,15 +287,11 @@ void smpi_forget_buffers(uint64_t request)
 {
     smpi_release_buffers(request, NULL);
     smpi_lock();
-    struct smpi_slot *slot = smpi_map_find(&persistents, request);
-    if (slot && slot->pointer)
-        smpi_pool_give(&spare_persistents, slot->pointer);
-    if (slot)
-        smpi_map_remove(&persistents, slot);
+    smpi_store_remove(&persistents, request);
     smpi_unlock();
 }
 
-void smpi_note_freed_memory(uintptr_t start, size_t bytes)
+SMPI_SELDOM void smpi_note_freed_memory(uintptr_t start, size_t bytes)
 {
     uint32_t stack = 0;
     /* A callback may be told that an operation is over before its wait returns. */

@@ -20,6 +20,7 @@
 enum { BAD_INPUT = 2, SECONDS_TO_READ_A_CRASH = 5, LONGEST_FILE_NAME = 160 };
 
 int smpi_started_late;
+SMPI_THREAD_LOCAL uint32_t smpi_stack_of_call;
 static int has_looked_for_mpi, start_error;
 
 /* Read at load, since a program may clear its environment. */
@@ -116,18 +117,24 @@ void smpi_start_late(void)
         smpi_refuse("no address space is left for the record; raise `ulimit -v`", strerror(start_error));
 }
 
-void smpi_ending(enum smpi_ending ending, int code)
+SMPI_SELDOM void smpi_ending(enum smpi_ending ending, int code)
 {
     /* A runtime may catch a fault and carry on, so a later exit has the last word on a crash. */
     if (smpi_header->ending && !(smpi_header->ending == SMPI_ENDING_CRASH && ending == SMPI_ENDING_EXIT && !code))
         return;
     smpi_header->ending_code = code;
     smpi_header->ending = ending;
+    smpi_stack_of_call = 0;
     smpi_header->ending_stack = smpi_probe_stack();
 }
 
 uint32_t smpi_probe_stack(void)
 {
+    /* Only once, since a callback may run after that. */
+    uint32_t known = smpi_stack_of_call;
+    smpi_stack_of_call = 0;
+    if (known)
+        return known;
     /* A signal may have come while this very thread held the lock. */
     if (smpi_header->ending == SMPI_ENDING_CRASH && __atomic_load_n(&smpi_is_locked, __ATOMIC_RELAXED))
         return 0;

@@ -9,6 +9,9 @@
 /* Whether the process had run for a while before it loaded an MPI, so that some of its blocks are unknown. */
 extern int smpi_started_late;
 
+/* The stack of the MPI call that this thread has just entered, or 0. It saves the simulator's library a walk. */
+extern SMPI_THREAD_LOCAL uint32_t smpi_stack_of_call;
+
 /* Starts to record if the process is linked to an MPI. Only the first call does anything. */
 void smpi_start(void);
 /* Starts to record now, unless that has been done. */

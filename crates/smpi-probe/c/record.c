@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -17,7 +18,7 @@ enum { SHARE_OF_LIMIT = 16, GROWTH_UNIT = 16 << 10 };
 
 static struct smpi_header header_without_record;
 struct smpi_header *smpi_header = &header_without_record;
-int smpi_recording;
+int smpi_recording, smpi_checks_misuse;
 
 /* The address space that is set aside, and how much of it can be written. */
 static size_t reserved_bytes, usable_bytes;
@@ -36,7 +37,7 @@ static void leave_record_to_parent(void)
 }
 
 /* The tables may be half changed, so nothing more is counted. */
-void smpi_stop_after_signal(void)
+SMPI_SELDOM void smpi_stop_after_signal(void)
 {
     smpi_header->unchecked |= 1 << SMPI_UNCHECKED_SIGNAL;
     smpi_recording = 0;
@@ -65,6 +66,8 @@ int smpi_record_start(void)
     smpi_header->largest_bytes = reserved_bytes;
     pthread_atfork(NULL, NULL, leave_record_to_parent);
     smpi_join_sweep();
+    smpi_checks_misuse = !getenv(SMPI_NO_MISUSE_VARIABLE);
+    smpi_header->unchecked |= !smpi_checks_misuse << SMPI_UNCHECKED_MISUSE;
     smpi_recording = 1;
     return 0;
 }
@@ -155,7 +158,7 @@ static int make_room(size_t needed)
     return error;
 }
 
-void *smpi_record_append(enum smpi_sort sort, const void *head, size_t head_bytes, const void *tail, size_t tail_bytes)
+SMPI_SELDOM void *smpi_record_append(enum smpi_sort sort, const void *head, size_t head_bytes, const void *tail, size_t tail_bytes)
 {
     uint64_t offset = smpi_header->used_words, words = 1 + (head_bytes + tail_bytes + 7) / 8;
     if (!smpi_header->error)
@@ -173,7 +176,7 @@ void *smpi_record_append(enum smpi_sort sort, const void *head, size_t head_byte
     return entry;
 }
 
-uint32_t smpi_record_text(const char *literal)
+SMPI_SELDOM uint32_t smpi_record_text(const char *literal)
 {
     struct smpi_slot *slot = smpi_map_add(&texts, (uintptr_t)literal);
     if (slot && !slot->pointer)

@@ -12,6 +12,9 @@ extern struct smpi_header *smpi_header;
 /* False in a process without an MPI, and in a child forked after MPI_Init, which must leave its parent's record alone. */
 extern int smpi_recording;
 
+/* False under `--ignore misuse`. */
+extern int smpi_checks_misuse;
+
 /* See meter.c. */
 extern int smpi_is_meter;
 struct smpi_tally *smpi_meter_tally(const char *allocator, uint32_t stack);

@@ -45,7 +45,7 @@ static int ignore_cancel(void *saved, int is_complete)
 /* Transfers that finish at once all get one shared request. A finished generalized request with the same status does as
  * well, and has a value of its own. Their number is bounded, since unlike the shared one they use up the MPI's own
  * tables if the program leaks them. */
-static void replace_by_stand_in(smpi_word variable)
+SMPI_SELDOM static void replace_by_stand_in(smpi_word variable)
 {
     smpi_busy++;
     smpi_word saved = (smpi_word)calloc(1, sizeof(struct smpi_status)), stand_in = 0;
@@ -87,7 +87,8 @@ void smpi_started(smpi_word request)
         wants_statuses |= smpi_needs_status(&holder->transfer);
     }
     smpi_unlock();
-    smpi_restart_buffers(smpi_key_of(SMPI_KIND_REQUEST, request));
+    if (smpi_checks_misuse)
+        smpi_restart_buffers(smpi_key_of(SMPI_KIND_REQUEST, request));
 }
 
 void smpi_cancelling(smpi_word request)
@@ -97,6 +98,19 @@ void smpi_cancelling(smpi_word request)
     if (holder)
         wants_statuses = holder->transfer.is_cancelled = 1;
     smpi_unlock();
+}
+
+SMPI_SELDOM static void *take_room(size_t bytes)
+{
+    smpi_busy++;
+    void *room = malloc(bytes);
+    smpi_busy--;
+    return room;
+}
+
+SMPI_SELDOM void smpi_free_room(void *room)
+{
+    free(room);
 }
 
 void smpi_before_completing(struct smpi_call *call, struct smpi_completing *completing, smpi_word requests, int count)
@@ -111,11 +125,8 @@ void smpi_before_completing(struct smpi_call *call, struct smpi_completing *comp
     size_t status_bytes = lends_statuses ? (has_many ? completing->count : 1) * sizeof(struct smpi_status) : 0;
     size_t bytes = status_bytes + completing->count * smpi_abi.handle_bytes;
     char *room = (char *)completing->few;
-    if (bytes > sizeof completing->few) {
-        smpi_busy++;
-        room = completing->allocated = malloc(bytes);
-        smpi_busy--;
-    }
+    if (bytes > SMPI_FEW_STATUSES * sizeof *completing->few)
+        room = completing->allocated = take_room(bytes);
     if (!room) {
         smpi_header->error = ENOMEM;
         completing->count = 0;
@@ -135,19 +146,21 @@ static void complete(struct smpi_call *call, const struct smpi_completing *compl
     smpi_word request = request_at(completing->before, index), variable = completing->requests + index * smpi_abi.handle_bytes;
     if (request == smpi_abi.request_null)
         return;
-    struct smpi_transfer transfer = {0};
-    struct smpi_holder *persistent;
+    int reads_status = status >= 0 && completing->statuses && __atomic_load_n(&wants_statuses, __ATOMIC_RELAXED);
+    struct smpi_holder ended, *persistent;
+    ended.transfer.is_active = 0;
     smpi_lock();
     if (request_at(completing->requests, index) == smpi_abi.request_null) {
-        transfer = smpi_let_go(call, SMPI_KIND_REQUEST, request, variable, completing->serial).transfer;
+        smpi_let_go(call, SMPI_KIND_REQUEST, request, variable, completing->serial, reads_status ? &ended : NULL);
     } else if (status >= 0 && (persistent = holder_of(request))) {
-        transfer = persistent->transfer;
+        if (reads_status)
+            ended = *persistent;
         persistent->transfer.is_active = 0;
     }
     smpi_unlock();
     smpi_release_buffers(smpi_key_of(SMPI_KIND_REQUEST, request), status >= 0 ? call : NULL);
-    if (status >= 0 && completing->statuses)
-        smpi_transfer_completed(&transfer, (const int *)(completing->statuses + status * smpi_abi.status_bytes));
+    if (ended.transfer.is_active)
+        smpi_transfer_completed(&ended.transfer, (const int *)(completing->statuses + status * smpi_abi.status_bytes));
 }
 
 void smpi_after_completing(struct smpi_call *call, struct smpi_completing *completing, int has_failed)

@@ -7,7 +7,7 @@ static int has_world;
 /* By their handles, none of which is 0. */
 static struct smpi_map open_sessions;
 
-smpi_word smpi_world_group(void)
+SMPI_SELDOM smpi_word smpi_world_group(void)
 {
     smpi_word group = 0, session = 0;
     if (has_world) {
@@ -46,7 +46,7 @@ static void started(void)
 }
 
 /* A session that outlives `MPI_Finalize` is a leak if it never ends, and no sign that the rank has failed. */
-void smpi_before_phase_change(const struct smpi_call *call)
+SMPI_SELDOM void smpi_before_phase_change(const struct smpi_call *call)
 {
     enum smpi_effect effect = call->function->effect;
     int is_last_session = effect == SMPI_EFFECT_CLOSE_SESSION && !has_world && open_sessions.count == 1;
@@ -56,7 +56,7 @@ void smpi_before_phase_change(const struct smpi_call *call)
     }
 }
 
-void smpi_after_phase_change(const struct smpi_call *call, smpi_word session)
+SMPI_SELDOM void smpi_after_phase_change(const struct smpi_call *call, smpi_word session)
 {
     enum smpi_effect effect = call->function->effect;
     if (effect == SMPI_EFFECT_INIT || effect == SMPI_EFFECT_FINALIZE)

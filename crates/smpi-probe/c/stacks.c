@@ -262,7 +262,7 @@ __attribute__((noinline)) uint32_t smpi_stack_here(void)
     return smpi_with_script(site.stack, !site.is_in_callback);
 }
 
-void smpi_note_callback(const void *function)
+SMPI_SELDOM void smpi_note_callback(const void *function)
 {
     smpi_busy++;
     struct known_address known = look_up((uintptr_t)function + 1);
@@ -276,10 +276,8 @@ void smpi_note_callback(const void *function)
     smpi_unlock();
 }
 
-uint32_t smpi_with_script(uint32_t stack, int may_wait)
+SMPI_SELDOM static uint32_t add_script(uint32_t stack, int may_wait)
 {
-    if (!smpi_script_frames || !stack)
-        return stack;
     const struct smpi_stack *native = smpi_entry_at(stack);
     uint64_t frames[MOST_FRAMES + MOST_SCRIPT_FRAMES];
     memcpy(frames, native + 1, native->depth * sizeof *frames);
@@ -290,4 +288,9 @@ uint32_t smpi_with_script(uint32_t stack, int may_wait)
     stack = number_of(frames, depth);
     smpi_unlock();
     return stack;
+}
+
+uint32_t smpi_with_script(uint32_t stack, int may_wait)
+{
+    return smpi_script_frames && stack ? add_script(stack, may_wait) : stack;
 }

@@ -32,7 +32,7 @@ extern uint64_t smpi_epoch;
 /* Where a walk starts: in the caller of the function that evaluates this. */
 #define SMPI_CALLER ((const uintptr_t *)__builtin_frame_address(0))
 
-struct smpi_site {
+struct __attribute__((aligned(8))) smpi_site {
     uint32_t stack;         /* equal stacks have equal numbers; 0 if the record is full, or for the MPI's own work */
     uint8_t innermost;      /* the layer of the first frame */
     uint8_t maker;          /* that of the first outside the C and C++ libraries */

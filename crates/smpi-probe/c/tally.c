@@ -1,7 +1,7 @@
 /* How many objects each call stack has live, and how that went over the rank's communication steps. */
 #include "record.h"
 
-enum { REMEMBERED_POSTS = 1024 };
+enum { REMEMBERED_POSTS = 1024, REMEMBERED_TALLIES = 64 };
 
 uint64_t smpi_serial;
 static struct smpi_map tallies;
@@ -15,7 +15,7 @@ static struct {
     uint64_t key, step;
 } posts[REMEMBERED_POSTS];
 
-struct smpi_tally *smpi_tally_of(enum smpi_counted counted, enum smpi_kind kind, const char *call, uint32_t stack)
+SMPI_SELDOM static struct smpi_tally *look_up(enum smpi_counted counted, enum smpi_kind kind, const char *call, uint32_t stack)
 {
     uint64_t key = smpi_mix(smpi_mix(0, (uintptr_t)call), (uint64_t)stack << 16 | counted << 8 | kind) | 1;
     struct smpi_slot *slot = smpi_map_add(&tallies, key);
@@ -26,8 +26,22 @@ struct smpi_tally *smpi_tally_of(enum smpi_counted counted, enum smpi_kind kind,
     return slot ? slot->pointer : NULL;
 }
 
+struct smpi_tally *smpi_tally_of(enum smpi_counted counted, enum smpi_kind kind, const char *call, uint32_t stack)
+{
+    static struct recent {
+        const char *call;
+        uint64_t rest;
+        struct smpi_tally *tally;
+    } recents[REMEMBERED_TALLIES];
+    struct recent *recent = &recents[(stack + counted) % REMEMBERED_TALLIES];
+    uint64_t rest = (uint64_t)stack << 16 | counted << 8 | kind;
+    if (recent->call != call || recent->rest != rest)
+        *recent = (struct recent){call, rest, look_up(counted, kind, call, stack)};
+    return recent->tally;
+}
+
 /* What `Series::hold` does in the judge, with which a test compares it. */
-static void hold(struct smpi_series *series, uint64_t value, uint64_t from, uint64_t to)
+SMPI_SELDOM static void hold(struct smpi_series *series, uint64_t value, uint64_t from, uint64_t to)
 {
     uint32_t *floors = (uint32_t *)(series + 1), floor = value > UINT32_MAX ? UINT32_MAX : value;
     while (from < to) {
@@ -45,24 +59,33 @@ static void hold(struct smpi_series *series, uint64_t value, uint64_t from, uint
     }
 }
 
-void smpi_level_hold(struct smpi_level *level, uint64_t now, int shift)
+SMPI_SELDOM static void start_series(struct smpi_level *level)
 {
     static const uint32_t no_floors[SMPI_SERIES_POINTS];
+    struct smpi_series empty = {0};
+    level->series = smpi_number_of(smpi_record_append(SMPI_SORT_SERIES, &empty, sizeof empty, no_floors, sizeof no_floors));
+    if (level->series)
+        hold(smpi_entry_at(level->series), 0, 0, level->since);
+}
+
+void smpi_level_hold(struct smpi_level *level, uint64_t now, int shift)
+{
     if (level->since >= now)
         return;
     /* Most stacks never have anything live at the end of a step, and so need no series. */
-    if (!level->series && level->value >> shift) {
-        struct smpi_series empty = {0};
-        level->series = smpi_number_of(smpi_record_append(SMPI_SORT_SERIES, &empty, sizeof empty, no_floors, sizeof no_floors));
-        if (level->series)
-            hold(smpi_entry_at(level->series), 0, 0, level->since);
-    }
-    if (level->series)
-        hold(smpi_entry_at(level->series), level->value >> shift, level->since, now);
+    if (!level->series && level->value >> shift)
+        start_series(level);
+    struct smpi_series *series = smpi_entry_at(level->series);
+    /* In a long run, most changes fall inside a point, whose floor is lower already. */
+    uint64_t point = level->series ? (now - 1) >> series->shift : 0;
+    if (level->series && point << series->shift < level->since && ((uint32_t *)(series + 1))[point] <= level->value >> shift)
+        series->ticks = now;
+    else if (level->series)
+        hold(series, level->value >> shift, level->since, now);
     level->since = now;
 }
 
-static void note_peak(struct smpi_tally *tally)
+SMPI_SELDOM static void note_peak(struct smpi_tally *tally)
 {
     struct smpi_climb *climb = &tally->climb;
     if (tally->objects.value > climb->peak)
@@ -120,7 +143,7 @@ void smpi_step_start(void)
 
 void smpi_step_post(uint32_t stack, uint64_t peer)
 {
-    uint64_t key = smpi_mix(smpi_mix(0, stack), peer);
+    uint64_t key = smpi_mix((uint64_t)stack << 32, (uint32_t)peer);
     __typeof__(&*posts) latest = &posts[key % REMEMBERED_POSTS];
     if (latest->key == key && latest->step == smpi_header->steps)
         end_step(stack, peer);

@@ -3,8 +3,7 @@
 #include "facts.h"
 #include "handles.h"
 
-static struct smpi_map teams;
-static struct smpi_pool spare_teams = {.item_bytes = sizeof(struct smpi_team)};
+static struct smpi_store teams = {.pool.item_bytes = sizeof(struct smpi_team)};
 static struct smpi_team world = {.id = 1, .members = 1};
 
 struct smpi_team *smpi_team_at(enum smpi_kind kind, smpi_word handle)
@@ -14,11 +13,10 @@ struct smpi_team *smpi_team_at(enum smpi_kind kind, smpi_word handle)
         world.size = smpi_header->size;
         return world.size ? &world : NULL;
     }
-    struct smpi_slot *slot = smpi_map_find(&teams, smpi_key_of(kind, handle));
-    return slot ? slot->pointer : NULL;
+    return smpi_store_find(&teams, smpi_key_of(kind, handle));
 }
 
-static uint64_t members_of(smpi_word comm, int size)
+SMPI_SELDOM static uint64_t members_of(smpi_word comm, int size)
 {
     size_t bytes = 2 * size * sizeof(int);
     int *ranks = smpi_pages(bytes);
@@ -54,15 +52,15 @@ struct smpi_team *smpi_team_of(const struct smpi_call *call)
     return team && team->members ? team : NULL;
 }
 
-void smpi_made_team(struct smpi_call *call, enum smpi_kind kind, smpi_word handle)
+SMPI_SELDOM void smpi_made_team(struct smpi_call *call, enum smpi_kind kind, smpi_word handle)
 {
-    struct smpi_team *parent = smpi_site_of(call).is_mpis_work ? NULL : smpi_team_of(call), *team;
+    struct smpi_team *parent = smpi_site_of(call).is_mpis_work ? NULL : smpi_team_of(call);
     if (!parent)
         return;
     smpi_lock();
     uint64_t id = smpi_mix(parent->id, ++parent->children);
-    struct smpi_slot *slot = smpi_is_null_or_predefined(kind, handle) ? NULL : smpi_map_add(&teams, smpi_key_of(kind, handle));
-    if (slot && (team = slot->pointer = slot->pointer ? slot->pointer : smpi_pool_take(&spare_teams))) {
+    struct smpi_team *team = smpi_is_null_or_predefined(kind, handle) ? NULL : smpi_store_add(&teams, smpi_key_of(kind, handle));
+    if (team) {
         *team = (struct smpi_team){.id = id, .parents_members = parent->members, .parents_size = parent->size};
         if (kind == SMPI_KIND_WIN)
             team->members = parent->members, team->rank = parent->rank, team->size = parent->size;
@@ -72,9 +70,5 @@ void smpi_made_team(struct smpi_call *call, enum smpi_kind kind, smpi_word handl
 
 void smpi_forget_team(enum smpi_kind kind, smpi_word handle)
 {
-    struct smpi_slot *slot = smpi_map_find(&teams, smpi_key_of(kind, handle));
-    if (slot && slot->pointer)
-        smpi_pool_give(&spare_teams, slot->pointer);
-    if (slot)
-        smpi_map_remove(&teams, slot);
+    smpi_store_remove(&teams, smpi_key_of(kind, handle));
 }

@@ -261,6 +261,7 @@ fn unchecked(record: &Record) -> impl Iterator<Item = String> {
         Unchecked::Accesses => {
             format!("one-sided races beyond the first {} ranges of a line", layout::MOST_RANGES)
         }
+        Unchecked::Misuse => "misuse, since the job ran with --ignore misuse".to_owned(),
         Unchecked::Channels => {
             format!(
                 "unreceived messages, since a rank has over {} kinds by line, peer and tag",

@@ -131,7 +131,7 @@ enums! {
     /// The first sign that a process was ending. One that is killed gives none.
     Ending { None, Exit, Abort, Crash, }
     /// The bits of the header's `unchecked`.
-    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, Collectives, Accesses, }
+    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, Collectives, Accesses, Misuse, }
     /// The bits of the header's `asked`: what a sweep wants to know of a run.
     Asked {
         /// How it ended.
@@ -443,6 +443,9 @@ structs! {
 /// The variables in which launchers tell a process how many they have started. The first that is set counts.
 pub const SIZE_VARIABLES: &[&str] =
     &["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "FLUX_JOB_SIZE", "SLURM_STEP_NUM_TASKS"];
+
+/// If it is set, the probe makes no check for misuse.
+pub const NO_MISUSE_VARIABLE: &str = "SMPI_NO_MISUSE";
 
 /// Those that name the running test.
 pub const TEST_VARIABLES: &[&str] = &["SMPI_TEST", "PYTEST_CURRENT_TEST"];

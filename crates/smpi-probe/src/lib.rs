@@ -21,7 +21,7 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
-pub use layout::{Phase, SIZE_VARIABLES, TEST_VARIABLES};
+pub use layout::{NO_MISUSE_VARIABLE, Phase, SIZE_VARIABLES, TEST_VARIABLES};
 pub use meter::{Levels, Meter};
 pub use record::{Ending, Outline, Record, Start};
 pub use stacks::{Sources, copy_name, is_installed};

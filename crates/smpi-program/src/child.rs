@@ -435,6 +435,7 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
         in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ]);
     command.env_remove(smpi_probe::FOLDER_VARIABLE);
+    command.envs(launched.ignores_misuse.then_some((smpi_probe::NO_MISUSE_VARIABLE, "1")));
     command.env("SMPI_RECORD", record).env("SMPI_PARENT", process::id().to_string());
     if index > 0 {
         command.stdin(Stdio::null());

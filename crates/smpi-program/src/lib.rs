@@ -66,6 +66,8 @@ pub struct Program {
     pub may_skip_mpi: bool,
     /// Patterns for more modules and source folders that are the user's code.
     pub own: Vec<String>,
+    /// Whether its ranks make no check for misuse.
+    pub ignores_misuse: bool,
     toolchain: Toolchain,
 }
 
@@ -96,6 +98,7 @@ impl Program {
             diverts_output: false,
             may_skip_mpi: false,
             own: Vec::new(),
+            ignores_misuse: false,
             toolchain,
         }
     }

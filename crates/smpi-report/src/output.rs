@@ -70,6 +70,11 @@ impl Output {
             && baseline.is_none()
     }
 
+    /// Whether misuse is switched off, so that nothing need look for it.
+    pub fn ignores_misuse(&self) -> bool {
+        self.triage.ignored.iter().any(|topic| matches!(topic, topic::Topic::Check(crate::Check::Misuse)))
+    }
+
     /// Whether a format goes to standard output, so that nothing else may.
     pub fn takes_standard_output(&self) -> bool {
         self.files.iter().any(|(_, to)| *to == Destination::StandardOutput)

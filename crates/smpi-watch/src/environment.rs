@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
-use smpi_probe::{FOLDER_VARIABLE, SIZE_VARIABLES};
+use smpi_probe::{FOLDER_VARIABLE, NO_MISUSE_VARIABLE, SIZE_VARIABLES};
 
 use crate::{Watch, WatchError};
 
@@ -35,7 +35,8 @@ impl Environment {
             (FOLDER_VARIABLE.to_owned(), folder.into()),
             (OWN_VARIABLE.to_owned(), own.join("\n").into()),
         ];
-        Environment(ours.into_iter().chain(more).collect())
+        let no_misuse = watch.ignores_misuse.then(|| (NO_MISUSE_VARIABLE.to_owned(), "1".into()));
+        Environment(ours.into_iter().chain(no_misuse).chain(more).collect())
     }
 
     pub(crate) fn variables(&self) -> impl Iterator<Item = (&str, &OsStr)> {

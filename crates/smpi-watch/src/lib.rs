@@ -40,6 +40,8 @@ pub struct Watch {
     pub command: Vec<OsString>,
     /// Patterns for more modules and source folders that are the user's code.
     pub own: Vec<String>,
+    /// Whether the ranks make no check for misuse.
+    pub ignores_misuse: bool,
     probe: PathBuf,
 }
 
@@ -80,7 +82,7 @@ impl Watch {
             return Err(WatchError(format!("cannot find the program `{}`", first.display())));
         }
         program::check(&command)?;
-        Ok(Watch { command, own: Vec::new(), probe: smpi_probe::library()? })
+        Ok(Watch { command, own: Vec::new(), ignores_misuse: false, probe: smpi_probe::library()? })
     }
 
     /// Whether a launcher has started this process as one of several ranks.

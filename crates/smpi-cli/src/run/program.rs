@@ -29,6 +29,7 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
     let mut program = Program::new(crate::compile::toolchain()?, first);
     program.later_parts = later;
     program.own.clone_from(&options.own.patterns);
+    program.ignores_misuse = options.output.ignores_misuse();
     program.timeout = options.timeout;
     program.jobs = options.sweep.jobs;
     program.diverts_output = options.output.takes_standard_output();

@@ -38,6 +38,7 @@ pub(super) fn run(Session { options, trace_to, .. }: &Session, words: Vec<OsStri
         command: options.program.clone(),
         flags: Some((of_all, of_plain)),
         own: options.own.patterns.clone(),
+        ignores_misuse: options.output.ignores_misuse(),
         diverts_output: options.output.takes_standard_output(),
     };
     let rank_counts = match &options.machine.rank_counts {

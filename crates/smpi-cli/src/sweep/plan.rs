@@ -14,6 +14,8 @@ pub struct Subject {
     pub flags: Option<(Vec<OsString>, Vec<OsString>)>,
     /// As `--own`.
     pub own: Vec<String>,
+    /// As `--ignore misuse`.
+    pub ignores_misuse: bool,
     /// Whether to send the first run's standard output to standard error.
     pub diverts_output: bool,
 }

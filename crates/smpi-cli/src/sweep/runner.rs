@@ -46,6 +46,7 @@ impl<'a> Runner<'a> {
     pub(super) fn new(subject: Subject, sweep: &'a Sweep) -> Result<Runner<'a>> {
         let mut watch = Watch::new(Plan::plain(None, 0).command(&subject, sweep.vary.as_ref())?)?;
         watch.own.clone_from(&subject.own);
+        watch.ignores_misuse = subject.ignores_misuse;
         let (bar, is_interrupted) = (ProgressBar::hidden(), AtomicBool::new(false));
         Ok(Runner { subject, sweep, watch, input: Input::default(), bar, width: 1, is_interrupted })
     }

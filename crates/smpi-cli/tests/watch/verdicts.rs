@@ -23,6 +23,7 @@ pub const ONCE: &[Test] = tests![
     strict_makes_findings_of_remarks needs "g++",
     a_rising_communicator_says_when_they_run_out needs "g++",
     handles_and_misuse_are_the_same_when_simulated,
+    ignored_misuse_is_not_looked_for needs "g++",
     the_scan_agrees_with_leak_sanitizer_on_random_graphs needs "liblsan.so",
     new_is_seen_under_jemalloc needs "libjemalloc.so",
     new_is_seen_under_tcmalloc needs "libtcmalloc_minimal.so.4",
@@ -124,6 +125,25 @@ fn what_is_lost_is_found_under_its_root(job: &Job) {
 
 fn misuse_is_found_and_its_legal_twins_are_silent(job: &Job) {
     check(job, "misuse.cpp", optimisation(job));
+}
+
+fn ignored_misuse_is_not_looked_for(job: &Job) {
+    build(job, "misuse.cpp", "");
+    for (how, launcher) in [("watch", "-- mpiexec.MPI -n 2"), ("run", "-np 2"), ("run", "-np 2 --vary N=1,2")]
+    {
+        let run =
+            |name| job.run(&format!("smpi {how} --ignore misuse --json report.json {launcher} ./app {name}"));
+        for scenario in
+            ["column_received_as_floats", "operators_differ_late", "past_the_block", "puts_that_meet"]
+        {
+            let ended = run(scenario);
+            let json = comparable(ended.report(0));
+            let note = json["notes"][0].as_str().unwrap();
+            assert!(json["excused"].is_null() && note.contains("not checked: misuse"), "{}", ended.stderr);
+        }
+        let leak = run("one_tag_on_two_communicators").report(1).findings[0].clone();
+        assert_eq!((leak.check, leak.bytes / leak.count), (Check::Leak, 4));
+    }
 }
 
 fn a_pile_inside_the_mpi_is_the_runtimes(job: &Job) {
