@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { POOL_BYTES = 16 << 10, HUGE_BYTES = 16 << 20, SPINS = 200 };
+enum { POOL_BYTES = 4 << 10, FEWEST_ITEMS = 16, SMALL_BYTES = 16 << 10, HUGE_BYTES = 16 << 20, SPINS = 200 };
 
 int smpi_is_locked;
 SMPI_THREAD_LOCAL int smpi_busy;
@@ -26,7 +26,9 @@ SMPI_SELDOM void smpi_wait_for_lock(void)
 SMPI_SELDOM void *smpi_pages(size_t bytes)
 {
     int saved = errno;
-    void *pages = (void *)syscall(SYS_mmap, NULL, bytes + !bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0L);
+    /* A page that is read before it is written would take two faults. */
+    int flags = MAP_PRIVATE | MAP_ANONYMOUS | (bytes && bytes <= SMALL_BYTES ? MAP_POPULATE : 0);
+    void *pages = (void *)syscall(SYS_mmap, NULL, bytes + !bytes, PROT_READ | PROT_WRITE, flags, -1, 0L);
     /* A large table is read at random, and would miss in the TLB every time. */
     if (pages != MAP_FAILED && bytes >= HUGE_BYTES)
         syscall(SYS_madvise, pages, bytes, MADV_HUGEPAGE);
@@ -45,8 +47,9 @@ SMPI_SELDOM void smpi_release_pages(void *pages, size_t bytes)
 
 SMPI_SELDOM static int refill(struct smpi_pool *pool)
 {
-    char *items = smpi_pages(POOL_BYTES);
-    for (size_t offset = 0; items && offset + pool->item_bytes <= POOL_BYTES; offset += pool->item_bytes)
+    size_t bytes = pool->item_bytes * FEWEST_ITEMS > POOL_BYTES ? pool->item_bytes * FEWEST_ITEMS : POOL_BYTES;
+    char *items = smpi_pages(bytes);
+    for (size_t offset = 0; items && offset + pool->item_bytes <= bytes; offset += pool->item_bytes)
         smpi_pool_give(pool, items + offset);
     return items != NULL;
 }

@@ -17,6 +17,8 @@ static struct freed {
     const char *call;
 } frees[REMEMBERED_FREES];
 static int has_frees;
+/* The part in use, since a rank pays for each page that it touches. */
+static size_t frees_mask = 127;
 
 /* For each kind, the highest handle that the simulator has given out. */
 static uint32_t highest_simulated[SMPI_KINDS];
@@ -31,8 +33,21 @@ struct smpi_tally *smpi_tally_for(const struct smpi_call *call, enum smpi_counte
 
 static void forget_free(uint64_t key)
 {
-    if (frees[key % REMEMBERED_FREES].key == key)
-        frees[key % REMEMBERED_FREES].key = 0;
+    if (frees[key & frees_mask].key == key)
+        frees[key & frees_mask].key = 0;
+}
+
+/* Doubles the part in use, so that no entry is lost to a small table. */
+SMPI_SELDOM static void widen_frees(void)
+{
+    size_t half = frees_mask + 1;
+    frees_mask += half;
+    for (struct freed *freed = frees; freed < frees + half; freed++) {
+        if (freed->key & half) {
+            freed[half] = *freed;
+            freed->key = 0;
+        }
+    }
 }
 
 /* `model` has the key, tally, bytes, serial and transfer. */
@@ -130,7 +145,9 @@ void smpi_let_go(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, 
     if (!(slot->pointer = newest)) {
         smpi_map_remove(&smpi_holders, slot);
         if (smpi_checks_misuse && is_checked_for_misuse(kind)) {
-            frees[key % REMEMBERED_FREES] = (struct freed){key, smpi_number_of(tally), call->site.stack, call->name};
+            while (frees_mask < REMEMBERED_FREES - 1 && frees[key & frees_mask].key)
+                widen_frees();
+            frees[key & frees_mask] = (struct freed){key, smpi_number_of(tally), call->site.stack, call->name};
             has_frees = 1;
         }
     }
@@ -155,7 +172,7 @@ SMPI_SELDOM static void note_stale(struct smpi_call call, enum smpi_kind kind, u
     if (site.is_mpis_work || site.is_in_callback)
         return;
     smpi_lock();
-    const struct freed *freed = &frees[key % REMEMBERED_FREES];
+    const struct freed *freed = &frees[key & frees_mask];
     struct smpi_tally *tally = smpi_tally_of(misuse, kind, call.name, site.stack);
     if (tally) {
         tally->objects.value++;
@@ -174,7 +191,7 @@ void smpi_using(struct smpi_call *call, enum smpi_kind kind, smpi_word handle, e
     struct smpi_holder *holder = smpi_holder_of(key);
     if (holder && misuse == SMPI_COUNTED_USES_AFTER_FREE)
         holder->tally->climb.last_use = smpi_header->steps;
-    int is_stale = !holder && smpi_checks_misuse && (frees[key % REMEMBERED_FREES].key == key || was_simulated(kind, handle));
+    int is_stale = !holder && smpi_checks_misuse && (frees[key & frees_mask].key == key || was_simulated(kind, handle));
     smpi_unlock();
     if (is_stale && (kind != SMPI_KIND_KEYVAL || misuse != SMPI_COUNTED_USES_AFTER_FREE))
         note_stale(*call, kind, key, misuse);
@@ -184,7 +201,7 @@ void smpi_after_unknown_call(const char *name)
 {
     smpi_lock();
     if (has_frees)
-        memset(frees, 0, sizeof frees);
+        memset(frees, 0, (frees_mask + 1) * sizeof *frees);
     has_frees = 0;
     struct smpi_tally *tally = smpi_tally_of(SMPI_COUNTED_UNKNOWN_CALLS, 0, name, 0);
     if (tally)

@@ -91,10 +91,10 @@ static void adjust_import(const struct smpi_symbols *table, const ElfW(Rela) *re
 }
 
 /* A local symbol is found by no later `dlsym` or `dlopen`. */
-static int hide_absent_wrappers(struct dl_phdr_info *module, size_t size, void *unused)
+static int hide_absent_wrappers(struct dl_phdr_info *module, size_t size, void *mpi)
 {
     struct smpi_symbols table = smpi_symbols_of(module);
-    (void)size, (void)unused;
+    (void)size;
     if (!smpi_defined_in(&table, "smpi_probe_attach"))
         return 0;
     static ElfW(Sym) *symbols[2 * SMPI_FUNCTIONS];
@@ -107,8 +107,11 @@ static int hide_absent_wrappers(struct dl_phdr_info *module, size_t size, void *
     if (!smpi_set_writable(module, table.symbols, bytes, 1))
         return 1;
     for (size_t number = 0; number < SMPI_FUNCTIONS; number++) {
-        int binding = smpi_definition_of(smpi_functions[number].profiling_name).address ? STB_GLOBAL : STB_LOCAL;
-        symbols[2 * number]->st_info = symbols[2 * number + 1]->st_info = ELF64_ST_INFO(binding, STT_FUNC);
+        const char *name = smpi_functions[number].profiling_name;
+        int binding = smpi_defined_in(mpi, name) || smpi_definition_of(name).address ? STB_GLOBAL : STB_LOCAL;
+        /* A store would copy the page. */
+        if (ELF64_ST_BIND(symbols[2 * number]->st_info) != binding)
+            symbols[2 * number]->st_info = symbols[2 * number + 1]->st_info = ELF64_ST_INFO(binding, STT_FUNC);
     }
     smpi_set_writable(module, table.symbols, bytes, 0);
     return 1;
@@ -122,7 +125,7 @@ static void adjust_module(const struct dl_phdr_info *module)
         return;
     if (smpi_defined_in(&table, "PMPI_Init")) {
         if (latest_mpi != table.symbols)
-            dl_iterate_phdr(hide_absent_wrappers, NULL);
+            dl_iterate_phdr(hide_absent_wrappers, &table);
         latest_mpi = table.symbols;
         return;
     }

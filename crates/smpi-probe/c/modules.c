@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <unistd.h>
 
 enum { LONGEST_ID = 128 };
 
@@ -38,9 +39,10 @@ static enum smpi_layer layer_by_name(const char *path, int is_executable)
     return is_executable ? SMPI_LAYER_EXECUTABLE : SMPI_LAYER_LIBRARY;
 }
 
+/* `path` starts as zeros. */
 static void find_path(const struct dl_phdr_info *module, char path[PATH_MAX])
 {
-    if (!realpath(module->dlpi_name[0] ? module->dlpi_name : "/proc/self/exe", path))
+    if (module->dlpi_name[0] ? !realpath(module->dlpi_name, path) : readlink("/proc/self/exe", path, PATH_MAX - 1) < 0)
         strncpy(path, module->dlpi_name, PATH_MAX - 1);
 }
 

@@ -5,6 +5,7 @@
 #include "facts.h"
 #include "handles.h"
 #include "heap.h"
+#include "smpi_probe.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,6 +15,8 @@
 enum { MOST_PENDING = 256, MOST_MASKS = 256, MOST_MASK_BYTES = 32 << 20 };
 /* A line's first sends are all compared, and later ones ever more seldom. */
 enum { FIRST_SENDS = 64, EARLY_SENDS = 1024, EARLY_ONE_IN = 17, LATE_ONE_IN = 1021, COUNTED_LINES = 251 };
+/* On the simulator a line's first receives are compared too, between any two of the next few calls that it answers. */
+enum { FIRST_RECEIVES = 4, MOST_SEALS = 8 };
 /* So much is read of each end and of the middle. */
 enum { SAMPLE_BYTES = 1024 };
 
@@ -28,6 +31,7 @@ struct pending {
     const char *call, *other_call;
     uint32_t stack, other_stack;
     uint8_t is_written, is_dense, has_befallen, befallen;
+    uint8_t seals_left, is_changed;
 };
 
 struct persistent {
@@ -39,6 +43,10 @@ size_t smpi_pending_count;
 static struct pending pendings[MOST_PENDING];
 static struct smpi_store persistents = {.pool.item_bytes = sizeof(struct persistent)};
 static struct smpi_map apart;
+/* The simulator's count of its writes to this process, which is odd during one, and what it was at the seals. */
+static const uint32_t *foreign_writes;
+static uint32_t writes_at_seal;
+static int has_seals;
 
 /* Needs the lock. */
 SMPI_SELDOM static void report(enum smpi_counted what, const char *call, uint32_t stack, const char *other_call, uint32_t other_stack)
@@ -58,7 +66,10 @@ SMPI_SELDOM static uint64_t checksum_of(const struct pending *pending)
     char *start = (char *)smpi_disguise(pending->start);
     struct iovec to = {words, part * parts}, from[] = {{start, part}, {start + bytes / 2, part}, {start + bytes - part, part}};
     words[(to.iov_len - 1) / 8] = 0;
-    if (process_vm_readv(getpid(), &to, 1, from, parts, 0) != (ssize_t)to.iov_len)
+    ssize_t read = process_vm_readv(getpid(), &to, 1, from, parts, 0);
+    if (read < 0 && (errno == EPERM || errno == ENOSYS))
+        smpi_header->unchecked |= 1 << SMPI_UNCHECKED_CHANGES;
+    if (read != (ssize_t)to.iov_len)
         return 0;
     for (size_t index = 0; 8 * index < to.iov_len; index++)
         sum = smpi_mix(sum, words[index]);
@@ -146,6 +157,43 @@ static int is_turn_to_compare(uint32_t stack)
 }
 
 /* Needs the lock. */
+SMPI_SELDOM static void seal(struct pending *receive)
+{
+    if (!has_seals)
+        writes_at_seal = __atomic_load_n(foreign_writes, __ATOMIC_SEQ_CST);
+    has_seals = 1;
+    receive->checksum = checksum_of(receive);
+}
+
+void smpi_probe_seal(const uint32_t *writes)
+{
+    foreign_writes = writes;
+    if (!has_seals || !smpi_may_record())
+        return;
+    smpi_lock();
+    has_seals = 0;
+    for (struct pending *pending = pendings; pending < pendings + smpi_pending_count; pending++)
+        if (pending->seals_left && --pending->seals_left)
+            seal(pending);
+    smpi_unlock();
+}
+
+void smpi_probe_unseal(void)
+{
+    if (!has_seals || !smpi_may_record())
+        return;
+    smpi_lock();
+    for (struct pending *pending = pendings; pending < pendings + smpi_pending_count; pending++) {
+        uint64_t checksum = pending->seals_left && pending->checksum ? checksum_of(pending) : 0;
+        int is_own_doing = writes_at_seal % 2 == 0 && writes_at_seal == __atomic_load_n(foreign_writes, __ATOMIC_SEQ_CST);
+        pending->is_changed |= checksum && checksum != pending->checksum && is_own_doing;
+        if (pending->seals_left)
+            pending->checksum = 0;
+    }
+    smpi_unlock();
+}
+
+/* Needs the lock. */
 static void add(const struct pending *new)
 {
     static uint32_t evictions;
@@ -153,6 +201,13 @@ static void add(const struct pending *new)
     *added = *new;
     if (!new->is_written && new->is_dense && is_turn_to_compare(new->stack))
         added->checksum = checksum_of(added);
+    static uint8_t receives[COUNTED_LINES];
+    if (foreign_writes && new->seals_left && receives[new->stack % COUNTED_LINES] < FIRST_RECEIVES) {
+        receives[new->stack % COUNTED_LINES]++;
+        seal(added);
+    } else {
+        added->seals_left = 0;
+    }
 }
 
 /* Starts one operation, either of whose buffers may be NULL. Needs the lock, and may let go of it for a while. */
@@ -186,6 +241,7 @@ static int describe(const struct smpi_call *call, const struct smpi_data *data, 
     pending->stack = call->site.stack;
     pending->is_written = data->is_written;
     pending->is_dense = smpi_is_dense(type, count);
+    pending->seals_left = pending->is_written && pending->is_dense ? MOST_SEALS : 0;
     return 1;
 }
 
@@ -252,10 +308,10 @@ void smpi_restart_buffers(uint64_t request)
 /* Needs the lock, and may let go of it for a while. */
 SMPI_SELDOM static void report_on(struct pending ended, struct smpi_call completing)
 {
-    uint64_t checksum = ended.has_befallen ? 0 : checksum_of(&ended);
+    uint64_t checksum = ended.has_befallen || ended.is_written ? 0 : checksum_of(&ended);
     if (ended.has_befallen)
         report(ended.befallen, ended.other_call, ended.other_stack, ended.call, ended.stack);
-    if (!checksum || checksum == ended.checksum)
+    if (ended.has_befallen || !(ended.is_changed || (checksum && checksum != ended.checksum)))
         return;
     smpi_unlock();
     smpi_site_of(&completing);
@@ -271,7 +327,7 @@ void smpi_release_buffers(uint64_t owner, struct smpi_call *completing)
     for (struct pending *pending = pendings; pending < pendings + smpi_pending_count;) {
         if (pending->request != owner && pending->window != owner) {
             pending++;
-        } else if (completing && (pending->has_befallen || pending->checksum)) {
+        } else if (completing && (pending->has_befallen || pending->checksum || pending->is_changed)) {
             struct pending ended = *pending;
             *pending = pendings[--smpi_pending_count];
             report_on(ended, *completing);

@@ -13,6 +13,11 @@ SMPI_FROM_PROBE int smpi_probe_attach(const char *path, void (*last_words)(int s
 /* The number that the record has for the caller's stack. */
 SMPI_FROM_PROBE uint32_t smpi_probe_stack(void);
 
+/* Between these two, what changes in a pending receive buffer is the program's doing, unless `writes` has moved.
+ * That counts the starts and ends of the simulator's writes to this process. */
+SMPI_FROM_PROBE void smpi_probe_seal(const uint32_t *writes);
+SMPI_FROM_PROBE void smpi_probe_unseal(void);
+
 /* Makes the probe a meter, before the first MPI call. Returns whether it sees the heap. */
 SMPI_FROM_PROBE int smpi_probe_meter(void);
 /* What any thread allocates from now on is charged to `call`, a string literal. */

@@ -48,6 +48,8 @@ size_t (*smpi_script_frames)(uint64_t *frames, size_t room, int may_wait);
 static volatile struct known_address cache[CACHE_SLOTS + WAYS];
 static struct memo memos[MEMO_SETS][WAYS];
 static unsigned evictions;
+/* Both tables start small, since a rank pays for each page that it touches, and widen when an entry finds no room. */
+static size_t cache_mask = 255, memo_mask = 3;
 static struct smpi_map stacks;
 static uint8_t calls_back[(1 << (64 - SMPI_MODULE_SHIFT)) / 8];
 static uint32_t callback_modules;
@@ -66,6 +68,8 @@ __attribute__((noinline)) static struct known_address learn(uintptr_t address, u
     size_t way = 0;
     while (way < WAYS && cache[home + way].check)
         way++;
+    if (way == WAYS)
+        __atomic_store_n(&cache_mask, (2 * cache_mask + 1) % CACHE_SLOTS, __ATOMIC_RELAXED);
     cache[home + (way < WAYS ? way : __atomic_add_fetch(&evictions, 1, __ATOMIC_RELAXED) % WAYS)] = known;
     errno = saved;
     return known;
@@ -76,7 +80,7 @@ static inline struct known_address look_up(uintptr_t return_address)
     /* One byte back is inside the call, even if that is the last instruction of its function. */
     uintptr_t address = return_address - 1;
     uint64_t key = smpi_mix(__atomic_load_n(&smpi_epoch, __ATOMIC_RELAXED) << SMPI_MODULE_SHIFT, address);
-    size_t home = key % CACHE_SLOTS;
+    size_t home = key & __atomic_load_n(&cache_mask, __ATOMIC_RELAXED);
     for (size_t way = 0; way < WAYS; way++) {
         volatile struct known_address *slot = &cache[home + way];
         struct known_address known = {.check = slot->check, .frame = slot->frame, .facts = slot->facts};
@@ -221,6 +225,8 @@ __attribute__((noinline)) static struct smpi_site walk_and_remember(const uintpt
     size_t way = 0;
     while (way < WAYS && set[way].caller)
         way++;
+    if (way == WAYS)
+        memo_mask = (2 * memo_mask + 1) % MEMO_SETS;
     if (walk.memo.caller && walk.memo.count <= MOST_MEMO_WORDS)
         set[way < WAYS ? way : __atomic_add_fetch(&evictions, 1, __ATOMIC_RELAXED) % WAYS] = walk.memo;
     return walk.memo.site;
@@ -239,8 +245,8 @@ static inline int still_holds(const struct memo *memo, const uintptr_t *caller)
 
 static inline struct smpi_site lock_at_site(const uintptr_t *caller, int passes_mpi)
 {
-    struct memo *set = memos[(((uintptr_t)caller ^ caller[1]) * 0x9e3779b97f4a7c15 >> 32) % MEMO_SETS];
     smpi_lock();
+    struct memo *set = memos[(((uintptr_t)caller ^ caller[1]) * 0x9e3779b97f4a7c15 >> 32) & memo_mask];
     for (size_t way = 0; way < WAYS; way++)
         if (still_holds(&set[way], caller))
             return set[way].site;

@@ -249,6 +249,7 @@ fn unchecked(record: &Record) -> impl Iterator<Item = String> {
         Unchecked::StaticAllocator => "the heap, since the executable has an allocator of its own".to_owned(),
         Unchecked::NoProc => "lost memory, since /proc cannot be read".to_owned(),
         Unchecked::Thread => "lost memory, since a running thread blocks all signals".to_owned(),
+        Unchecked::Changes => "changes to pending buffers, since process_vm_readv is forbidden".to_owned(),
         Unchecked::Signal => {
             "what followed a signal whose handler allocated, exited or called MPI".to_owned()
         }

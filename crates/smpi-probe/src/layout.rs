@@ -131,7 +131,7 @@ enums! {
     /// The first sign that a process was ending. One that is killed gives none.
     Ending { None, Exit, Abort, Crash, }
     /// The bits of the header's `unchecked`.
-    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, Collectives, Accesses, Misuse, }
+    Unchecked { StaticAllocator, NoProc, Thread, Channels, Signal, Collectives, Accesses, Misuse, Changes, }
     /// The bits of the header's `asked`: what a sweep wants to know of a run.
     Asked {
         /// How it ended.

@@ -75,11 +75,13 @@ static void receive_all(void *data, size_t bytes)
 static void receive_writes(uint32_t function, size_t bytes)
 {
     smpi_function_in_progress = function + 1;
+    __atomic_add_fetch(smpi_writes(), 1, __ATOMIC_SEQ_CST);
     for (uint64_t write[2], padding; bytes; bytes -= sizeof write + (write[1] + 7) / 8 * 8) {
         receive_all(write, sizeof write);
         receive_all((void *)write[0], write[1]);
         receive_all(&padding, -write[1] % 8);
     }
+    __atomic_add_fetch(smpi_writes(), 1, __ATOMIC_SEQ_CST);
     smpi_function_in_progress = 0;
 }
 
@@ -222,6 +224,7 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
     smpi_connect();
     int saved_errno = errno;
     uint32_t stack = smpi_probe_stack();
+    smpi_probe_unseal();
     enter();
     /* In place of a handle, whether it has run out of numbers for them. */
     begin(function, stack, -(!numbers_left && smpi_has_one_lane()), arguments, count);
@@ -245,6 +248,7 @@ int64_t smpi_call_with(uint32_t function, const void *address, uint64_t bytes, c
     if (reply.words[3])
         next_number = reply.words[2], numbers_left = reply.words[3];
     leave();
+    smpi_probe_seal(smpi_writes());
     errno = saved_errno;
     /* Only now that the call is over, so that the handler may block, or leave by an exception or a long jump. */
     const struct smpi_closure *handler = smpi_closure_at(error.words[0]);

@@ -18,7 +18,7 @@ enum { SHARED_BYTES = FIRST_LANE_END + LANES * LANE_BYTES };
 enum { SPINS = 200 };
 
 static struct head {
-    uint32_t wants_bell, last_lane, allows_threads, calling_threads;
+    uint32_t wants_bell, last_lane, allows_threads, calling_threads, writes;
 } *head;
 
 static int bell = -1;
@@ -71,6 +71,11 @@ pid_t smpi_open_lanes(void)
 void smpi_allow_threads(void)
 {
     __atomic_store_n(&head->allows_threads, 1, __ATOMIC_RELEASE);
+}
+
+uint32_t *smpi_writes(void)
+{
+    return &head->writes;
 }
 
 int smpi_has_one_lane(void)

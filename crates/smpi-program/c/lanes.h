@@ -15,6 +15,8 @@ struct smpi_lane {
 
 /* Gives the simulator's process, or 0 if there is none. */
 pid_t smpi_open_lanes(void);
+/* Counts the starts and ends of the writes that the simulator makes, or has a rank make. */
+uint32_t *smpi_writes(void);
 /* Whether no two threads have ever been in MPI at once. */
 int smpi_has_one_lane(void);
 

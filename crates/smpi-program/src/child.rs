@@ -397,7 +397,7 @@ impl AddressSpace for Child {
 
     fn scatter(&self, bytes: &[u8], runs: &[(u64, usize)]) -> Result<(), u64> {
         self.wait_for_writes();
-        self.memory.scatter(bytes, runs, self.launch.is_still())
+        self.lanes.count_write(|| self.memory.scatter(bytes, runs, self.launch.is_still()))
     }
 }
 

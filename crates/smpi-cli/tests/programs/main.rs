@@ -65,6 +65,7 @@ fn main() {
         a_reduction_waits_for_the_op_of_a_rank_that_spins,
         a_container_may_forbid_the_calls_that_read_a_process,
         what_counts_on_an_mpis_choices_is_named_in_one_run,
+        a_store_into_a_pending_receive_buffer_is_found,
         what_any_mpi_can_run_is_silent,
         a_leak_or_a_backlog_gets_no_second_finding,
         a_receive_that_could_match_another_sender_is_a_remark,

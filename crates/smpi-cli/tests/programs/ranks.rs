@@ -51,7 +51,9 @@ pub fn a_reduction_waits_for_the_op_of_a_rank_that_spins(folder: &Folder) {
 
 pub fn a_container_may_forbid_the_calls_that_read_a_process(folder: &Folder) {
     let line = "cc \"$HERE/forbid.c\" -o forbid && smpi cc \"$HERE/callbacks.c\" -o app && ./forbid smpi run -np 5 ./app";
-    assert_eq!(folder.run(line, 0), Default::default());
+    assert_eq!(folder.run(line, 0).0, "");
+    let (_, report) = folder.run("smpi cc \"$HERE/stores.c\" -o app && ./forbid smpi run -np 2 ./app", 0);
+    assert!(report.contains("process_vm_readv is forbidden"), "{report}");
     let (_, report) =
         folder.run("smpi cc \"$HERE/faults.c\" -o app && ./forbid smpi run -np 2 ./app result", 3);
     assert!(report.contains("was given a wild pointer: 0x7000"), "{report}");

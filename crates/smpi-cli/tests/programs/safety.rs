@@ -42,3 +42,14 @@ pub fn a_receive_that_could_match_another_sender_is_a_remark(folder: &Folder) {
         assert!(remark.notes.iter().any(|note| note.text.contains("--explore")), "{report}");
     }
 }
+
+pub fn a_store_into_a_pending_receive_buffer_is_found(folder: &Folder) {
+    let report = folder.check("stores.c", "./app", 1);
+    let mut found =
+        Vec::from_iter(report.findings.iter().map(|it| (it.place.line, it.cause, it.ranks.len())));
+    found.sort();
+    let expected =
+        ["receive", "collective", "get"].map(|word| (marked("stores.c", word), Cause::BusyBuffer, 2));
+    assert_eq!(found, expected, "{report}");
+    folder.check("stores.c", "--explore 8 ./app later", 0).assert_clean();
+}

@@ -118,7 +118,7 @@ fn of_one_rank(view: &View<'_>, resolver: &mut Resolver, tally: &Tally) -> Optio
             (Cause::BusyBuffer, "the buffer overlaps that of a pending operation", Label::Pending)
         }
         Counted::ChangedBuffers => {
-            (Cause::BusyBuffer, "the buffer was changed before its send was complete", Label::Until)
+            (Cause::BusyBuffer, "the buffer was changed before its operation was complete", Label::Until)
         }
         Counted::FreedBuffers => {
             (Cause::BusyBuffer, "freed while it is the buffer of a pending operation", Label::Pending)

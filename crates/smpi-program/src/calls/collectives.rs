@@ -18,7 +18,14 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         ($form:expr, $blocking:ident | $immediate:ident | $persistent:ident($($argument:expr),*)) => {
             match $form {
                 Form::Blocking => Ok(Box::pin(rank.$blocking($($argument),*)).await?),
-                Form::Immediate(request) => caller.create(request, rank.$immediate($($argument),*)?),
+                Form::Immediate(request) => {
+                    caller.create(request, rank.$immediate($($argument),*)?)?;
+                    // It copies the rank's own block at once, which must not race with the program.
+                    if caller.process.link.child().is_some() {
+                        FrontEnd(rank).yield_now().await;
+                    }
+                    Ok(())
+                }
                 Form::Persistent(info, request) => {
                     caller.get(info)?;
                     caller.create(request, rank.$persistent($($argument),*)?)

@@ -39,6 +39,8 @@ struct Head {
     last_lane: AtomicU32,
     allows_threads: AtomicU32,
     calling_threads: AtomicU32,
+    /// The starts and ends of writes to the rank's memory, by which its probe tells those from the program's own.
+    writes: AtomicU32,
 }
 
 #[repr(C)]
@@ -86,6 +88,13 @@ impl Lanes {
 
     pub(super) fn calling_threads(&self) -> u32 {
         self.head().calling_threads.load(Relaxed)
+    }
+
+    pub(super) fn count_write<T>(&self, write: impl FnOnce() -> T) -> T {
+        self.head().writes.fetch_add(1, SeqCst);
+        let result = write();
+        self.head().writes.fetch_add(1, SeqCst);
+        result
     }
 
     pub(super) fn want_bell(&self, wants: bool) {
