@@ -16,12 +16,19 @@ pub struct Constant {
 /// A predefined datatype.
 #[derive(Clone, Copy, Debug)]
 pub struct NamedDatatype {
-    /// Its name without `MPI_`.
+    /// Its name without `MPI_`. `X_` stands for `MPIX_`.
     pub name: &'static str,
     /// Its handle.
     pub value: i32,
     /// What one element is.
     pub format: Format,
+}
+
+impl NamedDatatype {
+    /// Its name in C.
+    pub fn c_name(&self) -> String {
+        crate::table::prefixed(self.name)
+    }
 }
 
 /// The null handle of a kind. Memory and the tool interface have null pointers.
@@ -92,12 +99,15 @@ constants! {
         ERR_UNSUPPORTED_DATAREP = 43, ERR_UNSUPPORTED_OPERATION = 44, ERR_WIN = 45, ERR_BASE = 46,
         ERR_LOCKTYPE = 47, ERR_KEYVAL = 48, ERR_RMA_CONFLICT = 49, ERR_RMA_SYNC = 50, ERR_SIZE = 51,
         ERR_DISP = 52, ERR_ASSERT = 53, ERR_RMA_RANGE = 55, ERR_RMA_ATTACH = 56, ERR_RMA_SHARED = 57,
-        ERR_RMA_FLAVOR = 58, ERR_SESSION = 75, ERR_VALUE_TOO_LARGE = 77, ERR_LASTCODE = 0x3fff_ffff,
+        ERR_RMA_FLAVOR = 58, ERR_SESSION = 75, ERR_PROC_ABORTED = 76, ERR_VALUE_TOO_LARGE = 77,
+        ERR_ERRHANDLER = 80, ERR_ABI = 81, ERR_LASTCODE = 0x3fff_ffff,
     }
     "int" {
         ANY_SOURCE = -2, ANY_TAG = -1, PROC_NULL = -1, ROOT = -3, UNDEFINED = -32766, BSEND_OVERHEAD = 96,
         IDENT = 0, CONGRUENT = 1, SIMILAR = 2, UNEQUAL = 3, COMM_TYPE_SHARED = 1, THREAD_SINGLE = 0,
         THREAD_FUNNELED = 1, THREAD_SERIALIZED = 2, THREAD_MULTIPLE = 3, GRAPH = 1, CART = 2, DIST_GRAPH = 3,
+        COMM_TYPE_HW_GUIDED = 2, COMM_TYPE_HW_UNGUIDED = 3, COMM_TYPE_RESOURCE_GUIDED = 4, F_STATUS_SIZE = 5,
+        F_SOURCE = 2, F_TAG = 3, F_ERROR = 4,
     }
     "int" {
         MAX_PROCESSOR_NAME = 128, MAX_LIBRARY_VERSION_STRING = 8192, MAX_ERROR_STRING = 512,
@@ -118,7 +128,7 @@ constants! {
         COMBINER_HINDEXED_INTEGER = 8, COMBINER_HINDEXED = 9, COMBINER_INDEXED_BLOCK = 10,
         COMBINER_STRUCT_INTEGER = 11, COMBINER_STRUCT = 12, COMBINER_SUBARRAY = 13, COMBINER_DARRAY = 14,
         COMBINER_F90_REAL = 15, COMBINER_F90_COMPLEX = 16, COMBINER_F90_INTEGER = 17, COMBINER_RESIZED = 18,
-        COMBINER_HINDEXED_BLOCK = 19,
+        COMBINER_HINDEXED_BLOCK = 19, COMBINER_VALUE_INDEX = 20,
     }
     "int" {
         LOCK_EXCLUSIVE = 234, LOCK_SHARED = 235, MODE_NOCHECK = 1024, MODE_NOSTORE = 2048, MODE_NOPUT = 4096,
@@ -146,7 +156,8 @@ constants! {
         T_SCOPE_ALL = 60443, T_SCOPE_ALL_EQ = 60444, T_PVAR_CLASS_STATE = 240, T_PVAR_CLASS_LEVEL = 241,
         T_PVAR_CLASS_SIZE = 242, T_PVAR_CLASS_PERCENTAGE = 243, T_PVAR_CLASS_HIGHWATERMARK = 244,
         T_PVAR_CLASS_LOWWATERMARK = 245, T_PVAR_CLASS_COUNTER = 246, T_PVAR_CLASS_AGGREGATE = 247,
-        T_PVAR_CLASS_TIMER = 248, T_PVAR_CLASS_GENERIC = 249,
+        T_PVAR_CLASS_TIMER = 248, T_PVAR_CLASS_GENERIC = 249, T_ERR_NOT_SUPPORTED = 78,
+        T_ERR_NOT_ACCESSIBLE = 79, T_BIND_MPI_SESSION = 9711,
     }
     "MPI_Comm" {
         COMM_NULL = 0x0400_0000, COMM_WORLD = 0x4400_0000, COMM_SELF = 0x4400_0001,
@@ -190,24 +201,30 @@ constants! {
 datatypes! {
     I8 {
         CHAR = 0x4c00_0101, SIGNED_CHAR = 0x4c00_0118, INT8_T = 0x4c00_0137, CHARACTER = 0x4c00_011a,
-        INTEGER1 = 0x4c00_012d,
+        INTEGER1 = 0x4c00_012d, LOGICAL1 = 0x4c00_0147,
     }
-    I16 { SHORT = 0x4c00_0203, INT16_T = 0x4c00_0238, INTEGER2 = 0x4c00_022f, }
+    I16 { SHORT = 0x4c00_0203, INT16_T = 0x4c00_0238, INTEGER2 = 0x4c00_022f, LOGICAL2 = 0x4c00_0248, }
     I32 {
         INT = 0x4c00_0405, WCHAR = 0x4c00_040e, INT32_T = 0x4c00_0439, INTEGER = 0x4c00_041b,
-        INTEGER4 = 0x4c00_0430, LOGICAL = 0x4c00_041d,
+        INTEGER4 = 0x4c00_0430, LOGICAL = 0x4c00_041d, LOGICAL4 = 0x4c00_0449,
     }
     I64 {
         LONG = 0x4c00_0807, LONG_LONG_INT = 0x4c00_0809, LONG_LONG = 0x4c00_0809, INT64_T = 0x4c00_083a,
         AINT = 0x4c00_0843, OFFSET = 0x4c00_0844, COUNT = 0x4c00_0845, INTEGER8 = 0x4c00_0831,
+        LOGICAL8 = 0x4c00_084a,
     }
+    I128 { INTEGER16 = 0x4c00_1032, LOGICAL16 = 0x4c00_104b, }
     U8 { UNSIGNED_CHAR = 0x4c00_0102, UINT8_T = 0x4c00_013b, }
     U16 { UNSIGNED_SHORT = 0x4c00_0204, UINT16_T = 0x4c00_023c, }
     U32 { UNSIGNED = 0x4c00_0406, UINT32_T = 0x4c00_043d, }
     U64 { UNSIGNED_LONG = 0x4c00_0808, UNSIGNED_LONG_LONG = 0x4c00_0819, UINT64_T = 0x4c00_083e, }
+    F16 { REAL2 = 0x4c00_0226, X_C_FLOAT16 = 0x4c00_0246, }
+    BrainF16 { X_BFLOAT16 = 0x4c00_024c, }
     F32 { FLOAT = 0x4c00_040a, REAL = 0x4c00_041c, REAL4 = 0x4c00_0427, }
     F64 { DOUBLE = 0x4c00_080b, DOUBLE_PRECISION = 0x4c00_081f, REAL8 = 0x4c00_0829, }
+    F128 { REAL16 = 0x4c00_102b, }
     LongDouble { LONG_DOUBLE = 0x4c00_100c, }
+    ComplexF16 { COMPLEX4 = 0x4c00_042e, }
     ComplexF32 {
         C_FLOAT_COMPLEX = 0x4c00_0840, C_COMPLEX = 0x4c00_0840, CXX_FLOAT_COMPLEX = 0x4c00_0834,
         COMPLEX = 0x4c00_081e, COMPLEX8 = 0x4c00_0828,
@@ -216,6 +233,7 @@ datatypes! {
         C_DOUBLE_COMPLEX = 0x4c00_1041, CXX_DOUBLE_COMPLEX = 0x4c00_1035, DOUBLE_COMPLEX = 0x4c00_1022,
         COMPLEX16 = 0x4c00_102a,
     }
+    ComplexF128 { COMPLEX32 = 0x4c00_202c, }
     ComplexLongDouble { C_LONG_DOUBLE_COMPLEX = 0x4c00_2042, CXX_LONG_DOUBLE_COMPLEX = 0x4c00_2036, }
     Bool { C_BOOL = 0x4c00_013f, CXX_BOOL = 0x4c00_0133, }
     Byte { BYTE = 0x4c00_010d, }
@@ -225,5 +243,7 @@ datatypes! {
     LongInt { LONG_INT = 0x8c00_0002, }
     ShortInt { SHORT_INT = 0x8c00_0003, }
     TwoInt { TWO_INT as "2INT" = 0x4c00_0816, TWO_INTEGER as "2INTEGER" = 0x4c00_0820, }
+    TwoF32 { TWO_REAL as "2REAL" = 0x4c00_0821, }
+    TwoF64 { TWO_DOUBLE_PRECISION as "2DOUBLE_PRECISION" = 0x4c00_1023, }
     LongDoubleInt { LONG_DOUBLE_INT = 0x8c00_0004, }
 }

@@ -18,8 +18,8 @@ pub fn header() -> String {
             _ => format!("#define MPI_{name} (({c_type}){value:#x})\n"),
         };
     }
-    for NamedDatatype { name, value, .. } in DATATYPES {
-        constants += &format!("#define MPI_{name} ((MPI_Datatype){value:#x})\n");
+    for datatype @ NamedDatatype { value, .. } in DATATYPES {
+        constants += &format!("#define {} ((MPI_Datatype){value:#x})\n", datatype.c_name());
     }
     let mut declarations = String::new();
     for function in functions().iter().filter(|function| function.is_simulated) {

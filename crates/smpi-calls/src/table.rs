@@ -351,7 +351,7 @@ fn c_word(word: &str, width: Width) -> String {
     }
 }
 
-fn prefixed(name: &str) -> String {
+pub(crate) fn prefixed(name: &str) -> String {
     if name.starts_with("X_") { format!("MPI{name}") } else { format!("MPI_{name}") }
 }
 

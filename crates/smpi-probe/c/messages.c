@@ -7,7 +7,7 @@
 enum { REMEMBERED_ANSWERS = 1024, NO_PEER = -2 };
 
 static struct smpi_map channels;
-/* For each peer, the messages to it and from it so far. */
+/* For each peer, the messages to it and from it so far, less those that were cancelled. */
 static struct smpi_map traffic;
 static uint64_t sends;
 
@@ -128,7 +128,7 @@ static void count(enum smpi_way way, const struct smpi_transfer *transfer, int c
     if (with_peer) {
         smpi_level_hold(&channel->by_synchronizations, smpi_header->synchronizations, 0);
         smpi_level_hold(&channel->by_replies, with_peer->words[way == SMPI_WAY_SENT], 0);
-        with_peer->words[way != SMPI_WAY_SENT] += change > 0;
+        with_peer->words[way != SMPI_WAY_SENT] += change;
     }
     channel->by_replies.value = channel->by_synchronizations.value += change;
     channel->bytes += change * transfer->payload.bytes;

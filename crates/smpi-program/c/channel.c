@@ -21,7 +21,7 @@ struct call {
     int64_t arguments[];
 };
 
-enum reply_kind { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
+enum reply_kind { ANSWER, CALL, COPY_ATTRIBUTE, HANDLE_ERROR, QUERY, REDUCE, CONVERT, ALLOCATE, RELEASE, MAP, UNMAP, WRITE };
 enum { MAY_QUEUE = 1, HAS_CALLBACKS = 2, MAY_QUEUE_IF_SURE = 4 };
 
 /* An answer or a callback. `payload` more bytes follow it. */
@@ -177,6 +177,8 @@ static void call_program(const struct reply *reply, char *payload, int64_t resul
         results[0] = function(word[1], word[2], word[3], word[4], (int64_t)&results[1], (int64_t)&flag);
     else if (reply->kind == QUERY)
         results[0] = function(word[1], (int64_t)payload, 0, 0, 0, 0);
+    else if (reply->kind == CONVERT)
+        results[0] = function(word[1], word[2], word[3], (int64_t)payload, word[4], word[5]);
     else
         function((int64_t)payload - word[3], (int64_t)payload + word[4] - word[3], (int64_t)&count, (int64_t)&datatype, 0, 0);
     own.is_busy = 1;
@@ -192,7 +194,7 @@ static void run_callback(const struct reply *reply)
     payload[reply->payload] = 0;
     int64_t results[3] = {0};
     /* The callbacks that change their payload send back all of it, or the right operand. */
-    size_t kept_from = reply->kind == REDUCE ? reply->words[4] : reply->kind == QUERY ? 0 : reply->payload;
+    size_t kept_from = reply->kind == REDUCE ? reply->words[4] : reply->kind == QUERY || reply->kind == CONVERT ? 0 : reply->payload;
     switch (reply->kind) {
     case ALLOCATE:
         results[0] = (int64_t)malloc(reply->words[0] ? reply->words[0] : 1);

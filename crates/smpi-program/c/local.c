@@ -121,6 +121,13 @@ int PMPI_Get_version(int *version, int *subversion)
     return MPI_SUCCESS;
 }
 
+/* This is not the standard ABI. */
+int PMPI_Abi_get_version(int *major, int *minor)
+{
+    *major = *minor = -1;
+    return MPI_SUCCESS;
+}
+
 int PMPI_Get_library_version(char *version, int *length)
 {
     *length = sprintf(version, "smpi %s", SMPI_RELEASE);

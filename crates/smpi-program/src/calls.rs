@@ -1,13 +1,15 @@
 //! MPI's C functions in terms of the core, a module per chapter of the table, and what every call goes through.
 
+mod abi;
+mod attached_buffers;
 mod attributes;
 mod clock;
 mod collectives;
 mod communicators;
 mod datatypes;
 mod environment;
+mod error_codes;
 mod errors;
-mod file_view;
 mod files;
 mod generalized;
 mod groups;
@@ -30,6 +32,7 @@ use smpi_core::front_end::FrontEnd;
 pub(crate) use self::datatypes::Parameterized;
 pub(crate) use self::generalized::Due;
 pub(crate) use self::meetings::Meetings;
+pub(crate) use self::sessions::{forget_session_of, pass_on_session};
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::process::Stage;
 use crate::wire::Packet;
@@ -53,10 +56,13 @@ pub(crate) struct State {
     /// Whether it has called `MPI_Init`.
     has_world: bool,
     open_sessions: usize,
-    attached_buffer: u64,
+    /// The session that each group and communicator comes from, by handle.
+    sessions: FxHashMap<i32, smpi_core::Info>,
     /// The handles of the datatypes that were built by a `_c` function, and so decode as large counts.
     large_types: FxHashSet<i32>,
     errors: errors::Errors,
+    added_codes: error_codes::AddedCodes,
+    representations: files::Representations,
     reduced_types: ops::ReducedTypes,
     windows: FxHashMap<i32, windows::WindowMemory>,
     files: FxHashMap<i32, files::OpenFile>,

@@ -61,7 +61,7 @@ pub(crate) fn result_of(code: i64) -> Result<(), Error> {
 
 /// The text of a predefined code.
 pub(crate) fn describe(code: i32) -> Option<String> {
-    let is_class = |name: &str| name.starts_with("ERR_") || name == "SUCCESS";
+    let is_class = |name: &str| name.trim_start_matches("T_").starts_with("ERR_") || name == "SUCCESS";
     let named = || {
         c::ALL
             .iter()

@@ -36,7 +36,7 @@ const PACKAGE_NAMES: [&str; 4] = ["mpi", "mpi-c", "mpi-cxx", "mpich"];
 const PACKAGE: &str = "prefix=${pcfiledir}/../..
 Name: smpi
 Description: A simulated MPI that checks for leaks
-Version: 3.1
+Version: 5.0
 Cflags: -I${prefix}/include -g -fno-optimize-sibling-calls
 Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lmpi
 ";

@@ -55,6 +55,8 @@ pub(crate) enum Reply {
     Query,
     /// Function, datatype, count, where the first byte lies, where in the payload the right operand starts.
     Reduce,
+    /// Function, buffer, datatype, count, position, extra state. The payload is the data as a file has it.
+    Convert,
     /// Bytes.
     Allocate,
     /// Address.

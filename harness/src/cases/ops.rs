@@ -9,6 +9,7 @@ pub(super) fn cases() -> Vec<Case> {
     vec![
         Scenario::new("op/predefined").ranks([2]).case(predefined),
         Scenario::new("op/reals").ranks([2]).case(reals),
+        Scenario::new("op/other_widths").ranks([2]).case(other_widths),
         Scenario::new("op/user").case(user),
     ]
 }
@@ -88,6 +89,32 @@ async fn reals(rank: &Rank, expect: &Expect) -> Result<()> {
         expect.equal(reduce(datatype, Op::MAX, &[0; 2], &[0; 2], &[0; 2]).await, Err(Error::Op));
     }
     Ok(())
+}
+
+/// Numbers of 16 and of 128 bits, and Fortran's pairs of reals.
+async fn other_widths(rank: &Rank, expect: &Expect) -> Result<()> {
+    let pair = Pair { rank, expect };
+    pair.reduce::<u64>(Datatype::I128, Op::SUM, [&[u64::MAX, 1], &[1, 0]], &[0, 2]).await?;
+    // The bits of 2, 3 and 6.
+    pair.reduce::<u16>(Datatype::F16, Op::PROD, [&[0x4000], &[0x4200]], &[0x4600]).await?;
+    pair.reduce::<u16>(Datatype::BRAIN_F16, Op::PROD, [&[0x4000], &[0x4040]], &[0x40c0]).await?;
+    let [two, three, six] = [0x4000_0000, 0x4000_8000, 0x4001_8000].map(|head: u64| [0, head << 32]);
+    pair.reduce::<u64>(Datatype::F128, Op::PROD, [&two, &three], &six).await?;
+    // 2i times 3i is -6.
+    pair.reduce::<u16>(Datatype::COMPLEX_F16, Op::PROD, [&[0, 0x4000], &[0, 0x4200]], &[0xc600, 0]).await?;
+    let [left, right, result] = [[[0; 2], two], [[0; 2], three], [[0, six[1] | 1 << 63], [0; 2]]];
+    pair.reduce::<u64>(
+        Datatype::COMPLEX_F128,
+        Op::PROD,
+        [left.as_flattened(), right.as_flattened()],
+        result.as_flattened(),
+    )
+    .await?;
+
+    let [left, right, result] = [[7.0, 0.0, 4.0, -2.0], [9.0, 1.0, 4.0, -3.0], [9.0, 1.0, 4.0, -3.0]];
+    pair.reduce::<f64>(Datatype::TWO_F64, Op::MAXLOC, [&left, &right], &result).await?;
+    let [left, right, result] = [left, right, result].map(|values| values.map(|value| value as f32));
+    pair.reduce::<f32>(Datatype::TWO_F32, Op::MAXLOC, [&left, &right], &result).await
 }
 
 /// The memory of a whole number: in x87's 80 bits, which keep the leading one, or else in IEEE's 128.

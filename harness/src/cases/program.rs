@@ -4,6 +4,7 @@
 
 #[macro_use]
 mod call;
+mod attached_buffers;
 mod attributes;
 mod collectives;
 mod communicators;
@@ -13,6 +14,7 @@ mod files;
 mod large_counts;
 mod later_messages;
 mod messages;
+mod representations;
 mod sessions;
 mod shared_files;
 mod topologies;
@@ -35,6 +37,7 @@ const IN_PLACE: i64 = -1;
 
 pub(super) fn cases() -> Vec<Case> {
     let modules = [
+        attached_buffers::cases,
         attributes::cases,
         collectives::cases,
         communicators::cases,
@@ -44,6 +47,7 @@ pub(super) fn cases() -> Vec<Case> {
         large_counts::cases,
         later_messages::cases,
         messages::cases,
+        representations::cases,
         sessions::cases,
         shared_files::cases,
         topologies::cases,

@@ -11,7 +11,7 @@ int main(int argc, char **argv)
 {
     MPI_Comm comm;
     MPI_Init(&argc, &argv);
-    int is_found = dlsym(RTLD_DEFAULT, "MPI_Comm_spawn") || dlsym(RTLD_DEFAULT, "MPI_Abi_get_version");
+    int is_found = dlsym(RTLD_DEFAULT, "MPI_Comm_spawn") || dlsym(RTLD_DEFAULT, "MPIX_Comm_revoke");
     puts(MPI_Open_port || is_found ? "present" : "absent");
     if (argc > 1)
         MPI_Comm_join(0, &comm);

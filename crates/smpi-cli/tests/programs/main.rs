@@ -41,6 +41,8 @@ fn main() {
         calls_give_right_results_and_rank_0_has_the_input,
         exploring_finds_a_send_that_counts_on_buffering,
         growth_and_checks_name_their_lines,
+        cancelled_sends_are_no_backlog,
+        a_file_takes_the_programs_own_representation,
         a_double_free_names_the_first_free,
         a_deadlock_names_its_line,
         a_stale_communicator_names_the_collective,
@@ -81,7 +83,6 @@ fn main() {
         cmake_finds_the_wrappers needs "cmake",
         a_binary_linked_to_mpich_runs needs "mpicc.mpich",
         what_is_not_simulated_is_absent needs "mpicc.mpich",
-        constants_are_those_of_mpich needs "mpicc.mpich",
     ];
     let fault = |(name, text)| {
         trial(&format!("a_fault_names_its_line::{name}"), &["cc"], move |it| check_fault(it, name, text))
@@ -197,6 +198,15 @@ fn growth_and_checks_name_their_lines(folder: &Folder) {
         found,
         [(Check::Leak, marked("growth.c", "check")), (Check::Growth, marked("growth.c", "growth"))]
     );
+}
+
+fn cancelled_sends_are_no_backlog(folder: &Folder) {
+    assert!(folder.check("cancelled.c", "./app", 0).findings.is_empty());
+}
+
+fn a_file_takes_the_programs_own_representation(folder: &Folder) {
+    assert!(folder.check("representation.c", "./app", 0).findings.is_empty());
+    assert_eq!(fs::read_to_string(folder.0.path().join("numbers")).unwrap(), "000010001011");
 }
 
 fn check_fault(folder: &Folder, name: &str, text: &str) {
@@ -347,7 +357,7 @@ fn cmake_finds_the_wrappers(folder: &Folder) {
     fs::write(folder.0.path().join("CMakeLists.txt"), project).unwrap();
     let (output, _) =
         folder.run("cmake -B . -DCMAKE_BUILD_TYPE=Debug -DMPI_HOME=\"$(smpi prefix)\" && make", 0);
-    assert!(output.contains("found version \"3.1\""), "{output}");
+    assert!(output.contains("found version \"5.0\""), "{output}");
     folder.run("\"$(smpi prefix)/bin/mpiexec\" -n 3 --json report.json ./app", 1);
     assert_all_leaks(&folder.report(), 3);
 }
@@ -366,21 +376,4 @@ fn what_is_not_simulated_is_absent(folder: &Folder) {
     // Bound before the probe has hidden its wrappers.
     let (_, report) = folder.run("LD_BIND_NOW=1 smpi run -np 1 ./app join", 3);
     assert!(report.contains("MPI_Comm_join is not supported"), "{report}");
-}
-
-fn constants_are_those_of_mpich(folder: &Folder) {
-    const NEWER_THAN_MPICH_4: &str = "MPI_BUFFER_AUTOMATIC";
-    let (header, _) = folder.run("cat \"$(smpi prefix)/include/mpi.h\"", 0);
-    let constants = header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(" ("));
-    let names =
-        constants.map(|(name, _)| name).filter(|&name| !name.contains('(') && name != NEWER_THAN_MPICH_4);
-    let others = ["sizeof(MPI_Status)", "&((MPI_Status *)0)->MPI_SOURCE", "&((MPI_Status *)0)->MPI_ERROR"];
-    let prints = String::from_iter(
-        names.chain(others).map(|name| format!("printf(\"{name} %ld\\n\", (long)({name}));\n")),
-    );
-    let program = format!("#include <mpi.h>\n#include <stdio.h>\nint main(void) {{\n{prints}return 0; }}\n");
-    fs::write(folder.0.path().join("values.c"), program).unwrap();
-    let (ours, _) = folder.run("cc -I\"$(smpi prefix)/include\" values.c && ./a.out", 0);
-    assert!(ours.contains("MPI_COMM_WORLD 1140850688\n"), "{ours}");
-    assert_eq!(ours, folder.run("mpicc.mpich values.c && ./a.out", 0).0);
 }

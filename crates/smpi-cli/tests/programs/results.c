@@ -43,7 +43,7 @@ static void rare_names(void)
     int length;
     MPI_Type_get_name(MPI_UB, name, &length);
     assert(!strcmp(name, "MPI_UB") && length == 6);
-    assert(MPI_REAL16 == MPI_DATATYPE_NULL && MPI_F_STATUS_IGNORE != MPI_F_STATUSES_IGNORE);
+    assert(MPI_REAL16 != MPI_DATATYPE_NULL && MPI_F_STATUS_IGNORE != MPI_F_STATUSES_IGNORE);
     assert(PMPI_Comm_f2c(PMPI_Comm_c2f(MPI_COMM_SELF)) == MPI_COMM_SELF);
 }
 

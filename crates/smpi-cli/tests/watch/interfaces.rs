@@ -1,5 +1,7 @@
 //! What differs from one MPI to the next: later calls, functions that are absent or unknown, and the bindings.
 
+use std::fs;
+
 use smpi_core::Kind;
 
 use crate::findings::assert_exact;
@@ -18,6 +20,7 @@ pub const ALSO_SIMULATED: &[Test] = tests![
     later_calls_are_the_same_when_simulated,
     fortran_is_the_same_when_simulated needs "gfortran",
     a_script_is_simulated_with_its_lines,
+    the_simulators_constants_are_the_same,
 ];
 pub const ON_MPICH: &[Test] = tests![an_unknown_function_is_named_and_causes_no_misuse];
 
@@ -66,6 +69,25 @@ fn later_calls_are_the_same_when_simulated(job: &Job) {
     }
     job.copy("empty_tools.c").succeed("smpi cc empty_tools.c -o app");
     assert_exact(job, "empty_tools.c", &job.run("smpi run -np 2 --json report.json ./app"));
+}
+
+fn the_simulators_constants_are_the_same(job: &Job) {
+    let include = format!("{}/include", job.run("smpi prefix").stdout.trim_end());
+    let header = fs::read_to_string(format!("{include}/mpi.h")).unwrap();
+    let constants = header.lines().filter_map(|line| line.strip_prefix("#define ")?.split_once(" ("));
+    let names = constants.map(|(name, _)| name).filter(|name| !name.contains('('));
+    let others = ["sizeof(MPI_Status)", "&((MPI_Status *)0)->MPI_SOURCE", "&((MPI_Status *)0)->MPI_ERROR"];
+    let prints = String::from_iter(
+        names.chain(others).map(|name| format!("printf(\"{name} %ld\\n\", (long)({name}));\n")),
+    );
+    let program = format!("#include <mpi.h>\n#include <stdio.h>\nint main(void) {{\n{prints}return 0; }}\n");
+    fs::write(job.path("values.c"), program).unwrap();
+    let [ours, theirs] = [&*format!("cc -I{include}"), "mpicc.MPI"].map(|compiler| {
+        job.succeed(&format!("{compiler} values.c -o app"));
+        job.run("./app").stdout
+    });
+    assert!(ours.contains("MPI_COMM_WORLD 1140850688\n"), "{ours}");
+    assert_eq!(ours, theirs);
 }
 
 fn fortran_is_the_same_when_simulated(job: &Job) {

@@ -13,7 +13,7 @@ pub(crate) use keyval::KeyvalState;
 use super::datatype::DatatypeState;
 use super::info::Hints;
 use super::rank::ErrorsTo;
-use super::{Comm, CommState, Datatype, Result, Shape, Win, World};
+use super::{Comm, CommState, Datatype, Info, Result, Shape, Win, World};
 use crate::Kind;
 use crate::ledger::{Holder, Ref};
 
@@ -32,6 +32,8 @@ pub(crate) struct Cache {
     attributes: Vec<Attribute>,
     name: Option<String>,
     pub(super) hints: Hints,
+    /// The session whose attached buffer serves a communicator.
+    pub(super) session: Option<Info>,
     pub(super) shape: Option<Rc<Shape>>,
     /// With the handle that the handler is given. Without one, errors are returned.
     pub(super) errhandler: Option<(Ref, Subject)>,

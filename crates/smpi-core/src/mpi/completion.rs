@@ -152,13 +152,39 @@ impl Rank {
     #[track_caller]
     pub fn request_get_status(&self, request: Request) -> impl Future<Output = Result<Option<Status>>> {
         self.blocking_call(&"MPI_Request_get_status", ErrorsTo::Request(request), async move {
-            if !self.is_ready(&[request], Take::All).await? {
-                return Ok(None);
-            }
-            let stored = self.state().status_of(request)?;
-            let status = self.query(request, stored);
-            status.error.map_or(Ok(Some(status)), Err)
+            Ok(self.look(&[request], Take::All).await?.and_then(|mut statuses| statuses.pop()))
         })
+    }
+
+    /// `MPI_Request_get_status_all`: as [`Rank::test_all`], but it collects nothing.
+    #[track_caller]
+    pub fn request_get_status_all(
+        &self,
+        requests: &[Request],
+    ) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
+        self.blocking_call(&"MPI_Request_get_status_all", ErrorsTo::World, self.look(requests, Take::All))
+    }
+
+    /// `MPI_Request_get_status_any`: as [`Rank::request_get_status_some`], with at most one status.
+    #[track_caller]
+    pub fn request_get_status_any(
+        &self,
+        requests: &[Request],
+    ) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
+        self.blocking_call(&"MPI_Request_get_status_any", ErrorsTo::World, self.look(requests, Take::First))
+    }
+
+    /// `MPI_Request_get_status_some`: as [`Rank::test_some`], but it collects nothing.
+    #[track_caller]
+    pub fn request_get_status_some(
+        &self,
+        requests: &[Request],
+    ) -> impl Future<Output = Result<Option<Vec<Status>>, Failed>> {
+        self.blocking_call(
+            &"MPI_Request_get_status_some",
+            ErrorsTo::World,
+            self.look(requests, Take::Complete),
+        )
     }
 
     /// `MPI_Cancel`. The request must still be collected or freed; its status says whether the cancel succeeded.
@@ -220,6 +246,19 @@ impl Rank {
         }
     }
 
+    /// As `poll`, but leaves the requests as they are.
+    async fn look(&self, requests: &[Request], take: Take) -> Result<Option<Vec<Status>>, Failed> {
+        if !self.is_ready(requests, take).await? {
+            return Ok(None);
+        }
+        let chosen = self.state().choose(requests, take);
+        let status = |index: usize| {
+            let stored = self.state().status_of(requests[index], index)?;
+            Ok(self.query(requests[index], stored))
+        };
+        unless_failed(chosen.into_iter().map(status).collect::<Result<_>>()?).map(Some)
+    }
+
     /// Pays for one test, and says whether there is something to take.
     async fn is_ready(&self, requests: &[Request], take: Take) -> Result<bool> {
         if self.state().phases(requests)?.iter().all(|&phase| phase == Phase::Inactive) {
@@ -244,10 +283,14 @@ impl Rank {
         let collect = |index: usize| self.collect(&mut requests[index], index);
         let statuses = chosen.into_iter().map(collect).collect::<Result<Vec<_>>>()?;
         self.suspend().await;
-        match statuses.iter().find_map(|status| status.error) {
-            Some(error) => Err(Failed { error, statuses }),
-            None => Ok(statuses),
-        }
+        unless_failed(statuses)
+    }
+}
+
+fn unless_failed(statuses: Vec<Status>) -> Result<Vec<Status>, Failed> {
+    match statuses.iter().find_map(|status| status.error) {
+        Some(error) => Err(Failed { error, statuses }),
+        None => Ok(statuses),
     }
 }
 
@@ -276,11 +319,13 @@ impl World {
         self.notice(|world| Some(Notice::Polled(Key(world.ledger.target(request.0)?))));
     }
 
-    fn status_of(&mut self, mut request: Request) -> Result<Status> {
+    fn status_of(&mut self, mut request: Request, index: usize) -> Result<Status> {
         self.notice_polled(request);
-        match self.resolve_request(request)? {
-            Some(id) => Ok(self.request(id)?.result.status(0)),
-            None => self.collect(&mut request, 0),
+        let Some(id) = self.resolve_request(request)? else { return self.collect(&mut request, index) };
+        let status = self.request(id)?.result.status(index);
+        if status.error.is_some() {
+            self.note_failed_request(request);
         }
+        Ok(status)
     }
 }

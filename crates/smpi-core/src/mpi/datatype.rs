@@ -90,6 +90,14 @@ predefined! {
     "`MPI_LONG_DOUBLE`." LONG_DOUBLE: LongDouble, 16, 16;
     "`MPI_C_LONG_DOUBLE_COMPLEX`." COMPLEX_LONG_DOUBLE: ComplexLongDouble, 32, 32;
     "`MPI_LONG_DOUBLE_INT`." LONG_DOUBLE_INT: LongDoubleInt, 20, 32;
+    "`MPI_INTEGER16`." I128: I128, 16, 16;
+    "`MPI_REAL2`." F16: F16, 2, 2;
+    "`MPIX_BFLOAT16`." BRAIN_F16: BrainF16, 2, 2;
+    "`MPI_REAL16`." F128: F128, 16, 16;
+    "`MPI_COMPLEX4`." COMPLEX_F16: ComplexF16, 4, 4;
+    "`MPI_COMPLEX32`." COMPLEX_F128: ComplexF128, 32, 32;
+    "`MPI_2REAL`." TWO_F32: TwoF32, 8, 8;
+    "`MPI_2DOUBLE_PRECISION`." TWO_F64: TwoF64, 16, 16;
 }
 
 impl Datatype {
@@ -206,9 +214,11 @@ impl World {
 fn predefined_layout(datatype: Datatype, primitive: Primitive) -> Layout {
     let plain = |size: usize| Layout::primitive(primitive, size, size as i64);
     match primitive {
-        Primitive::ComplexF32 | Primitive::ComplexF64 | Primitive::ComplexLongDouble => {
-            Layout::primitive(primitive, datatype.size, datatype.extent / 2)
-        }
+        Primitive::ComplexF16
+        | Primitive::ComplexF32
+        | Primitive::ComplexF64
+        | Primitive::ComplexF128
+        | Primitive::ComplexLongDouble => Layout::primitive(primitive, datatype.size, datatype.extent / 2),
         Primitive::FloatInt
         | Primitive::DoubleInt
         | Primitive::LongDoubleInt
@@ -218,6 +228,10 @@ fn predefined_layout(datatype: Datatype, primitive: Primitive) -> Layout {
             let value = Part::block(0, 1, &Rc::new(plain(datatype.size - 4)));
             let index = Part::block(datatype.extent / 2, 1, &Rc::new(plain(4)));
             Layout::composite(vec![value, index]).expect("a pair is small").aligned()
+        }
+        Primitive::TwoF32 | Primitive::TwoF64 => {
+            Layout::composite(vec![Part::block(0, 2, &Rc::new(plain(datatype.size / 2)))])
+                .expect("a pair is small")
         }
         _ => plain(datatype.size),
     }

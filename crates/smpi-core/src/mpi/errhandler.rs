@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::front_end::FrontEnd;
 use super::rank::ErrorsTo;
 use super::{
     Comm, CommState, Error, Group, Halt, Rank, Request, RequestState, Result, Subject, Win, WinState, World,
@@ -158,6 +159,13 @@ impl Rank {
     }
 }
 
+impl FrontEnd<'_> {
+    /// The communicator whose handler gets an error that has no object of its own.
+    pub fn comm_for_errors(&self) -> Comm {
+        self.0.state().comm_for_errors()
+    }
+}
+
 impl World {
     pub(super) fn predefine_errhandlers(&mut self) {
         for (constant, reaction) in [
@@ -189,7 +197,21 @@ impl World {
         self.failed_requests.insert(self.caller(), held);
     }
 
-    /// An error that has no live object to go to goes to the world communicator.
+    /// MPI 3 names the world, and MPI 4 `MPI_COMM_SELF`. So it is the world, unless only the other lets the run go on.
+    fn comm_for_errors(&self) -> Comm {
+        let aborts = |comm: Comm| {
+            let cache = self.ledger.target(comm.0).and_then(|id| self.state::<CommState>(id)?.cache.as_ref());
+            let handler = cache
+                .and_then(|cache| self.state::<ErrhandlerState>(self.ledger.target(cache.errhandler?.0)?));
+            handler.map(|handler| matches!(handler.reaction, Reaction::Abort))
+        };
+        let rank = &self.ranks[self.caller() as usize];
+        match rank.comm_self {
+            Some(own) if aborts(rank.world) == Some(true) && aborts(own) == Some(false) => own,
+            _ => rank.world,
+        }
+    }
+
     fn handling(&self, errors_to: ErrorsTo) -> Handling {
         let id = |reference: Ref| self.ledger.target(reference);
         let of_comm = |comm: Ref| Some(&self.state::<CommState>(id(comm)?)?.cache);
@@ -200,7 +222,7 @@ impl World {
             ErrorsTo::Comm(comm) => of_comm(comm.0),
             ErrorsTo::Request(request) => id(request.0).and_then(of_request),
         };
-        cache.or_else(|| of_comm(self.ranks[self.caller() as usize].world.0))?.as_ref()?.errhandler
+        cache.or_else(|| of_comm(self.comm_for_errors().0))?.as_ref()?.errhandler
     }
 
     fn create_errhandler(&mut self, reaction: Reaction, holder: Holder) -> Result<Errhandler> {

@@ -37,6 +37,7 @@ pub use self::observer::{Key, Notice, Observer, Topic};
 pub(super) use self::ops::apply_laid_out;
 pub use self::ops::{ForeignOp, Operands};
 pub use self::tasks::{Parked, Work};
+pub use super::attached_buffer::BufferScope;
 pub use super::comm::CollectiveIdentity;
 use super::{Comm, Info, Rank};
 use crate::Kind;

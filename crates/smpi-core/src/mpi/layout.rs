@@ -14,14 +14,20 @@ pub(crate) enum Primitive {
     I16,
     I32,
     I64,
+    I128,
     U8,
     U16,
     U32,
     U64,
+    F16,
+    BrainF16,
     F32,
     F64,
+    F128,
+    ComplexF16,
     ComplexF32,
     ComplexF64,
+    ComplexF128,
     LongDouble,
     ComplexLongDouble,
     LongDoubleInt,
@@ -32,6 +38,8 @@ pub(crate) enum Primitive {
     LongInt,
     ShortInt,
     TwoInt,
+    TwoF32,
+    TwoF64,
     /// Bytes that no predefined op applies to.
     Opaque,
 }
@@ -39,7 +47,7 @@ pub(crate) enum Primitive {
 impl Primitive {
     pub(crate) fn is_integral(self) -> bool {
         use Primitive::*;
-        matches!(self, I8 | I16 | I32 | I64 | U8 | U16 | U32 | U64 | Bool | Byte)
+        matches!(self, I8 | I16 | I32 | I64 | I128 | U8 | U16 | U32 | U64 | Bool | Byte)
     }
 }
 

@@ -1,5 +1,6 @@
 //! The start and end of a rank: `MPI_Init` and `MPI_Finalize`.
 
+use super::attached_buffer::BufferScope;
 use super::event::Happening;
 use super::rank::ErrorsTo;
 use super::{Error, Rank, Result, Subject, World};
@@ -56,7 +57,7 @@ impl Rank {
             // Boxed, or the future of every rank would have room for it.
             result = result.and(Box::pin(self.discard_attributes(subject)).await);
         }
-        self.drain_attached_buffer().await;
+        result = result.and(self.drain_attached_buffer(BufferScope::Rank).await.map(drop));
         let mut world = self.state();
         world.destroy_predefined_caches();
         let state = &mut world.ranks[self.index()];

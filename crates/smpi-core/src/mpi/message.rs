@@ -162,6 +162,9 @@ impl World {
         )?;
         self.state_mut::<MessageState>(message).ok_or(Error::Other)?.own = own;
         self.request(id)?.message = Some(message);
+        if delivery == Delivery::Buffered {
+            self.attached.pass_room(id, message);
+        }
         self.trace_message(move |world| {
             let tag = (Channel::of(envelope.context) == Channel::Program).then_some(envelope.tag);
             Happening::MessagePosted { message, from: world.caller(), to: envelope.destination, tag, bytes }
@@ -314,7 +317,7 @@ impl World {
         };
         self.discharge(charge, Pair(sender, envelope.destination), self.staged_bytes(bytes));
         if delivery == Delivery::Buffered {
-            self.return_attached_room(sender, bytes);
+            self.return_attached_room(id);
         }
         self.trace_message(move |_| Happening::MessageEnded(id));
         self.release(Kind::Message, own);
@@ -323,7 +326,7 @@ impl World {
     /// Completes the request as cancelled if its other side has not come yet.
     pub(super) fn cancel(&mut self, request: Request) -> Result<()> {
         let id = self.resolve::<RequestState>(request.0)?;
-        let &mut RequestState { operation, envelope, phase, message, buf, .. } = self.request(id)?;
+        let &mut RequestState { operation, envelope, phase, message, .. } = self.request(id)?;
         if operation == Operation::Collective || phase == Phase::Inactive {
             return Err(Error::Request);
         }
@@ -331,7 +334,7 @@ impl World {
         self.notice(move |_| Some(Notice::Polled(Key(id))));
         if self.tasks.withdraw(self.caller(), id) {
             if operation == Operation::Send(Delivery::Buffered) {
-                self.return_attached_room(self.caller(), buf.bytes() as u64);
+                self.return_attached_room(id);
             }
         } else if let Some(message) =
             message.filter(|&message| self.mailboxes.withdraw_message(envelope, message))

@@ -111,6 +111,7 @@ impl World {
                 self.destroy_cache(datatype.cache);
             }
             Object::Comm(comm) => {
+                self.attached.end_with_comm(id);
                 self.release(Kind::Group, comm.group);
                 self.release(Kind::Group, comm.remote_group);
                 if let Some(hosts) = comm.hosts {

@@ -3,9 +3,10 @@
 use std::convert::identity;
 
 use bytemuck::{Pod, bytes_of, pod_read_unaligned};
+use rustc_apfloat::Float;
 
 use super::layout::Primitive;
-use super::long_double;
+use super::soft_floats::{BFloat, Half, LongDouble, Quad, decode, encode, multiply_complex};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Predefined {
@@ -71,6 +72,7 @@ impl Predefined {
             Primitive::I16 => integer!(i16),
             Primitive::I32 => integer!(i32),
             Primitive::I64 => integer!(i64),
+            Primitive::I128 => integer!(i128),
             Primitive::U8 => integer!(u8),
             Primitive::U16 => integer!(u16),
             Primitive::U32 => integer!(u32),
@@ -79,31 +81,57 @@ impl Predefined {
             Primitive::F64 => real!(f64),
             Primitive::ComplexF32 => complex!(f32),
             Primitive::ComplexF64 => complex!(f64),
-            Primitive::LongDouble => match self {
-                Max => each(left, right, long_double::max),
-                Min => each(left, right, long_double::min),
-                Sum => each(left, right, long_double::add),
-                Product => each(left, right, long_double::multiply),
-                _ => self.on_truths(left, right, long_double::is_true, long_double::one()),
-            },
-            Primitive::ComplexLongDouble => match self {
-                Sum => each(left, right, long_double::add),
-                Product => each(left, right, long_double::multiply_complex),
-                _ => None,
-            },
-            Primitive::LongDoubleInt => self.locate(left, right, long_double::decode),
+            Primitive::F16 => self.on_soft_reals::<Half, u16>(left, right),
+            Primitive::BrainF16 => self.on_soft_reals::<BFloat, u16>(left, right),
+            Primitive::F128 => self.on_soft_reals::<Quad, u128>(left, right),
+            Primitive::LongDouble => self.on_soft_reals::<LongDouble, u128>(left, right),
+            Primitive::ComplexF16 => self.on_soft_complex::<Half, u16>(left, right),
+            Primitive::ComplexF128 => self.on_soft_complex::<Quad, u128>(left, right),
+            Primitive::ComplexLongDouble => self.on_soft_complex::<LongDouble, u128>(left, right),
             Primitive::Bool if matches!(self, LogicalAnd | LogicalOr | LogicalXor) => {
                 self.apply(Primitive::U8, left, right)
             }
             Primitive::Byte if matches!(self, BitAnd | BitOr | BitXor) => {
                 self.apply(Primitive::U8, left, right)
             }
-            Primitive::FloatInt => self.locate(left, right, identity::<f32>),
-            Primitive::DoubleInt => self.locate(left, right, identity::<f64>),
-            Primitive::LongInt => self.locate(left, right, identity::<i64>),
-            Primitive::ShortInt => self.locate(left, right, identity::<i16>),
-            Primitive::TwoInt => self.locate(left, right, identity::<i32>),
+            Primitive::FloatInt => self.locate::<f32, i32, _>(left, right, identity),
+            Primitive::DoubleInt => self.locate::<f64, i32, _>(left, right, identity),
+            Primitive::LongDoubleInt => self.locate::<u128, i32, LongDouble>(left, right, decode),
+            Primitive::LongInt => self.locate::<i64, i32, _>(left, right, identity),
+            Primitive::ShortInt => self.locate::<i16, i32, _>(left, right, identity),
+            Primitive::TwoInt => self.locate::<i32, i32, _>(left, right, identity),
+            Primitive::TwoF32 => self.locate::<f32, f32, _>(left, right, identity),
+            Primitive::TwoF64 => self.locate::<f64, f64, _>(left, right, identity),
             Primitive::Bool | Primitive::Byte | Primitive::Opaque => None,
+        }
+    }
+
+    /// On numbers of the format `F`, each stored in a `T`.
+    fn on_soft_reals<F: Float, T: Pod + Into<u128>>(self, left: &[u8], right: &mut [u8]) -> Option<()> {
+        let combine: fn(F, F) -> F = match self {
+            Predefined::Max => F::max,
+            Predefined::Min => F::min,
+            Predefined::Sum => |a, b| (a + b).value,
+            Predefined::Product => |a, b| (a * b).value,
+            _ => {
+                return self.on_truths(
+                    left,
+                    right,
+                    |a: T| !decode::<F>(a).is_zero(),
+                    encode(F::from_u128(1).value),
+                );
+            }
+        };
+        each(left, right, |a: T, b| encode(combine(decode(a), decode(b))))
+    }
+
+    fn on_soft_complex<F: Float, T: Pod + Into<u128>>(self, left: &[u8], right: &mut [u8]) -> Option<()> {
+        match self {
+            Predefined::Sum => self.on_soft_reals::<F, T>(left, right),
+            Predefined::Product => each(left, right, |a: [T; 2], b| {
+                multiply_complex::<F>(a.map(decode), b.map(decode)).map(encode)
+            }),
+            _ => None,
         }
     }
 
@@ -118,8 +146,13 @@ impl Predefined {
         each(left, right, |a, b| if combine(is_true(a), is_true(b)) { one } else { T::zeroed() })
     }
 
-    /// On pairs of a value and an `i32` index. Among equal values the lowest index wins.
-    fn locate<T: Pod, V: PartialOrd>(self, left: &[u8], right: &mut [u8], decode: fn(T) -> V) -> Option<()> {
+    /// On pairs of a value `T` and an index `I`. Among equal values the lowest index wins.
+    fn locate<T: Pod, I: Pod + PartialOrd, V: PartialOrd>(
+        self,
+        left: &[u8],
+        right: &mut [u8],
+        decode: fn(T) -> V,
+    ) -> Option<()> {
         let beats: fn(&V, &V) -> bool = match self {
             Predefined::MaxLocation => V::gt,
             Predefined::MinLocation => V::lt,
@@ -127,9 +160,9 @@ impl Predefined {
         };
         let read = |pair: &[u8]| {
             let (value, index) = pair.split_at(size_of::<T>());
-            (decode(pod_read_unaligned(value)), pod_read_unaligned::<i32>(index))
+            (decode(pod_read_unaligned(value)), pod_read_unaligned::<I>(index))
         };
-        let size = size_of::<T>() + size_of::<i32>();
+        let size = size_of::<T>() + size_of::<I>();
         for (left, right) in left.chunks_exact(size).zip(right.chunks_exact_mut(size)) {
             let (ours, theirs) = (read(left), read(right));
             if beats(&ours.0, &theirs.0) || (ours.0 == theirs.0 && ours.1 < theirs.1) {

@@ -30,7 +30,7 @@ struct Shared {
 /// Where errors of a call go: to the error handler of this object.
 #[derive(Clone, Copy)]
 pub(crate) enum ErrorsTo {
-    /// That of the world communicator.
+    /// That of the world communicator, or of `MPI_COMM_SELF`: see `comm_for_errors`.
     World,
     Comm(Comm),
     Win(Win),

@@ -244,7 +244,7 @@ impl World {
         if let Operation::Send(delivery) = operation {
             let bytes = buf.bytes() as u64;
             if delivery == Delivery::Buffered {
-                self.take_attached_room(bytes).inspect_err(|_| self.end_loan(buf, id))?;
+                self.take_attached_room(id, bytes).inspect_err(|_| self.end_loan(buf, id))?;
             }
             let overheads = self.overheads(self.caller());
             match is_blocking {

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::attached_buffer::AttachedBuffer;
+use super::attached_buffer::AttachedBuffers;
 use super::caching::Cache;
 use super::errhandler::Handling;
 use super::flow_control::FlowControl;
@@ -57,7 +57,7 @@ pub(crate) struct World {
     pub(super) observer: Option<Rc<RefCell<dyn Observer>>>,
     pub(super) mailboxes: Mailboxes,
     pub(super) flow_control: FlowControl,
-    pub(super) attached_buffers: FxHashMap<u32, AttachedBuffer>,
+    pub(super) attached: AttachedBuffers,
     pub(super) next_context: u32,
     pub(super) windows: Windows,
     /// By rank and datatype.
@@ -157,7 +157,7 @@ impl World {
             polling: Polling::default(),
             mailboxes: Mailboxes::new(hosts.len()),
             flow_control: FlowControl::default(),
-            attached_buffers: FxHashMap::default(),
+            attached: AttachedBuffers::default(),
             next_context: 0,
             windows: Windows::default(),
             predefined_caches: FxHashMap::default(),

@@ -4,6 +4,7 @@ use smpi_calls::Pointer;
 use smpi_core::{Kind, Rank};
 
 use super::{Caller, Result, Stop};
+use crate::calls;
 use crate::objects::{CHandle, Handle};
 use crate::process::Process;
 
@@ -68,6 +69,7 @@ impl Caller<'_> {
         object.as_predefined(self.rank, self.process).unwrap_or_else(|| {
             let handle = self.queued.unwrap_or_else(|| self.process.handles.borrow_mut().new_handle(H::NULL));
             self.register_as(handle, object);
+            calls::pass_on_session(self, handle, object.wrap());
             handle
         })
     }
@@ -99,6 +101,7 @@ impl Caller<'_> {
     /// Takes the handle back, and sets the variable to null.
     pub(crate) fn retire<C: CHandle>(&self, Variable { pointer, handle }: Variable<C>) -> Result {
         self.forget(handle.into());
+        calls::forget_session_of(self, handle);
         self.put_handle(pointer, C::Object::NULL)
     }
 

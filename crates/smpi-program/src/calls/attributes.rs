@@ -81,7 +81,7 @@ fn comm_attribute(caller: &Caller, args: arguments::CommGetAttr) -> Result<Optio
     let comm = caller.get(args.comm)?;
     let number = match args.keyval.0 {
         c::APPNUM if comm == caller.rank.world() => caller.process.state.borrow().part as i32,
-        c::LASTUSEDCODE => caller.process.state.borrow().errors.last_code(),
+        c::LASTUSEDCODE => caller.process.state.borrow().added_codes.last(),
         _ => {
             let keyval = caller.get_even_if_freed(args.keyval)?;
             match caller.rank.comm_get_attr(comm, keyval)? {

@@ -1,12 +1,19 @@
 //! Communicators. The constructors' futures are large, and are boxed so that a query need not pay for them.
 
 use smpi_calls::chapter::Communicators as Call;
-use smpi_calls::constants as c;
-use smpi_core::Comm;
+use smpi_calls::{arguments, constants as c};
 use smpi_core::front_end::FrontEnd;
+use smpi_core::{Comm, Info};
 
 use super::groups::comparison_code;
+use super::sessions::PROCESS_SETS;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, peer_of};
+
+/// The hint that names a level of hardware, and the only level that a simulated platform has.
+const RESOURCE_TYPE: &str = "mpi_hw_resource_type";
+const SHARED_MEMORY: &str = "mpi_shared_memory";
+/// `MPIX_COMM_TYPE_NEIGHBORHOOD`.
+const NEIGHBORHOOD: i32 = 5;
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
@@ -35,7 +42,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             Ok(rank.comm_set_name(caller.get(args.comm)?, &caller.string(args.name)?)?)
         }
         Call::CommGetName(args) => {
-            let name = rank.comm_get_name(caller.get(args.comm)?)?.unwrap_or_default();
+            let name = match caller.get(args.comm)? {
+                Comm::NULL => "MPI_COMM_NULL".to_owned(),
+                comm => rank.comm_get_name(comm)?.unwrap_or_default(),
+            };
             caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
         }
         Call::CommTestInter(args) => {
@@ -48,7 +58,13 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.create(args.group, rank.comm_remote_group(caller.get(args.comm)?)?)
         }
         Call::CommIdup(args) => {
-            let (copy, request) = Box::pin(FrontEnd(rank).comm_idup(caller.get(args.comm)?)).await?;
+            let (copy, request) = Box::pin(FrontEnd(rank).comm_idup(caller.get(args.comm)?, None)).await?;
+            caller.create(args.newcomm, copy)?;
+            caller.create(args.request, request)
+        }
+        Call::CommIdupWithInfo(args) => {
+            let info = Some(caller.get(args.info)?);
+            let (copy, request) = Box::pin(FrontEnd(rank).comm_idup(caller.get(args.comm)?, info)).await?;
             caller.create(args.newcomm, copy)?;
             caller.create(args.request, request)
         }
@@ -78,14 +94,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.create_or_null(args.newcomm, Box::pin(rank.comm_split(comm, color, args.key)).await?)
         }
         Call::CommSplitType(args) => {
-            let comm = caller.get(args.comm)?;
-            caller.get(args.info)?;
-            let key = match args.split_type {
-                c::COMM_TYPE_SHARED => Some(args.key),
-                c::UNDEFINED => None,
-                _ => return Err(caller.unsupported(" with another type than MPI_COMM_TYPE_SHARED")),
-            };
-            caller.create_or_null(args.newcomm, Box::pin(rank.comm_split_type(comm, key)).await?)
+            caller.create_or_null(args.newcomm, Box::pin(split_by_type(caller, args)).await?)
         }
         Call::IntercommCreate(args) => {
             let comm = caller.get(args.local_comm)?;
@@ -102,4 +111,38 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.create(args.newintracomm, merged)
         }
     }
+}
+
+async fn split_by_type(caller: &Caller<'_>, args: arguments::CommSplitType) -> Result<Option<Comm>> {
+    let rank = caller.rank;
+    let comm = caller.get(args.comm)?;
+    let info = caller.get(args.info)?;
+    let hint = |key| if info == Info::NULL { Ok(None) } else { rank.info_get(info, key) };
+    if args.split_type == c::COMM_TYPE_RESOURCE_GUIDED
+        && let Some(name) = hint("mpi_pset_name")?
+    {
+        let set = PROCESS_SETS.iter().position(|known| known.eq_ignore_ascii_case(&name));
+        let colour = set.map(|set| [0, rank.index() as u32][set]);
+        return Ok(rank.comm_split(comm, colour, args.key).await?);
+    }
+    let is_by_host = match args.split_type {
+        c::COMM_TYPE_SHARED | c::COMM_TYPE_HW_UNGUIDED => true,
+        c::COMM_TYPE_HW_GUIDED | c::COMM_TYPE_RESOURCE_GUIDED => {
+            hint(RESOURCE_TYPE)?.is_some_and(|level| level == SHARED_MEMORY)
+        }
+        c::UNDEFINED => false,
+        NEIGHBORHOOD => return Err(caller.unsupported(" with MPIX_COMM_TYPE_NEIGHBORHOOD")),
+        _ => return Err(INVALID_ARGUMENT),
+    };
+    let part = rank.comm_split_type(comm, is_by_host.then_some(args.key)).await?;
+    if let (c::COMM_TYPE_HW_UNGUIDED, Some(part)) = (args.split_type, part) {
+        // Only a part that is smaller than the whole will do.
+        if rank.comm_size(part)? == rank.comm_size(comm)? {
+            return Ok(rank.comm_free(part).map(|()| None)?);
+        }
+        if info != Info::NULL && info != Info::ENV {
+            rank.info_set(info, RESOURCE_TYPE, SHARED_MEMORY)?;
+        }
+    }
+    Ok(part)
 }

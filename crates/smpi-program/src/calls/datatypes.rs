@@ -1,7 +1,9 @@
 //! Building, decoding and packing datatypes.
 
 mod decoding;
+pub(super) mod external;
 mod kinds;
+mod recipe;
 
 use std::iter::zip;
 
@@ -11,8 +13,22 @@ use smpi_core::front_end::FrontEnd;
 use smpi_core::{Datatype, Distribution, Order};
 
 pub(crate) use self::kinds::Parameterized;
-use crate::caller::{Caller, INVALID_ARGUMENT, Result, counted, natural};
+pub(super) use self::recipe::Recipe;
+use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, counted, natural};
 use crate::objects::predefined_model;
+
+/// Each pair, with the datatypes of its value and its index.
+const PAIRS: [(i32, [i32; 2]); 9] = [
+    (c::FLOAT_INT, [c::FLOAT, c::INT]),
+    (c::DOUBLE_INT, [c::DOUBLE, c::INT]),
+    (c::LONG_DOUBLE_INT, [c::LONG_DOUBLE, c::INT]),
+    (c::SHORT_INT, [c::SHORT, c::INT]),
+    (c::TWO_INT, [c::INT, c::INT]),
+    (c::LONG_INT, [c::LONG, c::INT]),
+    (c::TWO_INTEGER, [c::INTEGER, c::INTEGER]),
+    (c::TWO_REAL, [c::REAL, c::REAL]),
+    (c::TWO_DOUBLE_PRECISION, [c::DOUBLE_PRECISION, c::DOUBLE_PRECISION]),
+];
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
@@ -129,6 +145,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
         }
         Call::TypeMatchSize(args) => caller.put_handle(args.datatype, match_size(args.typeclass, args.size)?),
+        Call::TypeGetValueIndex(args) => caller.put_handle(args.pair_type, pair_of(caller, args)?),
+        Call::PackExternal(args) => external::pack(caller, args),
+        Call::UnpackExternal(args) => external::unpack(caller, args),
+        Call::PackExternalSize(args) => external::pack_size(caller, args),
         Call::Pack(args) => {
             let data = caller.buf(args.inbuf)?;
             let packed = caller.bytes_at(args.outbuf, counted(args.outsize)?);
@@ -211,11 +231,12 @@ fn structure(caller: &Caller, args: arguments::TypeCreateStruct) -> Result<Datat
 
 fn name(caller: &Caller, handle: handle::Datatype) -> Result<String> {
     let given = match handle.0 {
+        c::DATATYPE_NULL => Some("MPI_DATATYPE_NULL".to_owned()),
         c::LB => Some("MPI_LB".to_owned()),
         c::UB => Some("MPI_UB".to_owned()),
         _ => caller.rank.type_get_name(caller.get(handle)?)?,
     };
-    let own = || c::DATATYPES.iter().find(|row| row.value == handle.0).map(|row| format!("MPI_{}", row.name));
+    let own = || c::DATATYPES.iter().find(|row| row.value == handle.0).map(c::NamedDatatype::c_name);
     Ok(given.or_else(own).unwrap_or_default())
 }
 
@@ -226,14 +247,23 @@ fn size(caller: &Caller, handle: handle::Datatype) -> Result<usize> {
 
 fn match_size(class: i32, size: i32) -> Result<i32> {
     let handles: &[i32] = match class {
-        c::TYPECLASS_REAL => &[c::REAL4, c::REAL8, c::LONG_DOUBLE],
-        c::TYPECLASS_INTEGER => &[c::INTEGER1, c::INTEGER2, c::INTEGER4, c::INTEGER8],
-        c::TYPECLASS_COMPLEX => &[c::COMPLEX8, c::COMPLEX16, c::C_LONG_DOUBLE_COMPLEX],
+        c::TYPECLASS_REAL => &[c::REAL2, c::REAL4, c::REAL8, c::REAL16],
+        c::TYPECLASS_INTEGER => &[c::INTEGER1, c::INTEGER2, c::INTEGER4, c::INTEGER8, c::INTEGER16],
+        c::TYPECLASS_COMPLEX => &[c::COMPLEX4, c::COMPLEX8, c::COMPLEX16, c::COMPLEX32],
         _ => &[],
     };
     let size = natural(size, c::ERR_ARG)?;
     let has_size = |&handle: &i32| predefined_model(handle).is_some_and(|model| model.size() == size);
     handles.iter().copied().find(has_size).ok_or(INVALID_ARGUMENT)
+}
+
+/// A pair that has no name is null, as MPI allows.
+fn pair_of(caller: &Caller, args: arguments::TypeGetValueIndex) -> Result<i32> {
+    if caller.get(args.value_type)? == Datatype::NULL || caller.get(args.index_type)? == Datatype::NULL {
+        return Err(Stop::Invalid(c::ERR_TYPE));
+    }
+    let parts = [args.value_type.0, args.index_type.0];
+    Ok(PAIRS.iter().find(|pair| pair.1 == parts).map_or(c::DATATYPE_NULL, |pair| pair.0))
 }
 
 fn put_bounds(caller: &Caller, args: arguments::TypeGetExtent, (lower, extent): (i64, i64)) -> Result {

@@ -5,7 +5,7 @@ use smpi_calls::constants as c;
 use smpi_core::Errhandler;
 use smpi_core::front_end::FrontEnd;
 
-use super::clock;
+use super::{abi, clock};
 use crate::caller::{Caller, Result, Stop, natural};
 use crate::objects::Object;
 use crate::process::Stage;
@@ -46,6 +46,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         ),
         // A simulated host has no hardware that a rank is bound to.
         Call::GetHwResourceInfo(args) => caller.create(args.info, rank.info_create()?),
+        Call::AbiGetInfo(args) => abi::get_info(caller, args.info),
+        Call::AbiGetFortranInfo(args) => abi::get_fortran_info(caller, args.info),
+        Call::AbiGetFortranBooleans(args) => abi::get_fortran_booleans(caller, args),
+        Call::AbiSetFortranInfo(_) | Call::AbiSetFortranBooleans(_) => Err(abi::SET_ALREADY),
         Call::Wtime => {
             caller.result.set(clock::read(caller).await.to_bits() as i64);
             Ok(())

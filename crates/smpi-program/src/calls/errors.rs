@@ -1,4 +1,4 @@
-//! Error handlers, and the program's own error codes.
+//! Error handlers.
 
 use std::cell::RefMut;
 use std::rc::{Rc, Weak};
@@ -6,11 +6,13 @@ use std::rc::{Rc, Weak};
 use rustc_hash::FxHashMap;
 use smpi_calls::chapter::Errors as Call;
 use smpi_calls::{Kind, Pointer, Shape, arguments, constants as c, handle};
+use smpi_core::front_end::FrontEnd;
 use smpi_core::{Comm, Errhandler, Error, Rank, Win};
 
+use super::error_codes::AddedCodes;
 use super::sessions;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, handle_of};
-use crate::codes::{MOST_ADDED, code_of, describe, error_of};
+use crate::codes::{code_of, describe, error_of};
 use crate::objects::{Handle, Handler};
 use crate::process::{Process, Stage};
 
@@ -21,8 +23,6 @@ pub(super) struct Errors {
     /// By file or session, the handle and function of its handler, which the core does not know.
     /// New files get that of `MPI_FILE_NULL`.
     pub(super) own: FxHashMap<i32, (i32, u64)>,
-    /// The class and text of each code after `MPI_ERR_LASTCODE`.
-    added: Vec<(i32, String)>,
 }
 
 struct Created {
@@ -32,16 +32,8 @@ struct Created {
 }
 
 impl Errors {
-    pub(super) fn last_code(&self) -> i32 {
-        c::ERR_LASTCODE + self.added.len() as i32
-    }
-
     pub(super) fn own_of(&self, object: i32) -> (i32, u64) {
         self.own.get(&object).or(self.own.get(&c::FILE_NULL)).copied().unwrap_or((c::ERRORS_RETURN, 0))
-    }
-
-    fn added(&mut self, code: i32) -> Option<&mut (i32, String)> {
-        self.added.get_mut(usize::try_from(code.checked_sub(c::ERR_LASTCODE + 1)?).ok()?)
     }
 }
 
@@ -104,22 +96,20 @@ pub(super) fn carry_out(caller: &Caller, call: Call) -> Result {
             Errhandler::FATAL | Errhandler::ABORT | Errhandler::RETURN => Ok(()),
             core => rank.errhandler_free(core),
         }),
-        Call::ErrorClass(args) => {
-            let code = args.errorcode;
-            let class = errors(caller).added(code).map(|added| added.0).or(describe(code).map(|_| code));
-            caller.put(args.errorclass, class.ok_or(INVALID_ARGUMENT)?)
-        }
+        Call::ErrorClass(args) => caller.put(args.errorclass, codes(caller).class_of(args.errorcode)?),
         Call::ErrorString(args) => {
-            let added = errors(caller).added(args.errorcode).map(|added| added.1.clone());
-            let text = added.or_else(|| describe(args.errorcode)).ok_or(INVALID_ARGUMENT)?;
+            let text = codes(caller).text_of(args.errorcode)?;
             caller.put_string_and_length(args.string, args.resultlen, &text, c::MAX_ERROR_STRING)
         }
-        Call::AddErrorClass(args) => add_code(caller, args.errorclass, None),
-        Call::AddErrorCode(args) => add_code(caller, args.errorcode, Some(args.errorclass)),
+        Call::AddErrorClass(args) => caller.put(args.errorclass, codes(caller).add(None)?),
+        Call::AddErrorCode(args) => caller.put(args.errorcode, codes(caller).add(Some(args.errorclass))?),
         Call::AddErrorString(args) => {
             let text = caller.string(args.string)?;
-            errors(caller).added(args.errorcode).map(|added| added.1 = text).ok_or(INVALID_ARGUMENT)
+            codes(caller).add_text(args.errorcode, text)
         }
+        Call::RemoveErrorClass(args) => codes(caller).remove_class(args.errorclass),
+        Call::RemoveErrorCode(args) => codes(caller).remove_code(args.errorcode),
+        Call::RemoveErrorString(args) => codes(caller).remove_text(args.errorcode),
     }
 }
 
@@ -152,14 +142,8 @@ fn errors<'a>(caller: &Caller<'a>) -> RefMut<'a, Errors> {
     RefMut::map(caller.process.state.borrow_mut(), |state| &mut state.errors)
 }
 
-/// With no class, the new code is a class itself.
-fn add_code(caller: &Caller, to: Pointer<i32>, class: Option<i32>) -> Result {
-    if errors(caller).added.len() == MOST_ADDED {
-        return Err(Stop::Invalid(c::ERR_OTHER));
-    }
-    let code = errors(caller).last_code() + 1;
-    errors(caller).added.push((class.unwrap_or(code), String::new()));
-    caller.put(to, code)
+fn codes<'a>(caller: &Caller<'a>) -> RefMut<'a, AddedCodes> {
+    RefMut::map(caller.process.state.borrow_mut(), |state| &mut state.added_codes)
 }
 
 /// Gives the error of a failed call to the handler of the object that the call is about, unless the core has.
@@ -186,7 +170,7 @@ pub(super) fn raise(caller: &Caller, code: i32, is_handled: bool) -> Result {
         let comm = first(Kind::Comm).and_then(|comm| caller.peek(comm)).filter(|&comm| comm != Comm::NULL);
         match win {
             Some(win) => rank.win_call_errhandler(win, error)?,
-            None => rank.comm_call_errhandler(comm.unwrap_or(rank.world()), error)?,
+            None => rank.comm_call_errhandler(comm.unwrap_or(FrontEnd(rank).comm_for_errors()), error)?,
         }
     }
     // The core knows which of several requests failed.

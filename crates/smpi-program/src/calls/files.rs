@@ -1,6 +1,8 @@
 //! MPI-IO on the host's files. Data moves at once, and takes no simulated time.
 
+mod representation;
 mod shared_pointer;
+mod view;
 
 use std::cell::Cell;
 use std::ffi::OsStr;
@@ -15,7 +17,9 @@ use smpi_calls::{Buffer, Pointer, StatusFields, arguments, constants as c, handl
 use smpi_core::front_end::FrontEnd;
 use smpi_core::{Buf, Comm, Errhandler, Op, Status};
 
-use super::file_view::{TypeMap, View};
+pub(super) use self::representation::Representations;
+use self::representation::{Data, Representation, zeroes};
+use self::view::{TypeMap, View};
 use super::status;
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop};
 use crate::objects::File;
@@ -45,20 +49,24 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
     let file = |handle| OpenFile::of(caller, handle);
     let access = async |handle, direction, offset, buffer, ending| {
-        transfer(caller, file(handle)?, direction, offset, buffer, ending).await
+        let data = file(handle)?.data(caller, buffer).await?;
+        transfer(caller, file(handle)?, direction, offset, data, ending).await
     };
     let shared = async |handle, direction, buffer, ending| {
-        let offset = shared_pointer::take(caller, &file(handle)?, buffer)?;
-        access(handle, direction, Some(offset), buffer, ending).await
+        let data = file(handle)?.data(caller, buffer).await?;
+        let offset = shared_pointer::take(&file(handle)?, &data);
+        transfer(caller, file(handle)?, direction, Some(offset), data, ending).await
     };
     let ordered = async |handle, direction, buffer, ending| {
-        let offset = shared_pointer::take_in_order(caller, &file(handle)?, buffer).await?;
-        access(handle, direction, Some(offset), buffer, ending).await
+        let data = file(handle)?.data(caller, buffer).await?;
+        let offset = shared_pointer::take_in_order(caller, &file(handle)?, &data).await?;
+        transfer(caller, file(handle)?, direction, Some(offset), data, ending).await
     };
     match call {
         Call::FileOpen(args) => open(caller, args).await,
         Call::FileClose(args) => close(caller, args).await,
         Call::FileDelete(args) => fs::remove_file(path(caller, args.filename)?).map_err(classify),
+        Call::RegisterDatarep(args) | Call::RegisterDatarepC(args) => representation::register(caller, args),
         Call::FileSetSize(args) => resize(caller, &file(args.file)?, args.size, 0).await,
         Call::FilePreallocate(args) => {
             let file = file(args.file)?;
@@ -75,7 +83,7 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.put(args.disp, view.displacement as i64)?;
             view.element.give(caller, args.etype)?;
             view.tile.give(caller, args.filetype)?;
-            caller.put_string(args.datarep, "native", usize::MAX).map(drop)
+            caller.put_string(args.datarep, view.representation.name(), usize::MAX).map(drop)
         }
         Call::FileSeek(args) => {
             let file = file(args.file)?;
@@ -87,8 +95,13 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.put(args.disp, file(args.file)?.byte_offset(offset_of(args.offset)?) as i64)
         }
         Call::FileGetTypeExtent(args) => {
-            file(args.file)?;
-            caller.put(args.extent, rank.type_get_extent(caller.get(args.datatype)?)?.1)
+            let representation = &file(args.file)?.view.representation;
+            let datatype = caller.get(args.datatype)?;
+            let extent = match representation {
+                Representation::Native(_) => rank.type_get_extent(datatype)?.1,
+                _ => TypeMap::of(caller, datatype, representation).await?.bounds.1,
+            };
+            caller.put(args.extent, extent)
         }
         // Only one rank runs at a time, so every access is atomic.
         Call::FileSetAtomicity(args) => {
@@ -174,13 +187,10 @@ async fn set_view(caller: &Caller<'_>, args: arguments::FileSetView) -> Result {
     let comm = file.comm;
     let given =
         (args.disp != i64::from(c::DISPLACEMENT_CURRENT)).then(|| offset_of(args.disp)).transpose()?;
-    let element = TypeMap::of(caller, caller.get(args.etype)?)?;
-    let tile = TypeMap::of(caller, caller.get(args.filetype)?)?;
-    if !["native", "internal"].contains(&caller.string(args.datarep)?.to_lowercase().as_str()) {
-        return Err(caller.unsupported(" with another representation than \"native\" or \"internal\""));
-    }
+    let datatypes = [caller.get(args.etype)?, caller.get(args.filetype)?];
+    let representation = Representation::named(caller, &caller.string(args.datarep)?)?;
     caller.rank.comm_set_info(comm, caller.get(args.info)?)?;
-    let mut view = View::new(0, element, tile)?;
+    let mut view = View::new(caller, datatypes, representation).await?;
     let current = shared_pointer::update(caller, &file, |_| Ok(0)).await?;
     view.displacement = given.unwrap_or_else(|| file.byte_offset(current));
     OpenFile { view: Rc::new(view), position: 0, ..file }.save(caller);
@@ -216,7 +226,7 @@ async fn open(caller: &Caller<'_>, args: arguments::FileOpen) -> Result {
         host = host.or(opened.ok().flatten());
     }
     let host = host.ok_or(INVALID_ARGUMENT)?;
-    let view = View::whole(caller)?;
+    let view = View::whole(caller).await?;
     let position = if mode & c::MODE_APPEND != 0 { host.metadata().map_err(classify)?.len() } else { 0 };
     // A split, since a dup would copy the attributes.
     let comm = rank.comm_split(parent, Some(0), 0).await?.ok_or(INVALID_ARGUMENT)?;
@@ -256,9 +266,8 @@ async fn close(caller: &Caller<'_>, args: arguments::FileClose) -> Result {
         rank.barrier(comm).await?;
     }
     rank.comm_free(comm)?;
-    let mut state = caller.process.state.borrow_mut();
-    state.files.remove(&variable.handle);
-    state.errors.own.remove(&variable.handle);
+    caller.process.state.borrow_mut().files.remove(&variable.handle);
+    caller.process.state.borrow_mut().errors.own.remove(&variable.handle);
     caller.retire(variable).and(removed)
 }
 
@@ -286,26 +295,31 @@ async fn transfer(
     mut file: OpenFile,
     direction: Direction,
     offset: Option<i64>,
-    buffer: Buffer,
+    data: Data,
     ending: Ending,
 ) -> Result {
     let rank = caller.rank;
     let comm = file.comm;
     let start = offset.map_or(Ok(file.position), offset_of)?;
-    let buf = caller.buf(buffer)?;
-    if !(buf.bytes() as u64).is_multiple_of(file.view.element.size) {
-        return Err(Stop::Invalid(c::ERR_TYPE));
-    }
     if matches!(ending, Ending::Split) && file.begun.is_some() {
         return Err(Stop::Invalid(c::ERR_IO));
     }
     let mut done = Status::default();
-    done.bytes = match direction {
-        Direction::Read => file.read(caller, start, buf)?,
-        Direction::Write => file.write(caller, start, buf)?,
+    let stored_bytes = match direction {
+        Direction::Read => {
+            let stored = file.read(start, data.stored_bytes)?;
+            done.bytes = data.decode(caller, &stored).await?;
+            stored.len()
+        }
+        Direction::Write => {
+            file.check_writable()?;
+            let written = file.write(start, &data.encode(caller).await?)?;
+            done.bytes = if written == data.stored_bytes { data.bytes() } else { 0 };
+            written
+        }
     };
     if offset.is_none() {
-        file.position = start.saturating_add(done.bytes as u64 / file.view.element.size);
+        file.position = start.saturating_add(file.elements_in(stored_bytes));
     }
     if matches!(ending, Ending::Split) {
         file.begun = Some(done);
@@ -367,9 +381,20 @@ impl OpenFile {
         self.view.runs(elements.saturating_mul(self.view.element.size), bytes)
     }
 
-    fn write(&self, caller: &Caller, start: u64, buf: Buf) -> Result<usize> {
-        self.check_writable()?;
-        let (data, mut done) = (caller.rank.load::<u8>(buf)?, 0);
+    fn elements_in(&self, stored_bytes: usize) -> u64 {
+        stored_bytes as u64 / self.view.element.size
+    }
+
+    /// A buffer as the view stores it, which must make whole elements.
+    async fn data(&self, caller: &Caller<'_>, buffer: Buffer) -> Result<Data> {
+        let data = Data::of(caller, buffer, &self.view.representation).await?;
+        let is_whole = (data.stored_bytes as u64).is_multiple_of(self.view.element.size);
+        if is_whole { Ok(data) } else { Err(Stop::Invalid(c::ERR_TYPE)) }
+    }
+
+    /// Writes all of `data`, or nothing through a view that shows nothing.
+    fn write(&self, start: u64, data: &[u8]) -> Result<usize> {
+        let mut done = 0;
         for (offset, length) in self.runs(start, data.len()) {
             self.host.write_all_at(&data[done..][..length], offset).map_err(classify)?;
             done += length;
@@ -377,19 +402,22 @@ impl OpenFile {
         Ok(done)
     }
 
-    /// Stops at the end of the file, and leaves the rest of `buf` as it is.
-    fn read(&self, caller: &Caller, start: u64, buf: Buf) -> Result<usize> {
+    /// Stops at the end of the file.
+    fn read(&self, start: u64, bytes: usize) -> Result<Vec<u8>> {
         if self.mode & c::MODE_WRONLY != 0 {
             return Err(Stop::Invalid(c::ERR_ACCESS));
         }
-        let (size, mut data, mut done) = (self.size()?, caller.rank.load::<u8>(buf)?, 0);
-        for (offset, length) in self.runs(start, data.len()).take_while(|run| run.0 < size) {
-            let length = length.min((size - offset) as usize);
+        let size = self.size()?;
+        let within = || {
+            let runs = self.runs(start, bytes).take_while(|run| run.0 < size);
+            runs.map(|(offset, length)| (offset, length.min((size - offset) as usize)))
+        };
+        let (mut data, mut done) = (zeroes(within().map(|run| run.1).sum())?, 0);
+        for (offset, length) in within() {
             self.host.read_exact_at(&mut data[done..][..length], offset).map_err(classify)?;
             done += length;
         }
-        caller.rank.store(buf, &data)?;
-        Ok(done)
+        Ok(data)
     }
 }
 

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use smpi_calls::arguments;
+use smpi_core::front_end::FrontEnd;
 use smpi_core::{Error, Status};
 
 use super::status;
@@ -81,7 +82,7 @@ async fn run(caller: &Caller<'_>, due: Vec<Due>, statuses: &mut [Status]) -> Res
         first_error = first_error.or(error);
     }
     if let Some(error) = first_error {
-        rank.comm_call_errhandler(rank.world(), error)?;
+        rank.comm_call_errhandler(FrontEnd(rank).comm_for_errors(), error)?;
     }
     Ok(first_error)
 }

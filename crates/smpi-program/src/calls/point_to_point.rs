@@ -2,16 +2,15 @@
 
 use smpi_calls::chapter::PointToPoint as Call;
 use smpi_calls::{Buffer, arguments, constants as c, handle};
+use smpi_core::front_end::BufferScope;
 use smpi_core::{Buf, Comm, Error, Request, SendMode};
 
-use super::status;
+use super::{attached_buffers, status};
 use crate::caller::{Caller, Result, counted, natural, peer_of};
-
-/// `MPI_BUFFER_AUTOMATIC`.
-const AUTOMATIC: u64 = u64::MAX - 1;
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
+    let on = |comm: handle::Comm| caller.get(comm).map(BufferScope::Comm);
     match call {
         Call::Send(args) => send(caller, SendMode::Standard, args).await,
         Call::Bsend(args) => send(caller, SendMode::Buffered, args).await,
@@ -120,19 +119,21 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.put_flag(args.flag, rank.request_get_status(caller.get(args.request)?).await?.is_some())
         }
         Call::BufferAttach(args) => {
-            let bytes = if args.buffer == AUTOMATIC { usize::MAX } else { natural(args.size, c::ERR_ARG)? };
-            rank.buffer_attach(bytes)?;
-            caller.process.state.borrow_mut().attached_buffer = args.buffer;
-            Ok(())
+            attached_buffers::attach(caller, BufferScope::Rank, args.buffer, args.size)
         }
         Call::BufferDetach(args) => {
-            let bytes = rank.buffer_detach().await?;
-            let address = std::mem::take(&mut caller.process.state.borrow_mut().attached_buffer);
-            caller.write(args.buffer_addr, &[address])?;
-            caller.put_int(args.size, if address == AUTOMATIC { 0 } else { bytes })
+            attached_buffers::detach(caller, BufferScope::Rank, args.buffer_addr, args.size).await
         }
-        Call::BufferIflush(args) => caller.create(args.request, rank.buffer_iflush()?),
-        Call::BufferFlush => Ok(rank.wait(&mut rank.buffer_iflush()?).await.map(drop)?),
+        Call::BufferFlush => attached_buffers::flush(caller, BufferScope::Rank).await,
+        Call::BufferIflush(args) => attached_buffers::iflush(caller, BufferScope::Rank, args.request),
+        Call::CommAttachBuffer(args) => {
+            attached_buffers::attach(caller, on(args.comm)?, args.buffer, args.size)
+        }
+        Call::CommDetachBuffer(args) => {
+            attached_buffers::detach(caller, on(args.comm)?, args.buffer_addr, args.size).await
+        }
+        Call::CommFlushBuffer(args) => attached_buffers::flush(caller, on(args.comm)?).await,
+        Call::CommIflushBuffer(args) => attached_buffers::iflush(caller, on(args.comm)?, args.request),
     }
 }
 

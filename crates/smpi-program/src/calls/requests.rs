@@ -23,22 +23,16 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
             caller.put_int(args.index, completed.first_index())?;
             completed.put_one(caller, args.status)
         }
-        Call::Testany(args) => {
-            let completed = complete(caller, args.requests, args.count, Mode::TestAny).await?;
-            caller.put_int(args.index, completed.first_index())?;
-            caller.put_flag(args.flag, completed.is_done)?;
-            completed.put_one(caller, args.status)
-        }
+        Call::Testany(args) => complete_any(caller, args, Mode::TestAny).await,
+        Call::RequestGetStatusAny(args) => complete_any(caller, args, Mode::LookAtAny).await,
         Call::Waitall(args) => {
             complete(caller, args.requests, args.count, Mode::WaitAll).await?.put_all(caller, args.statuses)
         }
-        Call::Testall(args) => {
-            let completed = complete(caller, args.requests, args.count, Mode::TestAll).await?;
-            caller.put_flag(args.flag, completed.is_done)?;
-            completed.put_all(caller, args.statuses)
-        }
+        Call::Testall(args) => complete_all(caller, args, Mode::TestAll).await,
+        Call::RequestGetStatusAll(args) => complete_all(caller, args, Mode::LookAtAll).await,
         Call::Waitsome(args) => complete_some(caller, args, Mode::WaitSome).await,
         Call::Testsome(args) => complete_some(caller, args, Mode::TestSome).await,
+        Call::RequestGetStatusSome(args) => complete_some(caller, args, Mode::LookAtSome).await,
         Call::Start(args) => Ok(rank.start(caller.pointee(args.request)?)?),
         Call::Startall(args) => Ok(rank.start_all(&List::read(caller, args.requests, args.count)?.requests)?),
         Call::RequestFree(args) => {
@@ -126,6 +120,9 @@ enum Mode {
     TestAll,
     TestAny,
     TestSome,
+    LookAtAll,
+    LookAtAny,
+    LookAtSome,
 }
 
 /// What a wait or a test has found.
@@ -171,6 +168,9 @@ async fn complete(
         Mode::TestAll => rank.test_all(requests).await,
         Mode::TestAny => rank.test_any(requests).await.map(|found| found.map(Vec::from_iter)),
         Mode::TestSome => rank.test_some(requests).await,
+        Mode::LookAtAll => rank.request_get_status_all(requests).await,
+        Mode::LookAtAny => rank.request_get_status_any(requests).await,
+        Mode::LookAtSome => rank.request_get_status_some(requests).await,
     };
     let mut completed = match outcome {
         Ok(found) => Completed { is_done: found.is_some(), statuses: found.unwrap_or_default(), error: None },
@@ -183,6 +183,19 @@ async fn complete(
         Some(error) if completed.statuses.is_empty() => Err(error.into()),
         _ => Ok(completed),
     }
+}
+
+async fn complete_any(caller: &Caller<'_>, args: arguments::Testany, mode: Mode) -> Result {
+    let completed = complete(caller, args.requests, args.count, mode).await?;
+    caller.put_int(args.index, completed.first_index())?;
+    caller.put_flag(args.flag, completed.is_done)?;
+    completed.put_one(caller, args.status)
+}
+
+async fn complete_all(caller: &Caller<'_>, args: arguments::Testall, mode: Mode) -> Result {
+    let completed = complete(caller, args.requests, args.count, mode).await?;
+    caller.put_flag(args.flag, completed.is_done)?;
+    completed.put_all(caller, args.statuses)
 }
 
 async fn complete_some(caller: &Caller<'_>, args: arguments::Waitsome, mode: Mode) -> Result {

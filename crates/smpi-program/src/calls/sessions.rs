@@ -1,23 +1,34 @@
 //! Sessions, and the groups and communicators that come from them. Under all sessions lies the one world.
 
 use smpi_calls::chapter::Sessions as Call;
-use smpi_calls::{Pointer, arguments, constants as c, handle};
-use smpi_core::front_end::FrontEnd;
+use smpi_calls::{Kind, Pointer, Shape, arguments, constants as c, handle};
+use smpi_core::front_end::{BufferScope, FrontEnd};
 use smpi_core::{Comm, Group, Info};
 
-use super::{environment, errors};
+use super::{attached_buffers, environment, errors};
 use crate::caller::{Caller, INVALID_ARGUMENT, Result, Stop, natural, peer_of};
-use crate::objects::Session;
+use crate::objects::{Object, Session};
 use crate::process::Stage;
 
-const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
+pub(super) const PROCESS_SETS: [&str; 2] = ["mpi://WORLD", "mpi://SELF"];
+const THREAD_LEVEL: &str = "thread_level";
 
 pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
     let rank = caller.rank;
+    let of = |session| hints(caller, session).map(BufferScope::Session);
     match call {
         Call::SessionInit(args) => open(caller, args),
         Call::SessionFinalize(args) => close(caller, args.session).await,
         Call::SessionGetInfo(args) => caller.create(args.info, rank.info_dup(hints(caller, args.session)?)?),
+        Call::SessionSetInfo(args) => set_hints(caller, hints(caller, args.session)?, caller.get(args.info)?),
+        Call::SessionAttachBuffer(args) => {
+            attached_buffers::attach(caller, of(args.session)?, args.buffer, args.size)
+        }
+        Call::SessionDetachBuffer(args) => {
+            attached_buffers::detach(caller, of(args.session)?, args.buffer_addr, args.size).await
+        }
+        Call::SessionFlushBuffer(args) => attached_buffers::flush(caller, of(args.session)?).await,
+        Call::SessionIflushBuffer(args) => attached_buffers::iflush(caller, of(args.session)?, args.request),
         Call::SessionGetNumPsets(args) => {
             hints(caller, args.session)?;
             caller.put_int(args.count, PROCESS_SETS.len())
@@ -59,6 +70,39 @@ pub(super) fn hints(caller: &Caller, session: handle::Session) -> Result<Info> {
     }
 }
 
+/// A new group or communicator belongs to the session of the handles that it is made from.
+pub(crate) fn pass_on_session(caller: &Caller, handle: i32, object: Object) {
+    if !matches!(object, Object::Group(_) | Object::Comm(_))
+        || caller.process.state.borrow().open_sessions == 0
+    {
+        return;
+    }
+    let mut given = caller.parameters().filter(|(parameter, _)| parameter.shape == Shape::Value);
+    let session = given.find_map(|(parameter, word)| match parameter.kind? {
+        Kind::Session => caller.peek(word as i32).map(|Session(hints)| hints),
+        _ => caller.process.state.borrow().sessions.get(&(word as i32)).copied(),
+    });
+    let Some(session) = session else { return };
+    caller.process.state.borrow_mut().sessions.insert(handle, session);
+    if let Object::Comm(comm) = object {
+        FrontEnd(caller.rank).join_session(comm, session).expect("a new communicator is live");
+    }
+}
+
+pub(crate) fn forget_session_of(caller: &Caller, handle: i32) {
+    caller.process.state.borrow_mut().sessions.remove(&handle);
+}
+
+/// The thread level stays as it is.
+fn set_hints(caller: &Caller, hints: Info, given: Info) -> Result {
+    let rank = caller.rank;
+    let keys = if given == Info::NULL { Vec::new() } else { rank.info_keys(given)? };
+    for key in keys.iter().filter(|&key| key != THREAD_LEVEL) {
+        rank.info_set(hints, key, &rank.info_get(given, key)?.unwrap_or_default())?;
+    }
+    Ok(())
+}
+
 fn open(caller: &Caller, args: arguments::SessionInit) -> Result {
     let rank = caller.rank;
     caller.get(args.info)?;
@@ -67,7 +111,7 @@ fn open(caller: &Caller, args: arguments::SessionInit) -> Result {
     }
     environment::start(caller)?;
     let info = rank.info_create()?;
-    rank.info_set(info, "thread_level", "MPI_THREAD_SERIALIZED")?;
+    rank.info_set(info, THREAD_LEVEL, "MPI_THREAD_SERIALIZED")?;
     FrontEnd(rank).make_session(info);
     caller.process.state.borrow_mut().open_sessions += 1;
     let session = caller.register(Session(info));
@@ -77,7 +121,9 @@ fn open(caller: &Caller, args: arguments::SessionInit) -> Result {
 
 async fn close(caller: &Caller<'_>, pointer: Pointer<handle::Session>) -> Result {
     let (variable, _) = caller.variable(pointer)?;
-    caller.rank.info_free(hints(caller, handle::Session(variable.handle))?)?;
+    let session = hints(caller, handle::Session(variable.handle))?;
+    FrontEnd(caller.rank).detach_buffer(BufferScope::Session(session)).await?;
+    caller.rank.info_free(session)?;
     let is_last = {
         let mut state = caller.process.state.borrow_mut();
         state.errors.own.remove(&variable.handle);

@@ -5,7 +5,7 @@ use std::fs;
 use smpi_calls::chapter::Windows as Call;
 use smpi_calls::{Pointer, arguments, constants as c, handle};
 use smpi_core::front_end::FrontEnd;
-use smpi_core::{Comm, Errhandler, Flavor, Info, PROC_NULL};
+use smpi_core::{Comm, Errhandler, Flavor, Info, PROC_NULL, Win};
 
 use super::environment::{allocate, release};
 use crate::caller::{Caller, Result, Stop, natural, peer_of};
@@ -14,6 +14,8 @@ use crate::wire::Reply;
 
 pub(super) struct WindowMemory {
     base: u64,
+    /// The rank's place among those of the window, and their number.
+    member: (usize, usize),
     /// Where the size, the unit, the flavour and the model lie, eight bytes apart, for attributes to point to.
     attributes: u64,
     owned: Owned,
@@ -66,7 +68,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::WinGetInfo(args) => caller.create(args.info, rank.win_get_info(caller.get(args.win)?)?),
         Call::WinSetName(args) => Ok(rank.win_set_name(caller.get(args.win)?, &caller.string(args.name)?)?),
         Call::WinGetName(args) => {
-            let name = rank.win_get_name(caller.get(args.win)?)?.unwrap_or_default();
+            let name = match caller.get(args.win)? {
+                Win::NULL => "MPI_WIN_NULL".to_owned(),
+                win => rank.win_get_name(win)?.unwrap_or_default(),
+            };
             caller.put_string_and_length(args.name, args.resultlen, &name, c::MAX_OBJECT_NAME)
         }
     }
@@ -119,7 +124,8 @@ async fn create(
         Flavor::Shared => c::WIN_FLAVOR_SHARED,
         _ => c::WIN_FLAVOR_DYNAMIC,
     };
-    let memory = WindowMemory { base, attributes: allocate(caller, 32)?, owned };
+    let member = (rank.comm_rank(comm)?, rank.comm_size(comm)?);
+    let memory = WindowMemory { base, member, attributes: allocate(caller, 32)?, owned };
     let win = match rank.win_create_as(flavor, caller.bytes_at(base, bytes), unit, info, comm).await {
         Ok(win) => win,
         Err(error) => return give_back(caller, memory).and(Err(error.into())),
@@ -174,15 +180,26 @@ fn mapped_bytes(ends: &[u64]) -> u64 {
 
 fn shared_query(caller: &Caller, args: arguments::WinSharedQuery) -> Result {
     let peer = peer_of(args.rank);
-    let exposed = caller.rank.win_shared_query(caller.get(args.win)?, peer)?;
-    let address = match caller.process.state.borrow().windows.get(&args.win.0).map(|memory| &memory.owned) {
-        // The first rank that has any memory has it at the start.
-        Some(Owned::Shared { start, .. }) if peer == PROC_NULL => *start,
-        Some(Owned::Shared { start, ends }) => start + ends[peer] - exposed.memory.bytes() as u64,
-        _ => return Err(Stop::Invalid(c::ERR_RMA_FLAVOR)),
+    let win = caller.get(args.win)?;
+    let own = caller.rank.win_exposed(win)?;
+    let state = caller.process.state.borrow();
+    let memory = state.windows.get(&args.win.0).ok_or(Stop::Invalid(c::ERR_WIN))?;
+    let (index, size) = memory.member;
+    let (address, bytes, unit) = match &memory.owned {
+        _ if peer >= size && peer != PROC_NULL => return Err(Stop::Invalid(c::ERR_RANK)),
+        _ if own.flavor == Flavor::Dynamic => return Err(Stop::Invalid(c::ERR_RMA_FLAVOR)),
+        Owned::Shared { start, ends } => {
+            let theirs = caller.rank.win_shared_query(win, peer)?;
+            let bytes = theirs.memory.bytes();
+            // The first rank that has any memory has it at the start.
+            (if peer == PROC_NULL { *start } else { start + ends[peer] - bytes as u64 }, bytes, theirs.unit)
+        }
+        _ if peer == index || size == 1 => (memory.base, own.memory.bytes(), own.unit),
+        // No other rank's memory can be reached by loads and stores.
+        _ => (0, 0, own.unit),
     };
-    caller.put(args.size, exposed.memory.bytes() as i64)?;
-    caller.put_int(args.disp_unit, exposed.unit)?;
+    caller.put(args.size, bytes as i64)?;
+    caller.put_int(args.disp_unit, unit)?;
     caller.write(args.baseptr, &[address])
 }
 

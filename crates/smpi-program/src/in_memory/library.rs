@@ -210,6 +210,11 @@ impl Mpi {
                 self.run(function, &[left, left + right, variables.address(), variables.address() + 8]).await;
                 (vec![], operands.to_vec().split_off(right as usize))
             }
+            (Reply::Convert, [function, buffer, datatype, count, position, extra]) => {
+                let stored = self.array(payload);
+                let arguments = [buffer, datatype, count, stored.address(), position, extra];
+                (vec![self.run(function, &arguments).await], stored.to_vec())
+            }
             (Reply::Allocate | Reply::Map, [bytes, ..]) => {
                 (vec![self.memory().allocate(vec![0; bytes as usize]) as i64], vec![])
             }

@@ -125,10 +125,10 @@ async fn wrong_epochs(rank: &Rank, expect: &Expect) -> Result<()> {
 
     rank.win_fence(win).await?;
     put(rank.index())?;
-    expect.equal(rank.rput(data.buf(), cell(0, 0), win).map(drop), REFUSED);
+    rank.wait(&mut rank.rput(data.buf(), cell(rank.index(), 0), win)?).await?;
     expect.equal([rank.win_lock_all(win).await, rank.win_free(win).await], [REFUSED; 2]);
     rank.win_fence_last(win).await?;
-    expect.equal(put(0), REFUSED);
+    expect.equal([put(0), rank.rput(data.buf(), cell(0, 0), win).map(drop)], [REFUSED; 2]);
     rank.win_free(win).await
 }
 

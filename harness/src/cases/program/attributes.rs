@@ -67,6 +67,15 @@ async fn on_other_objects(mpi: &Mpi) {
     call!(mpi, Win_delete_attr(win, keyval));
     call!(mpi, Win_set_attr(win, keyval, 1000));
     call!(mpi, Win_free_keyval([keyval]));
+    let free_window = mpi.callback(async |mpi, [_, _, inner, ..]| {
+        call!(mpi, Win_free([inner as i32]));
+        SUCCESS
+    });
+    let [keyval] = call!(mpi, Win_create_keyval(0, free_window, OUT, 0));
+    let [inner] = call!(mpi, Win_create_dynamic(INFO_NULL, COMM_WORLD, OUT));
+    call!(mpi, Win_set_attr(win, keyval, inner));
+    call!(mpi, Win_delete_attr(win, keyval));
+    call!(mpi, Win_free_keyval([keyval]));
     call!(mpi, Win_free([win]));
     assert_eq!(deleted.to_vec(), [1111]);
 }

@@ -5,12 +5,14 @@ use smpi_leakcheck::Case;
 use smpi_program::in_memory::Mpi;
 
 use super::call::text_in;
+use super::sessions::take_value;
 use super::{IGNORE, OUT, case, duplicate};
 
 pub(super) fn cases() -> Vec<Case> {
     vec![
         case("groups", groups),
         case("communicators", communicators),
+        case("hinted_communicators", hinted),
         case("intercommunicators", intercommunicators),
         case("infos", infos),
     ]
@@ -66,6 +68,40 @@ async fn communicators(mpi: &Mpi) {
     assert_eq!(call!(mpi, Comm_get_name(comm, name, OUT)), [4]);
     assert_eq!(text_in(&name), "copy");
     call!(mpi, Group_free([group]));
+    call!(mpi, Comm_free([comm]));
+}
+
+/// Each rank has a host of its own.
+async fn hinted(mpi: &Mpi) {
+    let comm = duplicate(mpi).await;
+    call!(mpi, Comm_set_errhandler(comm, ERRORS_RETURN));
+    for (sort, key, value, size) in [
+        (COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "mpi_shared_memory", Some(1)),
+        (COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "socket", None),
+        (COMM_TYPE_RESOURCE_GUIDED, "mpi_hw_resource_type", "mpi_shared_memory", Some(1)),
+        (COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://WORLD", Some(3)),
+        (COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://SELF", Some(1)),
+        (COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://NOBODY", None),
+        (COMM_TYPE_HW_UNGUIDED, "colour", "green", Some(1)),
+    ] {
+        let [info] = call!(mpi, Info_create(OUT));
+        call!(mpi, Info_set(info, key, value));
+        let [part] = call!(mpi, Comm_split_type(comm, sort, 0, info, OUT));
+        call!(mpi, Info_free([info]));
+        assert_eq!(part == COMM_NULL, size.is_none());
+        if let Some(size) = size {
+            assert_eq!(call!(mpi, Comm_size(part, OUT)), [size]);
+            call!(mpi, Comm_free([part]));
+        }
+    }
+    assert_eq!(call!(mpi, Comm_split_type(COMM_SELF, COMM_TYPE_HW_UNGUIDED, 0, INFO_NULL, OUT)), [COMM_NULL]);
+    call!(mpi, Comm_split_type(comm, 99, 0, INFO_NULL, OUT) => ERR_ARG);
+
+    let [copy, request] = call!(mpi, Comm_idup_with_info(comm, INFO_ENV, OUT, OUT));
+    call!(mpi, Wait([request], IGNORE));
+    let [hints] = call!(mpi, Comm_get_info(copy, OUT));
+    assert_eq!(take_value(mpi, hints, "maxprocs").await, "3");
+    call!(mpi, Comm_free([copy]));
     call!(mpi, Comm_free([comm]));
 }
 

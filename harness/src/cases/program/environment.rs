@@ -5,6 +5,7 @@ use smpi_leakcheck::Case;
 use smpi_program::in_memory::Mpi;
 
 use super::call::{text_in, time};
+use super::sessions::take_value;
 use super::{IGNORE, OUT, case, duplicate, neighbors, single_case};
 
 pub(super) fn cases() -> Vec<Case> {
@@ -12,12 +13,8 @@ pub(super) fn cases() -> Vec<Case> {
         case("environment", environment),
         case("error_handlers", error_handlers),
         case("returned_errors", returned_errors),
-        single_case(
-            "error_codes",
-            "smpi/errors-are-fatal:no smpi/finalization-barrier:yes",
-            false,
-            error_codes,
-        ),
+        case("error_codes", error_codes),
+        single_case("interface", "smpi/errors-are-fatal:no smpi/finalization-barrier:yes", false, interface),
         single_case("abort", "smpi/errors-are-fatal:no", true, abort),
         single_case("fatal_error", "smpi/errors-are-fatal:yes", true, fatal_error),
     ]
@@ -101,8 +98,8 @@ async fn returned_errors(mpi: &Mpi) {
     assert_eq!(status.to_vec()[4], ERR_TRUNCATE);
 }
 
-/// MPI has no call that takes a code back, so this step cannot be repeated.
 async fn error_codes(mpi: &Mpi) {
+    call!(mpi, Comm_set_errhandler(COMM_WORLD, ERRORS_RETURN));
     let [class] = call!(mpi, Add_error_class(OUT));
     let [code] = call!(mpi, Add_error_code(class, OUT));
     call!(mpi, Add_error_string(code, "the solver diverged"));
@@ -111,6 +108,42 @@ async fn error_codes(mpi: &Mpi) {
     call!(mpi, Error_string(code, text, OUT));
     assert_eq!(text_in(&text), "the solver diverged");
     call!(mpi, Error_class(code + 1, OUT) => ERR_ARG);
+    assert_eq!(call!(mpi, Error_class(ERR_PROC_ABORTED, OUT)), [ERR_PROC_ABORTED]);
+
+    // The text goes first, then the code, then the class.
+    call!(mpi, Remove_error_class(class) => ERR_ARG);
+    call!(mpi, Remove_error_code(code) => ERR_ARG);
+    call!(mpi, Remove_error_string(code));
+    call!(mpi, Remove_error_string(code) => ERR_ARG);
+    call!(mpi, Remove_error_class(code) => ERR_ARG);
+    call!(mpi, Remove_error_code(code));
+    call!(mpi, Remove_error_code(class) => ERR_ARG);
+    call!(mpi, Remove_error_class(class));
+    call!(mpi, Error_class(class, OUT) => ERR_ARG);
+}
+
+async fn interface(mpi: &Mpi) {
+    let [info] = call!(mpi, Abi_get_info(OUT));
+    assert_eq!(take_value(mpi, info, "mpi_count_size").await, "8");
+    let [info] = call!(mpi, Abi_get_fortran_info(OUT));
+    call!(mpi, Abi_set_fortran_info(info) => ERR_ABI);
+    assert_eq!(take_value(mpi, info, "mpi_real16_supported").await, "true");
+    assert_eq!(call!(mpi, Abi_get_fortran_booleans(4, OUT, OUT, OUT)), [1, 0, 1]);
+    call!(mpi, Abi_get_fortran_booleans(3, OUT, OUT, OUT) => ERR_ARG);
+    call!(mpi, Abi_set_fortran_booleans(4, [-1], [0]) => ERR_ABI);
+
+    let name = mpi.string("");
+    call!(mpi, Comm_get_name(COMM_NULL, name, OUT));
+    assert_eq!(text_in(&name), "MPI_COMM_NULL");
+    call!(mpi, Win_get_name(WIN_NULL, name, OUT));
+    assert_eq!(text_in(&name), "MPI_WIN_NULL");
+    call!(mpi, Type_get_name(DATATYPE_NULL, name, OUT));
+    assert_eq!(text_in(&name), "MPI_DATATYPE_NULL");
+    call!(mpi, Type_get_name(X_BFLOAT16, name, OUT));
+    assert_eq!(text_in(&name), "MPIX_BFLOAT16");
+    assert_eq!(call!(mpi, Type_get_value_index(DOUBLE, INT, OUT)), [DOUBLE_INT]);
+    assert_eq!(call!(mpi, Type_get_value_index(INT, DOUBLE, OUT)), [DATATYPE_NULL]);
+    call!(mpi, Type_get_value_index(INT, DATATYPE_NULL, OUT) => ERR_TYPE);
 }
 
 async fn abort(mpi: &Mpi) {

@@ -1,4 +1,4 @@
-//! The point-to-point calls of MPI 4: partitions, exchanges that do not block, and flushes.
+//! The point-to-point calls of MPI 4: partitions, exchanges that do not block, and statuses that collect nothing.
 
 use smpi_calls::constants::*;
 use smpi_leakcheck::Case;
@@ -11,7 +11,7 @@ pub(super) fn cases() -> Vec<Case> {
         case("partitions", partitions),
         case("partition_errors", partition_errors),
         case("exchanges", exchanges),
-        case("flushes", flushes),
+        case("statuses_of_several", statuses),
     ]
 }
 
@@ -79,20 +79,39 @@ async fn exchanges(mpi: &Mpi) {
     call!(mpi, Comm_disconnect([comm]));
 }
 
-async fn flushes(mpi: &Mpi) {
-    const AUTOMATIC: i32 = -2;
+/// The first two receives complete, the second with an error, and the third is cancelled in the end.
+async fn statuses(mpi: &Mpi) {
     let (left, right) = neighbors(mpi);
-    call!(mpi, Buffer_attach(AUTOMATIC, 0));
-    for tag in 0..2 {
-        call!(mpi, Bsend([mpi.rank()], 1, INT, right, tag, COMM_WORLD));
+    let comm = duplicate(mpi).await;
+    call!(mpi, Comm_set_errhandler(comm, ERRORS_RETURN));
+    let got = mpi.array(&[-1; 3]);
+    let mut handles = [REQUEST_NULL; 4];
+    for tag in 1..4 {
+        let place = got.address() + 4 * i64::from(tag - 1);
+        [handles[tag as usize]] = call!(mpi, Irecv(place, 1, INT, left, tag, comm, OUT));
     }
-    let [flush] = call!(mpi, Buffer_iflush(OUT));
-    assert_eq!(call!(mpi, Request_get_status(flush, OUT, IGNORE)), [0]);
-    call!(mpi, Barrier(COMM_WORLD));
-    for tag in 0..2 {
-        assert_eq!(call!(mpi, Recv(OUT, 1, INT, left, tag, COMM_WORLD, IGNORE)), [left]);
-    }
-    call!(mpi, Wait([flush], IGNORE));
-    call!(mpi, Buffer_flush());
-    assert_eq!(call!(mpi, Buffer_detach(OUT, OUT)), [AUTOMATIC, 0]);
+    let (requests, indices, statuses) = (mpi.array(&handles), mpi.array(&[-1; 4]), mpi.array(&[0; 20]));
+    assert_eq!(call!(mpi, Request_get_status_any(1, requests, OUT, OUT, IGNORE)), [UNDEFINED, 1]);
+    assert_eq!(call!(mpi, Request_get_status_some(1, requests, OUT, indices, IGNORE)), [UNDEFINED]);
+    assert_eq!(call!(mpi, Request_get_status_some(4, requests, OUT, indices, IGNORE)), [0]);
+    call!(mpi, Barrier(comm));
+
+    call!(mpi, Send([7], 1, INT, right, 1, comm));
+    while call!(mpi, Request_get_status_all(2, requests, OUT, statuses)) == [0] {}
+    assert_eq!(statuses.to_vec()[..10], [0, 0, ANY_SOURCE, ANY_TAG, 0, 4, 0, left, 1, 0]);
+    assert_eq!(call!(mpi, Request_get_status_any(4, requests, OUT, OUT, IGNORE)), [1, 1]);
+    assert_eq!(call!(mpi, Request_get_status_all(4, requests, OUT, IGNORE)), [0]);
+    call!(mpi, Barrier(comm));
+
+    call!(mpi, Ssend([8, 9], 2, INT, right, 2, comm));
+    call!(mpi, Barrier(comm));
+    assert_eq!(
+        call!(mpi, Request_get_status_some(4, requests, OUT, indices, statuses) => ERR_IN_STATUS),
+        [2]
+    );
+    assert_eq!((&indices.to_vec()[..2], statuses.to_vec()[9]), (&[1, 2][..], ERR_TRUNCATE));
+    assert_eq!(requests.to_vec(), handles);
+    call!(mpi, Cancel([handles[3]]));
+    call!(mpi, Waitall(4, requests, statuses) => ERR_IN_STATUS);
+    call!(mpi, Comm_free([comm]));
 }

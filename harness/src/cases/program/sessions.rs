@@ -22,6 +22,14 @@ async fn sessions(mpi: &Mpi) {
     assert_eq!((&*text_in(&name), length.to_vec()), ("mpi://WORLD", vec![12]));
     let [info] = call!(mpi, Session_get_pset_info(session, name, OUT));
     assert_eq!(take_value(mpi, info, "mpi_size").await, "3");
+    let [hints] = call!(mpi, Info_create(OUT));
+    for key in ["thread_level", "colour"] {
+        call!(mpi, Info_set(hints, key, "green"));
+    }
+    call!(mpi, Session_set_info(session, hints));
+    call!(mpi, Info_free([hints]));
+    let [info] = call!(mpi, Session_get_info(session, OUT));
+    assert_eq!(take_value(mpi, info, "colour").await, "green");
     let [info] = call!(mpi, Session_get_info(session, OUT));
     assert_eq!(take_value(mpi, info, "thread_level").await, "MPI_THREAD_SERIALIZED");
 
@@ -77,7 +85,7 @@ async fn later_infos(mpi: &Mpi) {
 }
 
 /// The value of a key of `info`, which is then freed.
-async fn take_value(mpi: &Mpi, info: i32, key: &str) -> String {
+pub(super) async fn take_value(mpi: &Mpi, info: i32, key: &str) -> String {
     let value = mpi.string("");
     assert_eq!(call!(mpi, Info_get_string(info, key, [64], value, OUT)), [1]);
     call!(mpi, Info_free([info]));

@@ -52,6 +52,11 @@ async fn active_target(mpi: &Mpi) {
     call!(mpi, Put(own, 1, INT, right, 0, 1, INT, win));
     call!(mpi, Win_fence(MODE_NOSUCCEED, win));
     assert_eq!(exposed.to_vec(), [left, 100]);
+    assert_eq!(
+        call!(mpi, Win_shared_query(win, mpi.rank(), OUT, OUT, OUT)),
+        [8, 4, exposed.address() as i32]
+    );
+    assert_eq!(call!(mpi, Win_shared_query(win, right, OUT, OUT, OUT)), [0, 4, 0]);
 
     let [group] = call!(mpi, Win_get_group(win, OUT));
     for is_polled in [false, true] {

@@ -34,7 +34,7 @@ impl Rank {
     /// `MPI_Comm_idup`. Attributes are copied at once, and the duplicate can be used once the request is complete.
     #[track_caller]
     pub fn comm_idup(&self, comm: Comm) -> Result<(Comm, Request)> {
-        self.call_unborrowed(&"MPI_Comm_idup", comm, || self.at_once(self.start_duplicate(comm)))
+        self.call_unborrowed(&"MPI_Comm_idup", comm, || self.at_once(self.start_duplicate(comm, None)))
     }
 
     /// `MPI_Comm_split`. A rank with no colour gets `None`. Ranks are ordered by `key`, then as in `comm`.
@@ -142,8 +142,9 @@ impl Rank {
         world.add_remote_group(child, alike.without(&local)).map(|()| Some(child))
     }
 
-    async fn start_duplicate(&self, comm: Comm) -> Result<(Comm, Request)> {
-        let hints = self.state().hints_of(Subject::Comm(comm))?;
+    async fn start_duplicate(&self, comm: Comm, info: Option<Info>) -> Result<(Comm, Request)> {
+        let inherited = self.state().hints_of(Subject::Comm(comm))?;
+        let hints = info.map_or(Ok(inherited), |info| self.state().hints_in(info))?;
         let provisional = self.state().new_context();
         let copy = self.duplicate(comm, provisional, hints).await;
         // The other ranks count on this one, even if a callback has failed.
@@ -188,9 +189,9 @@ impl Rank {
 }
 
 impl FrontEnd<'_> {
-    /// As [`Rank::comm_idup`], but the callbacks may block.
-    pub async fn comm_idup(&self, comm: Comm) -> Result<(Comm, Request)> {
-        self.0.call_with_callbacks(&"MPI_Comm_idup", comm, self.0.start_duplicate(comm)).await
+    /// As [`Rank::comm_idup`], but the callbacks may block. With `info`, it is `MPI_Comm_idup_with_info`.
+    pub async fn comm_idup(&self, comm: Comm, info: Option<Info>) -> Result<(Comm, Request)> {
+        self.0.call_with_callbacks(&"MPI_Comm_idup", comm, self.0.start_duplicate(comm, info)).await
     }
 }
 

@@ -50,7 +50,7 @@ macro_rules! calls {
             self.call(&$mpi, win, |world| world.operate($given, win))
         }
 
-        #[doc = concat!("`", $mpi_request, "`: [`Rank::", stringify!($name), "`] under a lock, with a request to collect.")]
+        #[doc = concat!("`", $mpi_request, "`: [`Rank::", stringify!($name), "`], with a request to collect.")]
         #[track_caller]
         pub fn $with_request(&self, $($parameter: $type,)* win: Win) -> Result<Request> {
             self.call(&$mpi_request, win, |world| world.operate_with_request($given, win))
@@ -123,8 +123,8 @@ impl World {
 
     fn operate_with_request(&mut self, given: Given, win: Win) -> Result<Request> {
         let prepared = self.prepare(given, win)?;
-        let window = self.window(win)?;
-        let comm = window.has_locked(given.target.rank).then_some(window.comm).ok_or(Error::RmaSync)?;
+        // MPI asks for a lock here, but MPICH and Open MPI take any epoch.
+        let comm = self.window(win)?.comm;
         let (request, id) =
             self.create_request(Operation::Collective, Buf::NULL, None, comm, Holder::Program)?;
         self.carry_out(prepared, given, win, Some(id)).map(|()| request)

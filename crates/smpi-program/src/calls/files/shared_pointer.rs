@@ -3,10 +3,10 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use smpi_calls::{Buffer, constants as c};
+use smpi_calls::constants as c;
 use smpi_core::{Buf, Comm, Op};
 
-use super::OpenFile;
+use super::{Data, OpenFile};
 use crate::caller::{Caller, Result, Stop};
 
 /// Gives every rank of a new file the pointer of its first.
@@ -24,17 +24,17 @@ pub(super) async fn share(caller: &Caller<'_>, comm: Comm, position: u64) -> Res
     pointer.ok_or(Stop::Invalid(c::ERR_INTERN))
 }
 
-/// Moves the pointer past `buffer`, and returns where it was.
-pub(super) fn take(caller: &Caller, file: &OpenFile, buffer: Buffer) -> Result<i64> {
+/// Moves the pointer past `data`, and returns where it was.
+pub(super) fn take(file: &OpenFile, data: &Data) -> i64 {
     let start = file.shared_position.get();
-    file.shared_position.set(start.saturating_add(elements(caller, file, buffer)?));
-    Ok(start as i64)
+    file.shared_position.set(start.saturating_add(file.elements_in(data.stored_bytes)));
+    start as i64
 }
 
 /// The same for all ranks together, in their order.
-pub(super) async fn take_in_order(caller: &Caller<'_>, file: &OpenFile, buffer: Buffer) -> Result<i64> {
+pub(super) async fn take_in_order(caller: &Caller<'_>, file: &OpenFile, data: &Data) -> Result<i64> {
     let rank = caller.rank;
-    let own = elements(caller, file, buffer)?;
+    let own = file.elements_in(data.stored_bytes);
     let [through_own, total] = [(); 2].map(|()| rank.array(&[own]));
     rank.scan(Buf::IN_PLACE, through_own.buf(), Op::SUM, file.comm).await?;
     rank.allreduce(Buf::IN_PLACE, total.buf(), Op::SUM, file.comm).await?;
@@ -62,8 +62,4 @@ pub(super) async fn update(
     }
     rank.barrier(file.comm).await?;
     next.map(|_| current)
-}
-
-fn elements(caller: &Caller, file: &OpenFile, buffer: Buffer) -> Result<u64> {
-    Ok(caller.buf(buffer)?.bytes() as u64 / file.view.element.size)
 }

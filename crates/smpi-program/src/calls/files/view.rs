@@ -4,74 +4,87 @@ use smpi_calls::{Pointer, constants as c, handle};
 use smpi_core::Datatype;
 use smpi_core::front_end::FrontEnd;
 
+use super::representation::Representation;
 use crate::caller::{Caller, Result, Stop};
-use crate::objects::Handle;
+use crate::calls::datatypes::Recipe;
 
 pub(super) struct View {
     pub(super) displacement: u64,
     pub(super) element: TypeMap,
     pub(super) tile: TypeMap,
+    pub(super) representation: Representation,
 }
 
-/// What is left of a datatype that the program may free.
+/// A datatype as it lies in a file. The program may free the original.
 pub(super) struct TypeMap {
-    predefined: Option<i32>,
+    recipe: Recipe,
     runs: Vec<(i64, usize)>,
     /// How much data comes before each run.
     before: Vec<u64>,
-    bounds: (i64, i64),
+    pub(super) bounds: (i64, i64),
     pub(super) size: u64,
 }
 
 impl TypeMap {
-    pub(super) fn of(caller: &Caller, datatype: Datatype) -> Result<TypeMap> {
-        if datatype == Datatype::NULL {
-            return Err(Stop::Invalid(c::ERR_TYPE));
-        }
-        let runs = FrontEnd(caller.rank).runs(datatype)?;
-        let bounds = caller.rank.type_get_extent(datatype)?;
-        Ok(TypeMap::new(datatype.as_predefined(caller.rank, caller.process), runs, bounds))
+    pub(super) async fn of(
+        caller: &Caller<'_>,
+        datatype: Datatype,
+        representation: &Representation,
+    ) -> Result<TypeMap> {
+        let recipe = Recipe::of(caller, datatype)?;
+        let Some(sizes) = representation.sizes(caller, &recipe).await? else {
+            return TypeMap::new(caller, recipe, datatype);
+        };
+        // So displacements in elements change with the sizes, and those in bytes do not.
+        let stored = recipe
+            .build(caller, &|handle| Ok(caller.rank.type_contiguous(sizes[&handle], Datatype::BYTE)?))?;
+        let map = TypeMap::new(caller, recipe, stored);
+        caller.rank.type_free(stored)?;
+        map
     }
 
-    fn new(predefined: Option<i32>, runs: Vec<(i64, usize)>, bounds: (i64, i64)) -> TypeMap {
+    fn new(caller: &Caller, recipe: Recipe, stored: Datatype) -> Result<TypeMap> {
+        let runs = FrontEnd(caller.rank).runs(stored)?;
+        let bounds = caller.rank.type_get_extent(stored)?;
         let mut size = 0;
         let mut before = Vec::new();
         for &(_, length) in &runs {
             before.push(size);
             size += length as u64;
         }
-        TypeMap { predefined, runs, before, bounds, size }
+        Ok(TypeMap { recipe, runs, before, bounds, size })
     }
 
-    /// Gives the program a datatype with the same bytes.
+    /// Gives the program a datatype like the original.
     pub(super) fn give(&self, caller: &Caller, to: Pointer<handle::Datatype>) -> Result {
-        if let Some(handle) = self.predefined {
-            return caller.put_handle(to, handle);
-        }
-        let rank = caller.rank;
-        let blocks = Vec::from_iter(self.runs.iter().map(|&(start, length)| (length, start)));
-        let bytes = rank.type_create_hindexed(&blocks, caller.look_up(c::BYTE)?)?;
-        let datatype = rank.type_create_resized(bytes, self.bounds.0, self.bounds.1);
-        rank.type_free(bytes)?;
-        rank.type_commit(datatype?)?;
-        caller.create(to, datatype?)
+        let datatype = self.recipe.build(caller, &|handle| caller.look_up(handle))?;
+        caller.rank.type_commit(datatype)?;
+        caller.create(to, datatype)
     }
 }
 
 impl View {
     /// Every byte, in order.
-    pub(super) fn whole(caller: &Caller) -> Result<View> {
-        Ok(View {
-            displacement: 0,
-            element: TypeMap::of(caller, caller.look_up(c::BYTE)?)?,
-            tile: TypeMap::of(caller, caller.look_up(c::BYTE)?)?,
-        })
+    pub(super) async fn whole(caller: &Caller<'_>) -> Result<View> {
+        let byte = caller.look_up(c::BYTE)?;
+        View::new(caller, [byte; 2], Representation::NATIVE).await
     }
 
-    pub(super) fn new(displacement: u64, element: TypeMap, tile: TypeMap) -> Result<View> {
+    /// It starts at the file's first byte.
+    pub(super) async fn new(
+        caller: &Caller<'_>,
+        [element, tile]: [Datatype; 2],
+        representation: Representation,
+    ) -> Result<View> {
+        let element = TypeMap::of(caller, element, &representation).await?;
+        let tile = TypeMap::of(caller, tile, &representation).await?;
         let goes_forward = tile.size == 0 || (tile.bounds.1 > 0 && tile.runs.iter().all(|run| run.0 >= 0));
         let is_valid = element.size > 0 && tile.size.is_multiple_of(element.size) && goes_forward;
-        if is_valid { Ok(View { displacement, element, tile }) } else { Err(Stop::Invalid(c::ERR_TYPE)) }
+        if is_valid {
+            Ok(View { displacement: 0, element, tile, representation })
+        } else {
+            Err(Stop::Invalid(c::ERR_TYPE))
+        }
     }
 
     /// The offsets and lengths in the file of `bytes` visible bytes, after the first `skipped`.
