@@ -9,7 +9,6 @@
 #include <string.h>
 
 struct smpi_abi smpi_abi;
-static void *library;
 static int is_found;
 
 #define POSITION(name, ...) AT_##name,
@@ -23,33 +22,36 @@ static const struct predefined {
 } predefined[] = {SMPI_PREDEFINED(ROW)};
 static smpi_word values[SMPI_LENGTH(predefined)];
 
-/* An executable has its own copy of the data that it uses, and the library then uses that too. */
-static smpi_word address_of(const char *name)
+static enum smpi_interface interface_of(void *library, const char *path)
 {
-    void *address = dlsym(RTLD_DEFAULT, name);
-    return (smpi_word)(address ? address : dlsym(library, name));
+    /* The standard fixes this name. The library may be a layer over one with another interface. */
+    if (!strncmp(basename(path), "libmpi_abi", strlen("libmpi_abi")))
+        return SMPI_STANDARD;
+    if (dlsym(library, "ompi_mpi_comm_world"))
+        return SMPI_OPEN_MPI;
+    if (!dlsym(library, "MPIR_Dup_fn"))
+        smpi_refuse("this MPI has neither MPICH's binary interface, nor Open MPI's, nor the standard one", path);
+    return SMPI_MPICH;
 }
 
 static void identify(void)
 {
     smpi_start_late();
     Dl_info file;
+    void *library;
     smpi_busy++;
     if (!smpi_in_mpi || !dladdr(smpi_in_mpi, &file) || !(library = dlopen(file.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
         smpi_refuse("the program calls MPI, but has loaded no MPI library", "link it to MPI's shared library");
-    /* The standard fixes this name. The library may be a layer over one with another interface. */
-    int is_standard = !strncmp(basename(file.dli_fname), "libmpi_abi", strlen("libmpi_abi"));
-    if (is_standard)
-        smpi_abi = (struct smpi_abi)SMPI_STANDARD_ABI;
-    else if (dlsym(library, "ompi_mpi_comm_world"))
-        smpi_abi = (struct smpi_abi)SMPI_OPEN_MPI_ABI;
-    else if (dlsym(library, "MPIR_Dup_fn"))
-        smpi_abi = (struct smpi_abi)SMPI_MPICH_ABI;
-    else
-        smpi_refuse("this MPI has neither MPICH's binary interface, nor Open MPI's, nor the standard one", file.dli_fname);
-    smpi_abi.is_simulator = dlsym(library, "smpi_simulator") != NULL;
+    static const struct smpi_abi abis[] = {[SMPI_MPICH] = SMPI_MPICH_ABI, [SMPI_OPEN_MPI] = SMPI_OPEN_MPI_ABI, [SMPI_STANDARD] = SMPI_STANDARD_ABI};
+    int is_simulator = smpi_abi.is_simulator = dlsym(library, "smpi_simulator") != NULL;
+    enum smpi_interface interface = is_simulator ? smpi_probe_interface() : interface_of(library, file.dli_fname);
+    smpi_abi = abis[interface];
+    smpi_abi.is_simulator = is_simulator;
+    /* An executable comes first with its own copy of the data that it uses, and the library then uses that too. */
     for (const struct predefined *handle = predefined; handle < predefined + SMPI_LENGTH(predefined); handle++)
-        values[handle - predefined] = smpi_abi.is_open_mpi ? address_of(handle->in_open_mpi) : is_standard ? handle->in_standard : handle->in_mpich;
+        values[handle - predefined] = interface == SMPI_OPEN_MPI   ? smpi_definition_of(handle->in_open_mpi).address
+                                      : interface == SMPI_STANDARD ? handle->in_standard
+                                                                   : handle->in_mpich;
     smpi_abi.world = values[AT_MPI_COMM_WORLD];
     smpi_abi.self = values[AT_MPI_COMM_SELF];
     smpi_abi.file_null = values[AT_MPI_FILE_NULL];

@@ -159,8 +159,10 @@ SMPI_SELDOM void smpi_take_back(struct smpi_holder freed, smpi_word variable)
 }
 
 /* Whether the simulator has given out `handle`, which is not live, however long ago. */
-static int was_simulated(enum smpi_kind kind, uint32_t handle)
+static int was_simulated(enum smpi_kind kind, smpi_word word)
 {
+    /* Those that Open MPI's interface predefines are addresses, with anything in their lower half. */
+    uint32_t handle = smpi_abi.is_open_mpi && word >> 32 ? 0 : word;
     uint32_t first = (highest_simulated[kind] >> SIMULATED_NUMBER_BITS << SIMULATED_NUMBER_BITS) + FIRST_SIMULATED_NUMBER;
     return kind != SMPI_KIND_MEMORY && kind != SMPI_KIND_TOOL && handle >> 31 && first <= handle && handle <= highest_simulated[kind];
 }

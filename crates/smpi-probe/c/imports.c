@@ -129,6 +129,8 @@ static void adjust_module(const struct dl_phdr_info *module)
         latest_mpi = table.symbols;
         return;
     }
+    if (smpi_abi.is_simulator)
+        smpi_note_linkage(&table);
     for (int is_call = 0; is_call <= 1; is_call++) {
         const ElfW(Rela) *relocations = table.relocations[is_call].start;
         for (size_t index = 0; index < table.relocations[is_call].bytes / sizeof *relocations; index++)

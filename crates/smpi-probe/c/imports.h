@@ -2,6 +2,7 @@
 #ifndef SMPI_IMPORTS_H
 #define SMPI_IMPORTS_H
 
+#include "smpi_probe.h"
 #include "stacks.h"
 
 #pragma GCC visibility push(hidden)
@@ -10,6 +11,7 @@
 
 struct smpi_symbols {
     const struct dl_phdr_info *module;
+    const ElfW(Dyn) *dynamic;
     ElfW(Sym) *symbols;
     const char *names;
     const uint32_t *gnu_hash, *hash;
@@ -34,6 +36,9 @@ int smpi_is_stand_in(const struct smpi_symbols *table);
 
 /* Makes some bytes of a module writable, or as they were. Returns whether it could. */
 int smpi_set_writable(const struct dl_phdr_info *module, const void *start, size_t bytes, int is_writable);
+
+/* linkage.c ends the process if the module needs another MPI than the rest. */
+void smpi_note_linkage(const struct smpi_symbols *table);
 
 /* imports.c adjusts each module as it is loaded. This makes up for that where a profiler has taken its hook. */
 void smpi_adjust_all_imports(void);

@@ -10,6 +10,11 @@
  * Returns 0, or an errno value. */
 SMPI_FROM_PROBE int smpi_probe_attach(const char *path, void (*last_words)(int signal, void *address));
 
+enum smpi_interface { SMPI_MPICH, SMPI_OPEN_MPI, SMPI_STANDARD };
+
+/* The binary interface that the program is linked to. It may change until the first call that takes a handle or starts MPI. */
+SMPI_FROM_PROBE enum smpi_interface smpi_probe_interface(void);
+
 /* The number that the record has for the caller's stack. */
 SMPI_FROM_PROBE uint32_t smpi_probe_stack(void);
 

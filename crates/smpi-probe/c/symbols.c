@@ -11,7 +11,7 @@ struct smpi_symbols smpi_symbols_of(const struct dl_phdr_info *module)
     const ElfW(Dyn) *entry = NULL;
     for (const ElfW(Phdr) *part = module->dlpi_phdr; part < module->dlpi_phdr + module->dlpi_phnum; part++)
         if (part->p_type == PT_DYNAMIC)
-            entry = (const void *)(module->dlpi_addr + part->p_vaddr);
+            entry = table.dynamic = (const void *)(module->dlpi_addr + part->p_vaddr);
     for (; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader adds the base only where it can write. */
         void *address = (void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < module->dlpi_addr ? module->dlpi_addr : 0));

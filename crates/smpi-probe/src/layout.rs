@@ -459,6 +459,7 @@ pub(crate) const LAYER_NAMES: &[(Layer, Match, &[&str])] = &[
     (Layer::MpiBinding, Match::Library, &["libmpifort_", "libmpichcxx_", "libmpi_ilp64."]),
     (Layer::Mpi, Match::Library, &["libmpi.", "libmpich.", "libopen-pal.", "libopen-rte.", "libpmix."]),
     (Layer::Mpi, Match::Library, &["libmca_", "mca_", "libmpi_abi.", "libopen_mpi.", "libsmpi_stubs."]),
+    (Layer::Mpi, Match::Library, &["libsmpi_forward."]),
     (Layer::Libc, Match::Library, &["libc.", "libc-", "libm.", "libm-", "libdl.", "libdl-"]),
     (Layer::Libc, Match::Library, &["libpthread.", "libpthread-"]),
     (Layer::CppRuntime, Match::Library, &["libstdc++.", "libc++.", "libc++abi.", "libgcc_s."]),

@@ -24,7 +24,7 @@ pub use judge::{Judge, Verdicts};
 pub use layout::{NO_MISUSE_VARIABLE, Phase, SIZE_VARIABLES, TEST_VARIABLES};
 pub use meter::{Levels, Meter};
 pub use record::{Ending, Outline, Record, Start};
-pub use stacks::{Sources, copy_name, is_installed};
+pub use stacks::{Sources, copy_name, is_installed, libraries_of};
 
 /// The variable that tells a probe where to leave its record when its MPI has started.
 pub const FOLDER_VARIABLE: &str = "SMPI_RECORD_FOLDER";

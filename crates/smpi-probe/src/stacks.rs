@@ -18,6 +18,7 @@ pub use self::modules::copy_name;
 pub use self::ownership::is_installed;
 use self::ownership::{Ownership, Project, is_language_header};
 pub(crate) use self::source::SourceTexts;
+pub use self::symbols::libraries_of;
 use crate::layout::Layer;
 use crate::record::{Address, Record};
 

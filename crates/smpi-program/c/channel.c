@@ -1,7 +1,6 @@
 /* The rank's side of a call: the queue of calls, and the callbacks that it runs while it waits. */
 #include "lanes.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -337,12 +336,8 @@ void smpi_connect(void)
     is_connected = 1;
     /* The simulator reads and writes this process's buffers, and may not be its parent. */
     prctl(PR_SET_PTRACER, simulator);
-    /* An interpreter loads its MPI privately, where no symbol shows it. */
-    int has_other_abi = dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") || dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD) ||
-                        dlopen("libmpi_abi.so.1", RTLD_LAZY | RTLD_NOLOAD);
-    dlerror();
     int error = smpi_probe_attach(record, report_crash);
     /* Room for the values that predefined attributes point to. */
     static int attributes[16];
-    smpi_call(SMPI_HELLO, SMPI_ARGUMENTS(getpid(), error, has_other_abi, (int64_t)attributes, (int64_t)MPI_UNWEIGHTED));
+    smpi_call(SMPI_HELLO, SMPI_ARGUMENTS(getpid(), error, (int64_t)attributes, (int64_t)MPI_UNWEIGHTED));
 }

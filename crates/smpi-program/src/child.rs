@@ -33,7 +33,6 @@ use self::memory::RemoteMemory;
 use self::output::Output;
 use crate::Program;
 use crate::link::{Disconnected, Link, Received, Wait};
-use crate::toolchain::{PRELOADED, STUBS};
 use crate::wire::{Hello, Reply};
 
 /// How often a wait for a rank looks at the clock, and at what the rank is doing.
@@ -327,10 +326,6 @@ impl Link for Child {
         let earlier = self.memory.pid.replace((hello.pid > 0).then(|| Pid::from_raw(hello.pid)));
         let cause = if earlier.is_some() {
             format!("`{name}` starts more than one MPI program in a rank")
-        } else if hello.has_other_abi {
-            format!(
-                "`{name}` is linked to Open MPI or to libmpi_abi; build it with `smpi cc`, or use `smpi watch`"
-            )
         } else if hello.record_error != 0 {
             format!(
                 "cannot write {}: {}",
@@ -425,12 +420,9 @@ fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command>
             rest.into_iter().fold(first, |first, rest| OsString::from_iter([first, ":".into(), rest])),
         )
     };
+    let preload = launched.toolchain.preload_for(command.get_program());
     command.args(arguments).envs([
-        // Our library stands in for MPICH's, whatever the program's run path says, and the probe in front of it.
-        (
-            "LD_PRELOAD".into(),
-            smpi_probe::preload(format!("{}:{PRELOADED}:{STUBS}", smpi_probe::LIBRARY_NAME).into()),
-        ),
+        ("LD_PRELOAD".into(), preload),
         in_front("LD_LIBRARY_PATH", launched.toolchain.prefix().join("lib").into()),
         in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
     ]);

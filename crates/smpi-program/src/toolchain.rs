@@ -1,19 +1,25 @@
 //! A folder laid out like an installed MPI, and the compiler commands that use it.
 
+use std::cell::RefCell;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs, io};
 
+use rustc_hash::FxHashMap;
 use smpi_probe::cache;
 
 /// The forwarding library's own name, which no other MPI's folder can have.
-pub(crate) const PRELOADED: &str = "libsmpi_forward.so";
+const FORWARD: &str = "libsmpi_forward.so";
 /// The functions that it lacks, for binaries that were linked to a real MPI. Nothing is linked to this one.
-pub(crate) const STUBS: &str = "libsmpi_stubs.so";
-/// The names under which it is linked and loaded. Debian's MPICH has the second, and other builds the third.
-const LIBRARY_NAMES: [&str; 4] = ["libmpi.so", "libmpich.so.12", "libmpi.so.12", "libmpich.so"];
+const STUBS: &str = "libsmpi_stubs.so";
+/// What stands in for Open MPI's library and does the standard ABI's work too, and what only has the latter's name.
+const TRANSLATION: [&str; 2] = ["libsmpi_translation.so", "libsmpi_standard.so"];
+/// The names under which the forwarding library is loaded. Debian's MPICH has the first, and other builds the second.
+const MPICH_NAMES: [&str; 2] = ["libmpich.so.12", "libmpi.so.12"];
+/// Those under which it is linked.
+const LINKED_NAMES: [&str; 2] = ["libmpi.so", "libmpich.so"];
 /// The program's own calls of these go to `c/clocks.c`.
 const CLOCK_FUNCTIONS: [&str; 6] = [
     "clock_gettime",
@@ -40,11 +46,13 @@ Version: 5.0
 Cflags: -I${prefix}/include -g -fno-optimize-sibling-calls
 Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lmpi
 ";
-const FILES: [(&str, &[u8]); 5] = [
+const FILES: [(&str, &[u8]); 7] = [
     ("include/mpi.h", include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"))),
     ("include/smpi_check.h", include_bytes!("../c/smpi_check.h")),
     ("lib/libsmpi_forward.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_forward.so"))),
     ("lib/libsmpi_stubs.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_stubs.so"))),
+    ("lib/libsmpi_translation.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_translation.so"))),
+    ("lib/libsmpi_standard.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_standard.so"))),
     ("lib/libsmpi_probe.so", smpi_probe::LIBRARY),
 ];
 
@@ -52,6 +60,8 @@ const FILES: [(&str, &[u8]); 5] = [
 #[derive(Clone)]
 pub struct Toolchain {
     prefix: PathBuf,
+    /// By executable, whether that is linked to MPICH's library, which all its ranks would find out again.
+    is_for_mpich: RefCell<FxHashMap<OsString, bool>>,
 }
 
 /// The language of a compiler.
@@ -72,7 +82,8 @@ impl Toolchain {
                 .iter()
                 .try_for_each(|name| fs::create_dir(prefix.join(name)))?;
             FILES.iter().try_for_each(|(path, bytes)| fs::write(prefix.join(path), bytes))?;
-            LIBRARY_NAMES.iter().try_for_each(|name| symlink(PRELOADED, prefix.join("lib").join(name)))?;
+            let mut names = MPICH_NAMES.iter().chain(&LINKED_NAMES);
+            names.try_for_each(|name| symlink(FORWARD, prefix.join("lib").join(name)))?;
             PACKAGE_NAMES
                 .iter()
                 .try_for_each(|name| fs::write(prefix.join(format!("lib/pkgconfig/{name}.pc")), PACKAGE))?;
@@ -80,12 +91,25 @@ impl Toolchain {
                 .iter()
                 .try_for_each(|(name, command)| write_wrapper(&prefix.join("bin").join(name), smpi, command))
         })?;
-        Ok(Toolchain { prefix })
+        Ok(Toolchain { prefix, is_for_mpich: RefCell::default() })
     }
 
     /// The folder that holds `bin`, `include` and `lib`.
     pub fn prefix(&self) -> &Path {
         &self.prefix
+    }
+
+    /// `LD_PRELOAD` for a rank that runs `program`. Our libraries stand in for its MPI's, whatever its run path says.
+    pub(crate) fn preload_for(&self, program: &OsStr) -> OsString {
+        let mut known = self.is_for_mpich.borrow_mut();
+        let is_for_mpich = known.entry(program.to_owned()).or_insert_with(|| {
+            let needed = which::which(program).map(|path| smpi_probe::libraries_of(&path));
+            needed.unwrap_or_default().iter().any(|name| MPICH_NAMES.contains(&&**name))
+        });
+        // Any other program may load Open MPI's library at any time, as an interpreter does.
+        let translation: &[&str] = if *is_for_mpich { &[] } else { &TRANSLATION };
+        let libraries = [&[smpi_probe::LIBRARY_NAME], translation, &[FORWARD, STUBS]].concat();
+        smpi_probe::preload(libraries.join(":").into())
     }
 
     /// The compiler with `arguments`, and with what an MPI program needs besides.

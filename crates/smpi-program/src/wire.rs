@@ -33,7 +33,6 @@ pub(crate) struct Hello {
     pub(crate) pid: i32,
     /// The `errno` from opening its record, or 0.
     pub(crate) record_error: i32,
-    pub(crate) has_other_abi: bool,
     /// The address of sixteen spare `int`s.
     pub(crate) attribute_room: u64,
     /// `MPI_UNWEIGHTED`.
@@ -99,11 +98,10 @@ impl<'a> Packet<'a> {
 
 impl Hello {
     pub(crate) fn of(packet: &Packet) -> Hello {
-        let [pid, record_error, has_other_abi, attribute_room, unweighted, ..] = packet.arguments;
+        let [pid, record_error, attribute_room, unweighted, ..] = packet.arguments;
         Hello {
             pid: pid as i32,
             record_error: record_error as i32,
-            has_other_abi: has_other_abi != 0,
             attribute_room: attribute_room as u64,
             unweighted: unweighted as u64,
         }

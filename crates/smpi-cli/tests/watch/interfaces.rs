@@ -15,13 +15,10 @@ pub const WITH_FORTRAN: &[Test] = tests![fortrans_callbacks_have_handles needs "
 pub const WITH_SESSIONS: &[Test] = tests![sessions_need_no_init];
 pub const WITH_MPI_5: &[Test] = tests![the_latest_calls_create_and_free, a_session_must_end];
 pub const WITH_OWN_PYTHON: &[Test] = tests![a_script_runs_on_its_own_mpi4py];
-/// For MPICH 5, whose binaries the simulator runs too.
-pub const ALSO_SIMULATED: &[Test] = tests![
-    later_calls_are_the_same_when_simulated,
-    fortran_is_the_same_when_simulated needs "gfortran",
-    a_script_is_simulated_with_its_lines,
-    the_simulators_constants_are_the_same,
-];
+pub const CALLS_SIMULATED: &[Test] = tests![later_calls_are_the_same_when_simulated];
+pub const ON_MPICH_5: &[Test] =
+    tests![fortran_is_the_same_when_simulated needs "gfortran", the_simulators_constants_are_the_same];
+pub const SCRIPT_SIMULATED: &[Test] = tests![a_script_is_simulated_with_its_lines];
 pub const ON_MPICH: &[Test] = tests![an_unknown_function_is_named_and_causes_no_misuse];
 
 fn a_function_that_the_mpi_lacks_looks_absent(job: &Job) {

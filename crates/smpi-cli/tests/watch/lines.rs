@@ -17,7 +17,6 @@ pub const TESTS: &[Test] = tests![
 pub const IN_PYTHON: &[Test] = tests![
     arrays_kept_in_a_list_are_growth_at_the_scripts_line needs "mpi4py",
     the_users_library_is_checked_under_python needs "mpi4py",
-    the_simulator_refuses_a_script_on_open_mpi needs "mpi4py",
 ];
 
 /// The file's name, the line and the call of each finding.
@@ -79,9 +78,4 @@ fn the_users_library_is_checked_under_python(job: &Job) {
     let found = places(&job.copy("piles.py").watch(&format!("{PYTHON} piles.py call")));
     // A stale pointer in the interpreter's heap may keep the constructor's one block.
     assert!(found == leaks || found == leaks[1..], "{found:?}");
-}
-
-fn the_simulator_refuses_a_script_on_open_mpi(job: &Job) {
-    let ended = job.copy("piles.py").run(&format!("smpi run -np 2 {PYTHON} piles.py drop"));
-    ended.assert_refused("is linked to Open MPI");
 }

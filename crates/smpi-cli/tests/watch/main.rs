@@ -14,6 +14,7 @@ mod runtimes;
 mod simulator;
 mod suites;
 mod sweeps;
+mod translation;
 mod verdicts;
 
 use std::process::Command;
@@ -66,13 +67,19 @@ fn main() {
     let on_all = [headers::TESTS, interfaces::TESTS].concat();
     let on_latest = [&on_all, findings::ON_EVERY_MPI, interfaces::WITH_SESSIONS].concat();
     let (fortran, python) = (interfaces::WITH_FORTRAN, interfaces::WITH_OWN_PYTHON);
+    let translated = [translation::TESTS, translation::ON_OPEN_MPI].concat();
+    let simulated =
+        [interfaces::CALLS_SIMULATED, interfaces::ON_MPICH_5, interfaces::SCRIPT_SIMULATED].concat();
     let mpis: [(&str, &[&[Test]]); 6] = [
         ("mpich", &[&on_all, &on_mpich, suites::TESTS, fortran, interfaces::ON_MPICH]),
-        ("openmpi", &[&on_all, &on_open_mpi, suites::TESTS, fortran]),
+        (
+            "openmpi",
+            &[&on_all, &on_open_mpi, suites::TESTS, fortran, &translated, translation::ON_DEBIANS_OPEN_MPI],
+        ),
         (SIMULATOR, &[suites::TESTS]),
-        ("mpich5", &[&on_latest, interfaces::WITH_MPI_5, interfaces::ALSO_SIMULATED, fortran, python]),
-        ("abi", &[&on_latest, interfaces::WITH_MPI_5]),
-        ("openmpi5", &[&on_latest, fortran, python]),
+        ("mpich5", &[&on_latest, interfaces::WITH_MPI_5, &simulated, fortran, python]),
+        ("abi", &[&on_latest, interfaces::WITH_MPI_5, translation::TESTS, interfaces::CALLS_SIMULATED]),
+        ("openmpi5", &[&on_latest, fortran, python, &translated, interfaces::SCRIPT_SIMULATED]),
     ];
     for (mpi, own) in mpis {
         for (name, tools, test) in own.concat() {

@@ -100,9 +100,7 @@ fn check(job: &Job, source: &str, flags: &str) {
         let program = format!("./app {}", scenario.0);
         let watched = job.watch(&program);
         assert_marks(&watched, &scenario);
-        if job.mpi == "mpich" {
-            assert_same_when_simulated(job, &program, &watched);
-        }
+        assert_same_when_simulated(job, &program, &watched);
     }
 }
 

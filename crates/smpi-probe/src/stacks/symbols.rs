@@ -156,6 +156,17 @@ fn demangled(name: &str) -> String {
     addr2line::demangle_auto(name.into(), None).into_owned()
 }
 
+/// The libraries that the executable at `path` names, if it is one.
+pub fn libraries_of(path: &Path) -> Vec<String> {
+    let read = || {
+        let data = ReadCache::new(File::open(path).ok()?);
+        let file = object::File::parse(&data).ok()?;
+        let libraries = file.import_libraries().ok()?.flatten();
+        Some(libraries.map(|library| String::from_utf8_lossy(library.name()).into_owned()).collect())
+    };
+    read().unwrap_or_default()
+}
+
 fn functions_of<'a>(file: &object::File<'a, &'a ReadCache<File>>) -> Vec<(u64, u64, String)> {
     (file.symbols().chain(file.dynamic_symbols()))
         .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.is_definition())

@@ -118,7 +118,7 @@ impl Mpi {
     /// Gives the room that predefined attributes point into, which must outlive the calls.
     pub(super) async fn connect(&self) -> Array<i32> {
         let room = self.array(&[0; 16]);
-        self.ask(wire::HELLO, &[0, 0, 0, room.address(), Mpi::UNWEIGHTED]).await;
+        self.ask(wire::HELLO, &[0, 0, room.address(), Mpi::UNWEIGHTED]).await;
         room
     }
 
