@@ -67,7 +67,7 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
 
     let progress = ProgressBar::new(sizes.len() as u64);
     let rank_by_size = |bytes: usize| -> Result<Ranking> {
-        let algorithms = machine.sim().ranks(ranks).compare(collective, bytes)?;
+        let algorithms = machine.sim(ranks).compare(collective, bytes)?;
         progress.inc(1);
         Ok(Ranking { bytes, algorithms })
     };

@@ -1,6 +1,7 @@
 //! `smpi run`: what a replay and a program share, from the options to the report.
 
 pub mod explore;
+mod launcher;
 mod log;
 pub mod machine;
 mod options;
@@ -45,6 +46,9 @@ pub fn run(Arguments { words }: Arguments) -> Result<ExitCode> {
         (Some(_), None) if session.options.sweep.is_wanted() => {
             bail!("--vary and --faults are for a program, not for -replay")
         }
+        (Some(_), None) if session.options.part.is_given() || session.options.job.sets_variables() => {
+            bail!("-genv, -env, -x, -wdir and -host are for a program, not for -replay")
+        }
         (Some(trace), None) => replay::run(&session, trace),
         (Some(_), Some(word)) => bail!("unexpected `{}`: -replay needs no program", word.display()),
         (None, Some(_)) if sweep::is_wanted(&session.options) => sweep::run(&session, words),
@@ -84,7 +88,7 @@ impl Session {
         if self.options.map {
             (0..ranks).for_each(|rank| self.log.placement(rank, &self.machine.host_name(rank)));
         }
-        let sim = self.machine.sim().ranks(ranks);
+        let sim = self.machine.sim(ranks);
         let tracing = self.machine.settings.tracing();
         let writer = self.trace_to.as_ref().map(|to| TraceWriter::new(tracing, to, ranks)).transpose()?;
         let first = writer.iter().fold(sim.clone(), |sim, writer| sim.trace_to(writer));

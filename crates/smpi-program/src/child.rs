@@ -7,7 +7,6 @@ mod memory;
 mod output;
 
 use std::cell::{Cell, RefCell};
-use std::ffi::OsString;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
@@ -16,7 +15,7 @@ use std::process::{self, Command, ExitStatus, Stdio};
 use std::rc::{Rc, Weak};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{fs, thread};
 
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, ppoll};
@@ -404,28 +403,7 @@ impl Drop for Child {
 }
 
 fn command(launched: &Program, index: u32, record: &Path) -> io::Result<Command> {
-    let (program, arguments) =
-        launched.part_of(index).1.split_first().ok_or(io::Error::other("no program is named"))?;
-    // As under mpiexec, a bare name may be a file in the current folder.
-    let beside = PathBuf::from(".").join(program);
-    let mut command = Command::new(if beside.is_file() && which::which(program).is_err() {
-        beside.as_os_str()
-    } else {
-        program
-    });
-    let in_front = |name: &str, first: OsString| {
-        let rest = env::var_os(name).filter(|rest| !rest.is_empty());
-        (
-            name.to_owned(),
-            rest.into_iter().fold(first, |first, rest| OsString::from_iter([first, ":".into(), rest])),
-        )
-    };
-    let preload = launched.toolchain.preload_for(command.get_program());
-    command.args(arguments).envs([
-        ("LD_PRELOAD".into(), preload),
-        in_front("LD_LIBRARY_PATH", launched.toolchain.prefix().join("lib").into()),
-        in_front("ASAN_OPTIONS", "verify_asan_link_order=0".into()),
-    ]);
+    let mut command = launched.part_of(index).1.command(&launched.toolchain)?;
     command.env_remove(smpi_probe::FOLDER_VARIABLE);
     command.envs(launched.ignores_misuse.then_some((smpi_probe::NO_MISUSE_VARIABLE, "1")));
     command.env("SMPI_RECORD", record).env("SMPI_PARENT", process::id().to_string());

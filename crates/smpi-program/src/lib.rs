@@ -17,6 +17,7 @@ mod link;
 mod memory;
 mod objects;
 mod outside;
+mod part;
 mod patience;
 mod process;
 mod safety;
@@ -25,7 +26,6 @@ mod toolchain;
 mod wire;
 
 use std::cell::RefCell;
-use std::ffi::OsString;
 use std::io;
 use std::num::NonZero;
 use std::rc::Rc;
@@ -39,6 +39,7 @@ use smpi_report::Samples;
 
 use self::child::{Child, Launch};
 use self::guard::Guard;
+pub use self::part::Part;
 use self::process::{Job, Process, Stage};
 pub use self::toolchain::{Language, Toolchain};
 
@@ -50,10 +51,8 @@ const SPARE_DESCRIPTORS: u64 = 32;
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Program {
-    /// The executable, then its arguments.
-    pub command: Vec<OsString>,
-    /// Other commands, each with the first rank that runs it, in the order of the ranks.
-    pub later_parts: Vec<(u32, Vec<OsString>)>,
+    /// At least one, in the order of their ranks.
+    parts: Vec<Part>,
     /// How long a run may take in real time.
     pub timeout: Option<Duration>,
     /// The most ranks that compute at the same time. With none, the system shares out the cores.
@@ -86,12 +85,11 @@ pub struct Finished {
 }
 
 impl Program {
-    /// `command`, with no time limit.
-    pub fn new(toolchain: Toolchain, command: Vec<OsString>) -> Program {
+    /// The `first` part, which has rank 0, and the `later` ones in the order of their ranks. It has no time limit.
+    pub fn new(toolchain: Toolchain, first: Part, later: Vec<Part>) -> Program {
         let interrupt = Arc::default();
         Program {
-            command,
-            later_parts: Vec::new(),
+            parts: [vec![first], later].concat(),
             timeout: None,
             jobs: None,
             interrupt,
@@ -150,10 +148,10 @@ impl Program {
         Ok(Finished { outcome, status, has_used_mpi, samples })
     }
 
-    /// The number of the command that `rank` runs, and that command.
-    fn part_of(&self, rank: u32) -> (usize, &[OsString]) {
-        let number = self.later_parts.partition_point(|(first, _)| *first <= rank);
-        (number, number.checked_sub(1).map_or(&self.command, |later| &self.later_parts[later].1))
+    /// The number of the part that `rank` belongs to, and that part.
+    fn part_of(&self, rank: u32) -> (usize, &Part) {
+        let number = self.parts[1..].partition_point(|part| part.first_rank <= rank);
+        (number, &self.parts[number])
     }
 
     fn name(&self) -> String {
@@ -161,7 +159,7 @@ impl Program {
     }
 
     fn name_on(&self, rank: u32) -> String {
-        self.part_of(rank).1.first().map(|name| name.display().to_string()).unwrap_or_default()
+        self.part_of(rank).1.command.first().map(|name| name.display().to_string()).unwrap_or_default()
     }
 }
 

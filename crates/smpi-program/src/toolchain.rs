@@ -37,17 +37,11 @@ const WRAPPERS: [(&str, &str); 6] = [
     ("mpiexec", "run"),
     ("mpirun", "run"),
 ];
-/// The names by which builds ask pkg-config for an MPI.
-const PACKAGE_NAMES: [&str; 4] = ["mpi", "mpi-c", "mpi-cxx", "mpich"];
-const PACKAGE: &str = "prefix=${pcfiledir}/../..
-Name: smpi
-Description: A simulated MPI that checks for leaks
-Version: 5.0
-Cflags: -I${prefix}/include -g -fno-optimize-sibling-calls
-Libs: -L${prefix}/lib -Wl,-rpath,${prefix}/lib -lmpi
-";
+/// The names by which builds ask pkg-config for an MPI. Meson knows only Open MPI's.
+const PACKAGE_NAMES: [&str; 7] = ["mpi", "mpi-c", "mpi-cxx", "mpich", "ompi", "ompi-c", "ompi-cxx"];
+const HEADER: &str = include_str!(concat!(env!("OUT_DIR"), "/mpi.h"));
 const FILES: [(&str, &[u8]); 7] = [
-    ("include/mpi.h", include_bytes!(concat!(env!("OUT_DIR"), "/mpi.h"))),
+    ("include/mpi.h", HEADER.as_bytes()),
     ("include/smpi_check.h", include_bytes!("../c/smpi_check.h")),
     ("lib/libsmpi_forward.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_forward.so"))),
     ("lib/libsmpi_stubs.so", include_bytes!(concat!(env!("OUT_DIR"), "/libsmpi_stubs.so"))),
@@ -77,7 +71,8 @@ pub enum Language {
 impl Toolchain {
     /// The toolchain whose wrappers start the executable `smpi`. It is written now unless it is in the cache.
     pub fn prepare(smpi: &Path) -> io::Result<Toolchain> {
-        let prefix = cache::folder("mpi", (FILES, smpi, WRAPPERS, PACKAGE), |prefix| {
+        let package = package();
+        let prefix = cache::folder("mpi", (FILES, smpi, WRAPPERS, PACKAGE_NAMES, &package), |prefix| {
             ["bin", "include", "lib", "lib/pkgconfig"]
                 .iter()
                 .try_for_each(|name| fs::create_dir(prefix.join(name)))?;
@@ -86,7 +81,7 @@ impl Toolchain {
             names.try_for_each(|name| symlink(FORWARD, prefix.join("lib").join(name)))?;
             PACKAGE_NAMES
                 .iter()
-                .try_for_each(|name| fs::write(prefix.join(format!("lib/pkgconfig/{name}.pc")), PACKAGE))?;
+                .try_for_each(|name| fs::write(prefix.join(format!("lib/pkgconfig/{name}.pc")), &package))?;
             WRAPPERS
                 .iter()
                 .try_for_each(|(name, command)| write_wrapper(&prefix.join("bin").join(name), smpi, command))
@@ -99,7 +94,7 @@ impl Toolchain {
         &self.prefix
     }
 
-    /// `LD_PRELOAD` for a rank that runs `program`. Our libraries stand in for its MPI's, whatever its run path says.
+    /// The libraries to preload for `program`. They stand in for its MPI's, whatever its run path says.
     pub(crate) fn preload_for(&self, program: &OsStr) -> OsString {
         let mut known = self.is_for_mpich.borrow_mut();
         let is_for_mpich = known.entry(program.to_owned()).or_insert_with(|| {
@@ -108,27 +103,67 @@ impl Toolchain {
         });
         // Any other program may load Open MPI's library at any time, as an interpreter does.
         let translation: &[&str] = if *is_for_mpich { &[] } else { &TRANSLATION };
-        let libraries = [&[smpi_probe::LIBRARY_NAME], translation, &[FORWARD, STUBS]].concat();
-        smpi_probe::preload(libraries.join(":").into())
+        [&[smpi_probe::LIBRARY_NAME], translation, &[FORWARD, STUBS]].concat().join(":").into()
+    }
+
+    /// The version of the standard that `mpi.h` gives, such as `5.0`.
+    pub fn mpi_version() -> String {
+        let defined =
+            |name: &str| HEADER.lines().find_map(|line| line.strip_prefix(name)).unwrap_or_default();
+        format!("{}.{}", defined("#define MPI_VERSION "), defined("#define MPI_SUBVERSION "))
+    }
+
+    /// What an MPI program is compiled with.
+    pub fn compile_flags(&self) -> Vec<OsString> {
+        compile_flags(&self.prefix)
+    }
+
+    /// What it is linked with.
+    pub fn link_flags(&self) -> Vec<OsString> {
+        link_flags(&self.prefix)
     }
 
     /// The compiler with `arguments`, and with what an MPI program needs besides.
     pub fn compiler(&self, language: Language, arguments: &[OsString]) -> Command {
-        let in_prefix = |flag: &str, folder: &str| {
-            OsString::from_iter([OsStr::new(flag), self.prefix.join(folder).as_os_str()])
-        };
         let mut command = Command::new(language.compiler());
-        // In front, so that the user's own flags win. A tail call would hide the line that makes it.
-        command.args(["-g", "-fno-optimize-sibling-calls"]).arg(in_prefix("-I", "include")).args(arguments);
+        // In front, so that the user's own flags win.
+        command.args(self.compile_flags()).args(arguments);
         let only_compiles = |word: &OsString| {
             ["-c", "-S", "-E", "-M", "-MM", "-fsyntax-only"].iter().any(|flag| word == flag)
         };
         if !arguments.iter().any(only_compiles) && arguments != ["-v"] {
-            command.args([in_prefix("-L", "lib"), in_prefix("-Wl,-rpath,", "lib")]).arg("-lmpi");
-            command.args(CLOCK_FUNCTIONS.map(|name| format!("-Wl,--wrap={name}")));
+            command.args(self.link_flags());
         }
         command
     }
+}
+
+fn with_path(flag: &str, path: PathBuf) -> OsString {
+    OsString::from_iter([flag.into(), path.into_os_string()])
+}
+
+fn compile_flags(prefix: &Path) -> Vec<OsString> {
+    // A tail call would hide the line that makes it.
+    vec!["-fno-optimize-sibling-calls".into(), "-g".into(), with_path("-I", prefix.join("include"))]
+}
+
+fn link_flags(prefix: &Path) -> Vec<OsString> {
+    let library =
+        [with_path("-L", prefix.join("lib")), with_path("-Wl,-rpath,", prefix.join("lib")), "-lmpi".into()];
+    library.into_iter().chain(CLOCK_FUNCTIONS.map(|name| format!("-Wl,--wrap={name}").into())).collect()
+}
+
+/// The file for pkg-config.
+fn package() -> String {
+    let [compile, link] =
+        [compile_flags, link_flags].map(|flags| flags(Path::new("${prefix}")).join(OsStr::new(" ")));
+    format!(
+        "prefix=${{pcfiledir}}/../..\nName: smpi\nDescription: A simulated MPI that checks for leaks\nVersion: {}\n\
+         Cflags: {}\nLibs: {}\n",
+        Toolchain::mpi_version(),
+        compile.display(),
+        link.display()
+    )
 }
 
 impl Language {

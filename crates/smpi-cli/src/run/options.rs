@@ -6,6 +6,7 @@ use anyhow::{Result, bail};
 use smpi_core::Dialect;
 
 use super::explore::Schedules;
+use super::launcher::{JobOptions, PartOptions};
 use super::machine::{Machine, MachineOptions};
 use crate::output::Output;
 
@@ -52,9 +53,13 @@ pub struct Options {
     #[command(flatten)]
     tracing: TracingFlags,
     #[command(flatten)]
+    pub(super) job: JobOptions,
+    #[command(flatten)]
+    pub(super) part: PartOptions,
+    #[command(flatten)]
     leftover: LeftoverFlags,
-    /// A program built with `smpi cc`, and its arguments
-    #[arg(value_name = "PROGRAM")]
+    /// An MPI program, and its arguments
+    #[arg(value_name = "PROGRAM", help_heading = None)]
     pub program: Vec<OsString>,
 }
 
@@ -126,6 +131,7 @@ impl Options {
         if wrapper.is_some() {
             eprintln!("warning: -wrapper has no effect; put the command in front of `smpi`");
         }
+        self.job.check(self.machine.has_hostfile())?;
         let flags = &self.tracing;
         let yes = |is_set: bool| is_set.then_some("yes");
         let implied = [

@@ -2,42 +2,51 @@
 
 use std::ffi::OsString;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use smpi_program::Part;
 
-const COUNT_FLAGS: [&str; 4] = ["-n", "-np", "--n", "--np"];
+use super::launcher::PartOptions;
+use super::{Options, spelling};
 
 pub(super) struct Parts {
-    pub(super) first: Vec<OsString>,
-    /// The other commands, each with its first rank.
-    pub(super) later: Vec<(u32, Vec<OsString>)>,
+    pub(super) first: Part,
+    pub(super) later: Vec<Part>,
     /// Those of all parts.
     pub(super) ranks: usize,
 }
 
-/// Splits `words` at each `:`. `ranks` is the count of the first part, if one is given.
-pub(super) fn split(words: &[OsString], ranks: Option<u32>, usual_ranks: usize) -> Result<Parts> {
-    let mut parts = words.split(|word| word == ":");
-    let first = parts.next().unwrap_or_default().to_vec();
+/// What may follow a `:`.
+#[derive(Parser)]
+#[command(name = "smpi run", disable_help_flag = true, args_override_self = true)]
+struct Later {
+    #[arg(long, aliases = ["n", "c"])]
+    np: Option<String>,
+    #[command(flatten)]
+    options: PartOptions,
+    command: Vec<OsString>,
+}
+
+/// Splits the program's words at each `:`.
+pub(super) fn split(options: &Options, usual_ranks: usize) -> Result<Parts> {
+    let mut parts = options.program.split(|word| word == ":");
+    let first = options.part.part(&options.job, 0, parts.next().unwrap_or_default())?;
+    let ranks = options.machine.ranks()?.or(options.part.slots()?);
     let (mut later, mut total) = (Vec::new(), ranks.unwrap_or(1));
-    for part in parts {
-        let (count, command) = match part {
-            [flag, count, command @ ..] if COUNT_FLAGS.iter().any(|known| flag == known) => {
-                let number =
-                    count.to_str().and_then(|text| text.parse().ok()).filter(|&count: &u32| count > 0);
-                (number.with_context(|| format!("`{}` is no number of ranks", count.display()))?, command)
-            }
-            _ => (1, part),
+    for words in parts {
+        let regular = spelling::regular::<Later>(words.to_vec()).context(
+            "only -n, -env, -x, -wdir and -host can follow a `:`, and the other options come first",
+        )?;
+        let part = Later::parse_from(regular);
+        ensure!(!part.command.is_empty(), "a program must follow each `:`");
+        let number = |text: String| {
+            text.parse()
+                .ok()
+                .filter(|&count| count > 0)
+                .with_context(|| format!("`{text}` is no number of ranks"))
         };
-        match command.first() {
-            None => bail!("a program must follow each `:`"),
-            Some(word) if word.as_encoded_bytes().starts_with(b"-") => {
-                bail!(
-                    "`{}` cannot follow a `:`; only -n can, and the other options come first",
-                    word.display()
-                )
-            }
-            Some(_) => later.push((total, command.to_vec())),
-        }
+        let count = part.np.map(number).transpose()?.or(part.options.slots()?).unwrap_or(1);
+        later.push(part.options.part(&options.job, total, &part.command)?);
         total = total.checked_add(count).context("the parts have too many ranks")?;
     }
     let ranks = if ranks.is_none() && later.is_empty() { usual_ranks } else { total as usize };

@@ -24,10 +24,8 @@ pub(super) fn run(session: &Session) -> Result<ExitCode> {
         "smpi/trace-call-location is not supported for a program, whose lines are known only after its run";
     ensure!(!machine.settings.tracing().call_location(), cause);
     let usual_ranks = machine.host_entries().unwrap_or(1);
-    let Parts { first, later, ranks } =
-        parts::split(&options.program, options.machine.ranks()?, usual_ranks)?;
-    let mut program = Program::new(crate::compile::toolchain()?, first);
-    program.later_parts = later;
+    let Parts { first, later, ranks } = parts::split(options, usual_ranks)?;
+    let mut program = Program::new(crate::compile::toolchain()?, first, later);
     program.own.clone_from(&options.own.patterns);
     program.ignores_misuse = options.output.ignores_misuse();
     program.timeout = options.timeout;

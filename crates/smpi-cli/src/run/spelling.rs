@@ -5,6 +5,8 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use clap::{Arg, ArgAction, Command, Parser};
 
+use super::launcher::{PAIR, UNSUPPORTED};
+
 /// Parses `words`, with `-flag` for `--flag`. The first word that is no flag starts the program's own, if any.
 ///
 /// As under smpirun, `--cfg=` and `--log=` count even after the program. Clap's errors and help end the process.
@@ -31,11 +33,14 @@ pub fn regular<T: Parser>(words: Vec<OsString>) -> Result<Vec<OsString>> {
         }
         let (typed, value) =
             word.split_once('=').map_or((word, None), |(flag, value)| (flag, Some(value.into())));
-        let (name, flag) = find(&command, typed)?;
-        let mut spelled = OsString::from(format!("--{name}"));
+        let flag = find(&command, typed)?;
+        let mut spelled = OsString::from(format!("--{}", flag.get_long().unwrap_or_default()));
         // Joined to its flag, a value may start with a dash.
         if let Some(value) = value.or_else(|| words.next_if(|_| flag.get_action().takes_values())) {
+            let is_half = flag.get_value_names().is_some_and(|names| names[0] == PAIR)
+                && !value.as_encoded_bytes().contains(&b'=');
             spelled.extend(["=".into(), value]);
+            spelled.extend(words.next_if(|_| is_half).into_iter().flat_map(|second| ["=".into(), second]));
         }
         regular.push(spelled);
     }
@@ -46,7 +51,7 @@ pub fn regular<T: Parser>(words: Vec<OsString>) -> Result<Vec<OsString>> {
     Ok(regular.into_iter().chain(ours).chain(["--".into()]).chain(programs).collect())
 }
 
-fn find<'c>(command: &'c Command, typed: &str) -> Result<(&'c str, &'c Arg)> {
+fn find<'c>(command: &'c Command, typed: &str) -> Result<&'c Arg> {
     let wanted = match typed.trim_start_matches('-') {
         "h" => "help",
         "v" | "V" => "version",
@@ -60,11 +65,17 @@ fn find<'c>(command: &'c Command, typed: &str) -> Result<(&'c str, &'c Arg)> {
                 .map(move |name| (name, flag))
         })
     };
-    if let Some(found) = names().find(|(name, _)| *name == wanted) {
-        return Ok(found);
+    if let Some((_, flag)) = names().find(|(name, _)| *name == wanted) {
+        return Ok(flag);
+    }
+    if let Some((_, advice)) = UNSUPPORTED.iter().find(|(names, _)| names.contains(&wanted)) {
+        bail!("`{typed}` is not supported; {advice}");
     }
     let dashes = if typed.starts_with("--") { "--" } else { "-" };
-    let nearest = names().map(|(name, _)| (strsim::osa_distance(&wanted.to_lowercase(), name), name)).min();
+    let nearest = names()
+        .filter(|(_, flag)| !flag.is_hide_set())
+        .map(|(name, _)| (strsim::osa_distance(&wanted.to_lowercase(), name), name))
+        .min();
     match nearest.filter(|(distance, name)| 2 * distance <= name.len()) {
         Some((_, name)) => bail!("unknown option `{}`; did you mean `{dashes}{name}`?", typed.escape_debug()),
         None => bail!("unknown option `{}`; `{command} --help` lists them", typed.escape_debug()),

@@ -9,7 +9,18 @@ use super::{Options, Session, program, spelling};
 use crate::sweep::Subject;
 
 /// The starts of the flags that every run gets, and of those for what only a plain run writes.
-const OF_ALL: &[&str] = &["--platform", "--hostfile", "--machinefile", "--cfg", "--timeout"];
+const OF_ALL: &[&str] = &[
+    "--platform",
+    "--hostfile",
+    "--ppn",
+    "--cfg",
+    "--timeout",
+    "--genv",
+    "--env",
+    "--x=",
+    "--wdir",
+    "--host=",
+];
 const OF_PLAIN: &[&str] = &["--trace", "--map", "--log", "--analyze"];
 
 pub(super) fn is_wanted(options: &Options) -> bool {

@@ -1,5 +1,6 @@
 //! `smpi cc` and `smpi run` on small C programs, as a user runs them.
 
+mod prefix;
 mod ranks;
 mod safety;
 
@@ -15,6 +16,7 @@ use smpi_core::Check;
 use smpi_leakcheck::Report;
 use tempfile::TempDir;
 
+use self::prefix::*;
 use self::ranks::*;
 use self::safety::*;
 
@@ -60,6 +62,10 @@ fn main() {
         a_program_without_mpi_is_never_clean,
         a_program_started_by_hand_is_one_rank,
         every_part_of_a_job_runs,
+        each_part_has_its_variables_and_folder,
+        mpiexec_takes_the_usual_options_and_refuses_others_by_name,
+        ranks_per_node_share_a_host,
+        the_wrappers_tell_their_flags,
         a_chatty_program_gives_the_same_bytes_every_time,
         ranks_compute_at_the_same_time_unless_jobs_forbids_it,
         a_spin_on_a_shared_window_ends,
@@ -81,6 +87,8 @@ fn main() {
         a_kill_leaves_nothing_behind,
         pkg_config_finds_the_library needs "pkg-config",
         cmake_finds_the_wrappers needs "cmake",
+        meson_finds_the_wrappers needs "meson",
+        configure_finds_only_what_is_there needs "autoconf",
         a_binary_linked_to_mpich_runs needs "mpicc.mpich",
         what_is_not_simulated_is_absent needs "mpicc.mpich",
     ];
@@ -328,38 +336,6 @@ fn a_program_without_mpi_is_never_clean(folder: &Folder) {
 
 fn a_program_started_by_hand_is_one_rank(folder: &Folder) {
     assert_eq!(folder.run("smpi cc \"$HERE/results.c\" -o app && echo b | ./app a", 0).0, "0 of 1: a b\n");
-}
-
-fn every_part_of_a_job_runs(folder: &Folder) {
-    folder.run("smpi cc \"$HERE/parts.c\" -o app", 0);
-    let (output, _) =
-        folder.run("\"$(smpi prefix)/bin/mpiexec\" -n 1 ./app a : -n 2 ./app b : ./app c | sort", 0);
-    assert_eq!(output, "0/4: part 0, a\n1/4: part 1, b\n2/4: part 1, b\n3/4: part 2, c\n");
-    for (rest, message) in [
-        ("", "a program must follow"),
-        ("-n 0 ./app", "no number of ranks"),
-        ("./gone", "cannot run `./gone`"),
-    ] {
-        let (_, said) = folder.run(&format!("smpi run -n 1 ./app : {rest}"), 2);
-        assert!(said.contains(message), "{said}");
-    }
-}
-
-fn pkg_config_finds_the_library(folder: &Folder) {
-    let flags = "$(PKG_CONFIG_PATH=\"$(smpi prefix)/lib/pkgconfig\" pkg-config --cflags --libs mpi)";
-    folder.run(&format!("cc \"$HERE/leaks.c\" {flags} -o app && smpi run -np 2 --json report.json ./app"), 1);
-    assert_all_leaks(&folder.report(), 2);
-}
-
-fn cmake_finds_the_wrappers(folder: &Folder) {
-    let project = "cmake_minimum_required(VERSION 3.10)\nproject(app C)\nfind_package(MPI REQUIRED)\n\
-                   add_executable(app $ENV{HERE}/leaks.c)\ntarget_link_libraries(app MPI::MPI_C)\n";
-    fs::write(folder.0.path().join("CMakeLists.txt"), project).unwrap();
-    let (output, _) =
-        folder.run("cmake -B . -DCMAKE_BUILD_TYPE=Debug -DMPI_HOME=\"$(smpi prefix)\" && make", 0);
-    assert!(output.contains("found version \"5.0\""), "{output}");
-    folder.run("\"$(smpi prefix)/bin/mpiexec\" -n 3 --json report.json ./app", 1);
-    assert_all_leaks(&folder.report(), 3);
 }
 
 fn a_binary_linked_to_mpich_runs(folder: &Folder) {
