@@ -7,6 +7,7 @@
 #include <string.h>
 
 static int is_initialized, thread_level;
+static _Atomic int open_sessions;
 int smpi_is_finalized;
 static pthread_t main_thread;
 
@@ -55,7 +56,22 @@ int PMPI_Finalize(void)
 {
     int result = forward_MPI_Finalize();
     smpi_is_finalized = 1;
-    smpi_end_closures();
+    if (!open_sessions)
+        smpi_end_closures();
+    return result;
+}
+
+int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session)
+{
+    int result = forward_MPI_Session_init(info, errhandler, session);
+    open_sessions += result == MPI_SUCCESS;
+    return result;
+}
+
+int PMPI_Session_finalize(MPI_Session *session)
+{
+    int result = forward_MPI_Session_finalize(session);
+    open_sessions -= result == MPI_SUCCESS;
     return result;
 }
 

@@ -26,7 +26,7 @@ mod windows;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smpi_calls::chapter::Environment;
-use smpi_calls::{Call, Effect, Kind, Role, Shape, constants as c};
+use smpi_calls::{Call, Effect, Kind, Parameter, Role, Shape, constants as c};
 use smpi_core::front_end::FrontEnd;
 
 pub(crate) use self::datatypes::Parameterized;
@@ -55,6 +55,7 @@ pub(crate) struct State {
     pub(crate) part: usize,
     /// Whether it has called `MPI_Init`.
     has_world: bool,
+    has_begun_finalize: bool,
     open_sessions: usize,
     /// The session that each group and communicator comes from, by handle.
     sessions: FxHashMap<i32, smpi_core::Info>,
@@ -155,12 +156,7 @@ fn check(caller: &Caller) -> Result {
     match caller.process.stage.get() {
         Stage::Initialized => {}
         _ if function.is_allowed_anytime => {}
-        Stage::Finalized
-            if function.effect == Some(Effect::OpenSession)
-                || caller.process.state.borrow().open_sessions > 0 =>
-        {
-            return Err(caller.unsupported(" after MPI_Finalize"));
-        }
+        Stage::Finalized if function.effect == Some(Effect::OpenSession) || is_for_a_session(caller) => {}
         Stage::Finalized => return Err(caller.fail(format!("{} was called after MPI_Finalize", caller.name))),
         _ if matches!(function.effect, Some(Effect::Init | Effect::OpenSession)) => {}
         _ => return Err(caller.fail(format!("{} was called before MPI_Init", caller.name))),
@@ -169,6 +165,15 @@ fn check(caller: &Caller) -> Result {
         word == 0 && parameter.role == Role::Creates && !matches!(parameter.shape, Shape::Array(_))
     });
     if lacks_a_place { Err(INVALID_ARGUMENT) } else { Ok(()) }
+}
+
+/// Whether a session is open, and the call names no communicator that ends with `MPI_Finalize`.
+fn is_for_a_session(caller: &Caller) -> bool {
+    let is_of_the_world = |(parameter, word): (&Parameter, i64)| {
+        (parameter.kind, parameter.shape) == (Some(Kind::Comm), Shape::Value)
+            && matches!(word as i32, c::COMM_WORLD | c::COMM_SELF)
+    };
+    caller.process.state.borrow().open_sessions > 0 && !caller.parameters().any(is_of_the_world)
 }
 
 /// After an error, programs go on to compare a new communicator or datatype with the null handle.

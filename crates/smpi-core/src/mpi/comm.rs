@@ -5,7 +5,7 @@ use super::front_end::FrontEnd;
 use super::lifecycle::Stage;
 use super::{Comparison, Error, Group, GroupState, HostComms, Members, Rank, Result, Subject, World};
 use crate::Kind;
-use crate::ledger::{Holder, Ref};
+use crate::ledger::{Holder, Ref, Site};
 
 /// `MPI_Comm`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,6 +28,8 @@ pub(crate) struct CommState {
     pub(crate) peers: Members,
     /// Collective calls so far, which tells the messages of one from those of the next.
     pub(crate) collective_calls: u32,
+    /// Those that are [counted apart](World::counts_apart), and not above.
+    pub(crate) calls_apart: u32,
     /// Built by the first node-aware collective.
     pub(crate) hosts: Option<Box<HostComms>>,
     pub(super) cache: Option<Box<Cache>>,
@@ -150,12 +152,13 @@ pub struct CollectiveIdentity {
     /// How many ranks make the call.
     pub members: usize,
     earlier_calls: u32,
+    is_apart: bool,
 }
 
 impl FrontEnd<'_> {
-    /// The collective that the rank calls next on `comm`, if that is an intracommunicator.
+    /// The blocking collective that the rank calls next on `comm`, if that is an intracommunicator.
     pub fn next_collective(&self, comm: Comm) -> Option<CollectiveIdentity> {
-        self.0.state().next_collective(comm)
+        self.0.state().next_collective(comm, true)
     }
 
     /// As [`Rank::comm_free_blocking`], and also where no call may block.
@@ -170,13 +173,22 @@ impl World {
         self.get(comm.0)
     }
 
-    pub(super) fn next_collective(&mut self, comm: Comm) -> Option<CollectiveIdentity> {
+    /// MPI wants all collectives in one order, but MPICH and Open MPI let those that do not block overtake the others.
+    /// So may those of a compiled program, whose probe reports the order.
+    #[inline]
+    pub(crate) fn counts_apart(&self, is_blocking: bool) -> bool {
+        !is_blocking && matches!(self.ledger.origin.site, Site::Native { .. })
+    }
+
+    pub(super) fn next_collective(&mut self, comm: Comm, is_blocking: bool) -> Option<CollectiveIdentity> {
+        let is_apart = self.counts_apart(is_blocking);
         let state = self.comm(comm).ok().filter(|state| state.remote_group.is_none())?;
         Some(CollectiveIdentity {
             context: state.context,
             first_member: state.peers.get(0)?,
             members: state.peers.len(),
-            earlier_calls: state.collective_calls,
+            earlier_calls: if is_apart { state.calls_apart } else { state.collective_calls },
+            is_apart,
         })
     }
 
@@ -204,6 +216,7 @@ impl World {
                 group,
                 peers: members,
                 collective_calls: 0,
+                calls_apart: 0,
                 hosts: None,
                 remote_group: None,
                 cache: None,
@@ -230,6 +243,7 @@ impl World {
                 group,
                 peers,
                 collective_calls: 0,
+                calls_apart: 0,
                 hosts: None,
                 remote_group: None,
                 cache: None,

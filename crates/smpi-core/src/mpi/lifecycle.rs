@@ -2,6 +2,7 @@
 
 use super::attached_buffer::BufferScope;
 use super::event::Happening;
+use super::front_end::FrontEnd;
 use super::rank::ErrorsTo;
 use super::{Error, Rank, Result, Subject, World};
 use crate::Kind;
@@ -47,17 +48,22 @@ impl Rank {
         (world.last_rank, world.last_rank_ended) = (world.caller(), world.engine.now());
     }
 
-    async fn run_finalize(&self) -> Result<()> {
-        if self.state().ranks[self.index()].stage != Stage::Running {
-            return Err(Error::Other);
-        }
-        self.state().ranks[self.index()].stage = Stage::Finalizing;
+    /// The part of finalizing that the program takes part in.
+    async fn begin_finalize(&self) -> Result<()> {
         let mut result = Ok(());
         while let Some(subject) = self.next_with_attributes() {
             // Boxed, or the future of every rank would have room for it.
             result = result.and(Box::pin(self.discard_attributes(subject)).await);
         }
-        result = result.and(self.drain_attached_buffer(BufferScope::Rank).await.map(drop));
+        result.and(self.drain_attached_buffer(BufferScope::Rank).await.map(drop))
+    }
+
+    async fn run_finalize(&self) -> Result<()> {
+        if self.state().ranks[self.index()].stage != Stage::Running {
+            return Err(Error::Other);
+        }
+        self.state().ranks[self.index()].stage = Stage::Finalizing;
+        let result = self.begin_finalize().await;
         let mut world = self.state();
         world.destroy_predefined_caches();
         let state = &mut world.ranks[self.index()];
@@ -73,6 +79,13 @@ impl Rank {
         let state = &world.ranks[self.index()];
         let predefined = state.comm_self.into_iter().chain([state.world]);
         predefined.map(Subject::Comm).find(|&subject| world.has_attributes(subject))
+    }
+}
+
+impl FrontEnd<'_> {
+    /// As [`Rank::finalize`], but the predefined communicators last until the rank ends, for sessions to build on.
+    pub async fn finalize(&self) -> Result<()> {
+        self.0.blocking_call(&"MPI_Finalize", ErrorsTo::World, self.0.begin_finalize()).await
     }
 }
 

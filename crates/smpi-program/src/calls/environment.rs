@@ -24,11 +24,15 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::Finalize if !process.state.borrow().has_world => {
             Err(caller.fail("MPI_Finalize was called before MPI_Init"))
         }
+        Call::Finalize if process.state.borrow().has_begun_finalize => {
+            Err(caller.fail("MPI_Finalize was called twice"))
+        }
         Call::Finalize => {
+            process.state.borrow_mut().has_begun_finalize = true;
             if front_end.has_finalization_barrier() {
                 rank.barrier(rank.world()).await?;
             }
-            let finalized = rank.finalize().await;
+            let finalized = front_end.finalize().await;
             // The others may still reach into this process's memory.
             front_end.wait_until_idle().await;
             process.stage.set(Stage::Finalized);
@@ -69,7 +73,9 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
 /// Lets the rank call MPI, after `MPI_Init` or for a session.
 pub(super) fn start(caller: &Caller) -> Result {
     let Caller { rank, process, .. } = *caller;
-    if process.stage.replace(Stage::Initialized) >= Stage::Initialized {
+    if process.stage.get() == Stage::Finalized
+        || process.stage.replace(Stage::Initialized) >= Stage::Initialized
+    {
         return Ok(());
     }
     let errors_are_fatal = FrontEnd(rank).errors_are_fatal();

@@ -162,7 +162,7 @@ pub(super) fn raise(caller: &Caller, code: i32, is_handled: bool) -> Result {
     {
         return raise_on_own(caller, session, code);
     }
-    if caller.process.stage.get() != Stage::Initialized {
+    if caller.process.stage.get() != Stage::Initialized && caller.process.state.borrow().open_sessions == 0 {
         return Err(fatal(caller, code));
     }
     if !is_handled {

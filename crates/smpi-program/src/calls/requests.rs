@@ -38,6 +38,10 @@ pub(super) async fn carry_out(caller: &Caller<'_>, call: Call) -> Result {
         Call::RequestFree(args) => {
             generalized::finish(caller, caller.free(args.request, |request| rank.request_free(request))).await
         }
+        Call::RequestGetStatus(args) if args.request.0 == c::REQUEST_NULL => {
+            caller.put_flag(args.flag, true)?;
+            status::put_empty(caller, args.status)
+        }
         Call::RequestGetStatus(args) => {
             let mut found = rank.request_get_status(caller.get(args.request)?).await?;
             if let Some(error) = generalized::run_due(caller, found.as_mut_slice()).await? {
@@ -129,6 +133,8 @@ enum Mode {
 struct Completed {
     /// False if a test has found its requests still active.
     is_done: bool,
+    /// False if it was given only null ones.
+    has_request: bool,
     statuses: Vec<Status>,
     /// That of a request that has failed.
     error: Option<Error>,
@@ -140,8 +146,10 @@ impl Completed {
     }
 
     fn put_one(self, caller: &Caller, to: Pointer<StatusFields>) -> Result {
-        if self.is_done {
-            status::put(caller, to, &self.statuses.first().copied().unwrap_or_default())?;
+        match self.statuses.first().filter(|_| self.has_request) {
+            Some(found) => status::put(caller, to, found)?,
+            None if self.is_done => status::put_empty(caller, to)?,
+            None => {}
         }
         self.error.map_or(Ok(()), |error| Err(error.into()))
     }
@@ -161,6 +169,7 @@ async fn complete(
     let rank = caller.rank;
     let mut list = List::read(caller, array, count)?;
     let requests = &mut list.requests[..];
+    let has_request = requests.iter().any(|&request| request != Request::NULL);
     let outcome: std::result::Result<Option<Vec<Status>>, Failed> = match mode {
         Mode::WaitAll => rank.wait_all(requests).await.map(Some),
         Mode::WaitAny => rank.wait_any(requests).await.map(|found| Some(Vec::from_iter(found))),
@@ -173,8 +182,15 @@ async fn complete(
         Mode::LookAtSome => rank.request_get_status_some(requests).await,
     };
     let mut completed = match outcome {
-        Ok(found) => Completed { is_done: found.is_some(), statuses: found.unwrap_or_default(), error: None },
-        Err(failed) => Completed { is_done: true, statuses: failed.statuses, error: Some(failed.error) },
+        Ok(found) => Completed {
+            is_done: found.is_some(),
+            has_request,
+            statuses: found.unwrap_or_default(),
+            error: None,
+        },
+        Err(failed) => {
+            Completed { is_done: true, has_request, statuses: failed.statuses, error: Some(failed.error) }
+        }
     };
     list.write_back(caller)?;
     completed.error = completed.error.or(generalized::run_due(caller, &mut completed.statuses).await?);

@@ -124,16 +124,17 @@ async fn close(caller: &Caller<'_>, pointer: Pointer<handle::Session>) -> Result
     let session = hints(caller, handle::Session(variable.handle))?;
     FrontEnd(caller.rank).detach_buffer(BufferScope::Session(session)).await?;
     caller.rank.info_free(session)?;
+    let is_finalized = caller.process.stage.get() == Stage::Finalized;
     let is_last = {
         let mut state = caller.process.state.borrow_mut();
         state.errors.own.remove(&variable.handle);
         state.open_sessions -= 1;
-        state.open_sessions == 0 && !state.has_world
+        state.open_sessions == 0 && (is_finalized || !state.has_world)
     };
     if is_last {
         // The process may now exit, and the others may still reach into its memory.
         FrontEnd(caller.rank).wait_until_idle().await;
-        caller.process.stage.set(Stage::BetweenSessions);
+        caller.process.stage.set(if is_finalized { Stage::Finalized } else { Stage::BetweenSessions });
     }
     caller.retire(variable)
 }

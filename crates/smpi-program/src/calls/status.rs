@@ -43,6 +43,11 @@ pub(super) fn put(caller: &Caller, to: Pointer<StatusFields>, status: &Status) -
     if to.address == IGNORE { Ok(()) } else { caller.write(to.address, &encode(status)[..4]) }
 }
 
+/// For a call that had no active request. The error field is a part of this one.
+pub(super) fn put_empty(caller: &Caller, to: Pointer<StatusFields>) -> Result {
+    put_all(caller, to, &[Status::default()])
+}
+
 /// Sets `flag` to whether there is a status, and writes it if so.
 pub(super) fn put_if_found(
     caller: &Caller,

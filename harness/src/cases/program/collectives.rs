@@ -8,6 +8,7 @@ use super::{IGNORE, IN_PLACE, OUT, case, duplicate, neighbors};
 
 pub(super) fn cases() -> Vec<Case> {
     vec![
+        case("overtaking_collectives", overtaking),
         case("collectives", collectives),
         case("neighbor_collectives", neighbor_collectives),
         case("ops", ops),
@@ -246,4 +247,20 @@ async fn persistent_collectives(mpi: &Mpi) {
     for request in requests {
         call!(mpi, Request_free([request]));
     }
+}
+
+/// MPI forbids this order, which real MPIs run all the same.
+async fn overtaking(mpi: &Mpi) {
+    let comm = duplicate(mpi).await;
+    let sum = mpi.array(&[mpi.rank()]);
+    if mpi.rank() == 0 {
+        call!(mpi, Barrier(comm));
+    }
+    let [request] = call!(mpi, Iallreduce(IN_PLACE, sum, 1, INT, SUM, comm, OUT));
+    if mpi.rank() != 0 {
+        call!(mpi, Barrier(comm));
+    }
+    call!(mpi, Wait([request], IGNORE));
+    assert_eq!(sum.to_vec(), [3]);
+    call!(mpi, Comm_free([comm]));
 }

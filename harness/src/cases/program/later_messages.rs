@@ -91,7 +91,14 @@ async fn statuses(mpi: &Mpi) {
         [handles[tag as usize]] = call!(mpi, Irecv(place, 1, INT, left, tag, comm, OUT));
     }
     let (requests, indices, statuses) = (mpi.array(&handles), mpi.array(&[-1; 4]), mpi.array(&[0; 20]));
-    assert_eq!(call!(mpi, Request_get_status_any(1, requests, OUT, OUT, IGNORE)), [UNDEFINED, 1]);
+    let [of_any, of_one, of_wait] = [(); 3].map(|()| mpi.array(&[9; 5]));
+    assert_eq!(call!(mpi, Request_get_status_any(1, requests, OUT, OUT, of_any)), [UNDEFINED, 1]);
+    assert_eq!(call!(mpi, Request_get_status(REQUEST_NULL, OUT, of_one)), [1]);
+    call!(mpi, Wait(requests, of_wait));
+    assert_eq!(
+        [of_any, of_one, of_wait].map(|status| status.to_vec()),
+        [[0, 0, ANY_SOURCE, ANY_TAG, SUCCESS]; 3]
+    );
     assert_eq!(call!(mpi, Request_get_status_some(1, requests, OUT, indices, IGNORE)), [UNDEFINED]);
     assert_eq!(call!(mpi, Request_get_status_some(4, requests, OUT, indices, IGNORE)), [0]);
     call!(mpi, Barrier(comm));

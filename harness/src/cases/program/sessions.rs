@@ -4,14 +4,47 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use smpi_calls::constants::*;
-use smpi_leakcheck::Case;
-use smpi_program::in_memory::Mpi;
+use smpi_leakcheck::{Case, Run};
+use smpi_program::in_memory::{self, Mpi};
 
 use super::call::text_in;
-use super::{OUT, case};
+use super::{OUT, RANKS, case, parse_the_table};
 
 pub(super) fn cases() -> Vec<Case> {
-    vec![case("sessions", sessions), case("session_errors", session_errors), case("later_infos", later_infos)]
+    vec![
+        case("sessions", sessions),
+        case("session_errors", session_errors),
+        case("later_infos", later_infos),
+        after_finalize("sessions_after_finalize", false),
+        after_finalize("world_after_finalize", true),
+    ]
+}
+
+/// One session outlives `MPI_Finalize`, and others follow it. None brings the world back.
+fn after_finalize(name: &str, uses_world: bool) -> Case {
+    let program = async move |mpi: &Mpi| {
+        call!(mpi, Init(0, 0));
+        let [session] = call!(mpi, Session_init(INFO_NULL, ERRORS_RETURN, OUT));
+        let [all] = call!(mpi, Group_from_session_pset(session, "mpi://WORLD", OUT));
+        call!(mpi, Finalize());
+        let [comm] = call!(mpi, Comm_create_from_group(all, "all", INFO_NULL, ERRORS_RETURN, OUT));
+        call!(mpi, Barrier(if uses_world { COMM_WORLD } else { comm }));
+        call!(mpi, Bcast(0, -1, INT, 0, comm) => ERR_COUNT);
+        call!(mpi, Group_free([all]));
+        call!(mpi, Comm_free([comm]));
+        call!(mpi, Session_finalize([session]));
+        sessions(mpi).await;
+    };
+    Case::new(format!("program/{name}"), move |_| {
+        parse_the_table();
+        let run = Run::new("steps=1", move |sim, expect| {
+            if uses_world {
+                expect.failure();
+            }
+            in_memory::run(sim.ranks(RANKS as usize), program)
+        });
+        vec![run.in_snapshot(true)]
+    })
 }
 
 async fn sessions(mpi: &Mpi) {

@@ -17,6 +17,8 @@ pub(crate) enum Purpose {
     Window,
     Fence,
     FreeWindow,
+    /// A communicator that is built beside the rank.
+    LaterCommunicator,
 }
 
 impl Purpose {
@@ -44,7 +46,7 @@ impl Rank {
         purpose: Purpose,
         body: impl AsyncFn(&CollectiveCall) -> Result<T>,
     ) -> Result<T> {
-        let tag = self.state().next_collective_tag(comm, purpose.operation())?;
+        let tag = self.state().next_collective_tag(comm, purpose.operation(), true)?;
         self.state().notice_collective(comm, None);
         self.together_tagged(comm, tag, body).await
     }

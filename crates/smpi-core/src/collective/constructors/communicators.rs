@@ -165,7 +165,7 @@ impl Rank {
     /// Starts a task that agrees on a context with the other members, and gives it to `copy`.
     fn start_agreement(&self, comm: Comm, copy: Option<Comm>) -> Result<Request> {
         let mut world = self.state();
-        let tag = world.next_collective_tag(comm, Purpose::Communicator.operation())?;
+        let tag = world.next_collective_tag(comm, Purpose::LaterCommunicator.operation(), false)?;
         let (request, id) =
             world.create_request(Operation::Collective, Buf::NULL, None, comm, Holder::Program)?;
         let task = world.new_task();

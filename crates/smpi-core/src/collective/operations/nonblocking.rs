@@ -44,7 +44,7 @@ impl World {
         invocation.check(self, comm)?;
         // Another operation than the blocking form's, since the two must not match.
         let tag =
-            self.next_collective_tag(comm, invocation.operation() + Invocation::OTHER_OPERATIONS / 2)?;
+            self.next_collective_tag(comm, invocation.operation() + Invocation::OTHER_OPERATIONS / 2, false)?;
         let (request, id) =
             self.create_request(Operation::Collective, Buf::NULL, None, comm, Holder::Program)?;
         Ok((request, id, tag))

@@ -49,7 +49,7 @@ impl<'a> Scope<'a> {
 
     /// Starts the communicator's next collective. `operation` keeps mismatched collectives from matching.
     pub(crate) fn begin(&'a self, comm: Comm, operation: u8) -> Result<CollectiveCall<'a>> {
-        let tag = self.process.state().next_collective_tag(comm, operation)?;
+        let tag = self.process.state().next_collective_tag(comm, operation, true)?;
         self.begin_tagged(comm, tag)
     }
 
@@ -95,8 +95,15 @@ impl<'a> Scope<'a> {
 }
 
 impl World {
-    pub(crate) fn next_collective_tag(&mut self, comm: Comm, operation: u8) -> Result<i32> {
-        let calls = &mut self.comm(comm)?.collective_calls;
+    pub(crate) fn next_collective_tag(
+        &mut self,
+        comm: Comm,
+        operation: u8,
+        is_blocking: bool,
+    ) -> Result<i32> {
+        let is_apart = self.counts_apart(is_blocking);
+        let state = self.comm(comm)?;
+        let calls = if is_apart { &mut state.calls_apart } else { &mut state.collective_calls };
         *calls = calls.wrapping_add(1);
         Ok((*calls << 8 | u32::from(operation)).cast_signed() & i32::MAX)
     }

@@ -78,7 +78,9 @@ impl World {
     #[inline]
     pub(crate) fn notice_collective(&mut self, comm: Comm, request: Option<ObjectId>) {
         let request = request.map(Key);
-        self.notice(|world| Some(Notice::Joined { collective: world.next_collective(comm)?, request }));
+        self.notice(|world| {
+            Some(Notice::Joined { collective: world.next_collective(comm, request.is_none())?, request })
+        });
     }
 
     #[inline(never)]
