@@ -73,8 +73,25 @@ OF_FORTRAN(ompi_attr_create_keyval_fint) OF_FORTRAN(ompi_attr_get_fint) OF_FORTR
 OF_FORTRAN(ompi_fortran_argv_blank_f2c) OF_FORTRAN(ompi_fortran_argv_count_f2c) OF_FORTRAN(ompi_fortran_multiple_argvs_f2c)
 OF_FORTRAN(ompi_fortran_string_c2f) OF_FORTRAN(ompi_fortran_string_f2c) OF_FORTRAN(ompi_fortran_neighbor_count)
 OF_FORTRAN(ompi_info_get) OF_FORTRAN(ompi_info_get_nthkey) OF_FORTRAN(ompi_info_get_valuelen)
-#define FORTRANS_CALLBACKS(start) OF_FORTRAN(start##null_copy_fn_) OF_FORTRAN(start##null_delete_fn_) OF_FORTRAN(start##dup_fn_)
-FORTRANS_CALLBACKS(mpi_) FORTRANS_CALLBACKS(mpi_comm_) FORTRANS_CALLBACKS(mpi_type_) FORTRANS_CALLBACKS(mpi_win_)
+
+/* These hide MPICH's of the same names, so they must work. The oldest form has values of an `int`'s size. */
+#define FORTRANS_CALLBACKS(start, value_type) \
+    SMPI_EXPORT void start##null_copy_fn_(void *object, void *keyval, void *extra, void *value, void *copy, int *flag, int *error) \
+    { \
+        (void)object, (void)keyval, (void)extra, (void)value, (void)copy; \
+        *flag = 0, *error = MPI_SUCCESS; \
+    } \
+    SMPI_EXPORT void start##dup_fn_(void *object, void *keyval, void *extra, value_type *value, value_type *copy, int *flag, int *error) \
+    { \
+        (void)object, (void)keyval, (void)extra; \
+        *copy = *value, *flag = 1, *error = MPI_SUCCESS; \
+    } \
+    SMPI_EXPORT void start##null_delete_fn_(void *object, void *keyval, void *value, void *extra, int *error) \
+    { \
+        (void)object, (void)keyval, (void)value, (void)extra; \
+        *error = MPI_SUCCESS; \
+    }
+FORTRANS_CALLBACKS(mpi_, int) FORTRANS_CALLBACKS(mpi_comm_, MPI_Aint) FORTRANS_CALLBACKS(mpi_type_, MPI_Aint) FORTRANS_CALLBACKS(mpi_win_, MPI_Aint)
 
 /* Only so that those libraries load. */
 #define UNUSED(name) SMPI_DATUM(name, 1)
