@@ -46,6 +46,7 @@ pub fn cases() -> Vec<Case> {
     cases.extend(queries::cases());
     cases.extend(replay::cases());
     cases.extend(settings::cases());
+    program::cycles::add_to(&mut cases);
     cases.sort_by(|a, b| a.name().cmp(b.name()));
     cases
 }

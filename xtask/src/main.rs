@@ -6,7 +6,6 @@ mod leakcheck;
 mod parity;
 mod profile;
 mod reach;
-mod real_mpi;
 mod sensitivity;
 
 use std::path::Path;

@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Write a C program that shows the first finding without smpi
     #[arg(long, value_name = "FILE", requires = "mpiexec", conflicts_with = "list")]
     reproducer: Option<PathBuf>,
-    /// A run hangs if no rank ends a cycle for this long [default: 60]
+    /// A run hangs if its ranks spin or sleep this long without ending a cycle [default: 10]
     #[arg(long, value_name = "SECONDS", requires = "mpiexec", value_parser = clap::value_parser!(u64).range(1..))]
     timeout: Option<u64>,
     #[command(flatten)]

@@ -131,7 +131,8 @@ impl Case {
         }
         report.verdict = Verdict::of(&report.findings, report.failure.as_ref());
         let is_whole = report.verdict == Verdict::Clean && options.only_run.is_none();
-        Checked { report, snapshot: is_whole.then(|| tables.join("\n")), release_sites }
+        let has_snapshot = is_whole && !tables.is_empty();
+        Checked { report, snapshot: has_snapshot.then(|| tables.join("\n")), release_sites }
     }
 
     /// Runs `options.only_run`, or else the runs of the snapshot, under dhat. What an algorithm asks of its

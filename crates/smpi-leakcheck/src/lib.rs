@@ -27,6 +27,8 @@
 #[cfg(feature = "simulator")]
 mod case;
 #[cfg(feature = "simulator")]
+mod cycles;
+#[cfg(feature = "simulator")]
 mod expect;
 #[cfg(feature = "simulator")]
 mod growth;
@@ -49,6 +51,7 @@ pub use smpi_report::{CaseReport, Check, Report, Verdict};
 #[cfg(feature = "simulator")]
 pub use {
     case::{Case, Checked, Grid, Options},
+    cycles::{Cycle, Expression, Statement, Variable, Variant},
     expect::Expect,
     paje::PajeBalance,
     run::Run,

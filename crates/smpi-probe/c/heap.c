@@ -33,7 +33,7 @@ static inline struct smpi_block *slot_for(uint64_t key)
 static inline struct smpi_tally *tally_for(struct smpi_site site, const char *call)
 {
     if (smpi_is_meter)
-        return smpi_meter_tally(call, site.stack);
+        return smpi_meter_tally(0, site.stack);
     if (site.innermost == SMPI_LAYER_LOADER)
         return smpi_tally_of(SMPI_COUNTED_LOADERS_BLOCKS, SMPI_KIND_MEMORY, "", 0);
     if (site.is_mpis_work)

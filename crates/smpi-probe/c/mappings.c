@@ -2,7 +2,9 @@
 #include "heap.h"
 #include "process.h"
 
+#include <stdarg.h>
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,7 +39,7 @@ static void forget_mapping(uintptr_t start, uintptr_t end)
 static void *note_mapping(void *pages, size_t bytes, int flags, const uintptr_t *caller)
 {
     if (smpi_is_meter && pages != MAP_FAILED)
-        return smpi_count_block(pages, bytes, "mmap", caller);
+        return smpi_meter_map(pages, bytes, caller), pages;
     if (pages == MAP_FAILED || !smpi_recording || smpi_busy || smpi_started_late || !(flags & MAP_ANONYMOUS))
         return pages;
     struct smpi_site site = smpi_lock_at_site(caller);
@@ -68,11 +70,43 @@ FOR_CALLS_OF(mmap64) void *smpi_mmap64(void *address, size_t bytes, int protecti
 FOR_CALLS_OF(munmap) int smpi_munmap(void *pages, size_t bytes)
 {
     if (smpi_is_meter)
-        smpi_forget_block(pages, NULL);
+        smpi_meter_unmap(pages, bytes);
     if (smpi_recording && smpi_mappings.count) {
         smpi_lock();
         forget_mapping((uintptr_t)pages, (uintptr_t)pages + bytes);
         smpi_unlock();
     }
     return BEHIND(munmap, SYS_munmap, pages, bytes);
+}
+
+/* Only a meter has a use for the rest. */
+
+FOR_CALLS_OF(mremap) void *smpi_mremap(void *old, size_t old_bytes, size_t bytes, int flags, ...)
+{
+    va_list rest;
+    va_start(rest, flags);
+    void *wanted = flags & MREMAP_FIXED ? va_arg(rest, void *) : NULL;
+    va_end(rest);
+    void *volatile pages = (void *)BEHIND(mremap, SYS_mremap, old, old_bytes, bytes, flags, wanted);
+    if (smpi_is_meter && pages != MAP_FAILED) {
+        smpi_meter_unmap(old, old_bytes);
+        smpi_meter_map(pages, bytes, SMPI_CALLER);
+    }
+    return pages;
+}
+
+FOR_CALLS_OF(shmat) void *smpi_shmat(int segment, const void *address, int flags)
+{
+    void *volatile pages = SMPI_NEXT(shmat)(segment, address, flags);
+    struct shmid_ds facts;
+    if (smpi_is_meter && pages != MAP_FAILED && !shmctl(segment, IPC_STAT, &facts))
+        smpi_meter_map(pages, facts.shm_segsz, SMPI_CALLER);
+    return pages;
+}
+
+FOR_CALLS_OF(shmdt) int smpi_shmdt(const void *pages)
+{
+    if (smpi_is_meter)
+        smpi_meter_unmap(pages, smpi_meter_mapped_bytes(pages));
+    return SMPI_NEXT(shmdt)(pages);
 }

@@ -17,7 +17,11 @@ extern int smpi_checks_misuse;
 
 /* See meter.c. */
 extern int smpi_is_meter;
-struct smpi_tally *smpi_meter_tally(const char *allocator, uint32_t stack);
+struct smpi_tally *smpi_meter_tally(int is_mapped, uint32_t stack);
+void smpi_meter_map(const void *pages, size_t bytes, const uintptr_t *caller);
+void smpi_meter_unmap(const void *pages, size_t bytes);
+/* The size of the mapping that starts there, or 0. */
+size_t smpi_meter_mapped_bytes(const void *pages);
 
 /* record.c */
 

@@ -25,11 +25,23 @@ SMPI_FROM_PROBE void smpi_probe_unseal(void);
 
 /* Makes the probe a meter, before the first MPI call. Returns whether it sees the heap. */
 SMPI_FROM_PROBE int smpi_probe_meter(void);
-/* What any thread allocates from now on is charged to `call`, a string literal. */
-SMPI_FROM_PROBE void smpi_probe_enter(const char *call);
-/* The live blocks and mappings of the whole process, and their bytes. */
-SMPI_FROM_PROBE void smpi_probe_level(long *blocks, long *bytes);
-/* Writes the record as it stands. Returns 0, or an errno value. */
+/* What any thread allocates from now on is charged to `call`, a string literal, or to nothing if that is empty.
+ * `loop` is where the function that makes the call returns to, or NULL. */
+SMPI_FROM_PROBE void smpi_probe_enter(const char *call, const void *loop);
+
+/* A call with one stack inside the library, and what it has gained since it joined the list. */
+struct smpi_probe_site {
+    uint64_t key; /* the same in every process */
+    const char *call;
+    uint32_t stack, is_mapped;
+    long objects, bytes;
+};
+
+/* Lists the sites that have allocated since they were last forgotten, always in the same order.
+ * Returns how many, or -1 if the room or the record is too small. */
+SMPI_FROM_PROBE long smpi_probe_sites(struct smpi_probe_site *sites, long room);
+SMPI_FROM_PROBE void smpi_probe_forget_sites(void);
+/* Writes the record, if it has new stacks. Returns 0, or an errno value. */
 SMPI_FROM_PROBE int smpi_probe_save(const char *path);
 
 #endif

@@ -22,7 +22,7 @@ use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
 pub use layout::{NO_MISUSE_VARIABLE, Phase, SIZE_VARIABLES, TEST_VARIABLES};
-pub use meter::{Levels, Meter};
+pub use meter::Meter;
 pub use record::{Ending, Outline, Record, Start};
 pub use stacks::{Sources, copy_name, is_installed, libraries_of};
 

@@ -15,8 +15,4 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LARGE = 1 << 16 };
-
 static int rank, size;
-static MPI_Comm world;
-static const char *file_name = "cycle.tmp";

@@ -5,6 +5,13 @@ static void wrong(const char *side, int word, unsigned found, unsigned expected)
     MPI_Abort(MPI_COMM_WORLD, 1);
 }
 
+static void unmet(const char *condition, const char *call)
+{
+    printf("rank %d: after %s, %s does not hold\n", rank, call, condition);
+    fflush(stdout);
+    MPI_Abort(MPI_COMM_WORLD, 1);
+}
+
 static void measure(double levels[3])
 {
     struct mallinfo2 heap = mallinfo2();
@@ -24,9 +31,8 @@ int main(int argc, char **argv)
 {
     BEFORE_INIT;
     MPI_Init(&argc, &argv);
-    world = MPI_COMM_WORLD;
-    MPI_Comm_rank(world, &rank);
-    MPI_Comm_size(world, &size);
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &size);
     AFTER_INIT;
     double before[3], after[3], cycles = CYCLES;
     /* The first stretch is a warm-up. */
@@ -34,7 +40,7 @@ int main(int argc, char **argv)
         measure(before);
         for (int done = 0; done < cycles; done++) {
             CYCLE();
-            MPI_Barrier(world);
+            MPI_Barrier(MPI_COMM_WORLD);
         }
         measure(after);
         if (stretch)

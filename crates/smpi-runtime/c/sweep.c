@@ -19,6 +19,8 @@ struct call {
     struct side send, receive;
 };
 
+static MPI_Comm world;
+
 static struct call *calls;
 
 static int call_count;
@@ -55,6 +57,8 @@ static unsigned combine(unsigned left, unsigned right)
 static void reduce(void *from, void *to, int *count, MPI_Datatype *type)
 {
     unsigned *left = from, *right = to;
+    if (!calls->send.before && !calls->receive.before)
+        return; /* the result is not compared */
     for (int index = 0; index < *count; index++) {
         WHEN("words") right[index] = combine(left[index], right[index]);
         WHEN("holes") right[3 * index] = combine(left[3 * index], right[3 * index]);

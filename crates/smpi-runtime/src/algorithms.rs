@@ -117,8 +117,11 @@ fn values_in(description: &str, name_length: impl Fn(&str) -> usize) -> Vec<&str
 /// SimGrid lists them when it is given one that it lacks.
 fn of_simgrid(library: &Library, name: &str) -> Result<Vec<Algorithm>> {
     let setting = |algorithm: &str| vec![(format!("smpi/{name}"), algorithm.to_owned())];
-    let job =
-        Job::run(library, &Task { ranks: 1, settings: &setting("none-such"), runs: None }, &mut |_| ())?;
+    let job = Job::run(
+        library,
+        &Task { ranks: 1, settings: &setting("none-such"), ..Task::default() },
+        &mut |_| (),
+    )?;
     let printed = job.printed();
     let list = printed.lines().find_map(|line| line.split_once("Valid algorithms: ")).map_or("", |it| it.1);
     let names = list.trim_end_matches('.').split(", ").filter(|name| !["", "default"].contains(name));

@@ -1,29 +1,27 @@
 //! The cases that a library can run: the sweeps, one more for each of its algorithms, and the life cycles.
 
-use smpi_leakcheck::{Grid, Plan, Sweep};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use smpi_leakcheck::{Cycle, Grid, Plan, Sweep, Variant};
 
 use crate::Result;
 use crate::algorithms::{Algorithm, Algorithms};
+use crate::effort::Effort;
 use crate::job::{Job, Task};
 use crate::library::Library;
 use crate::source::Form;
 
-/// The cycles that must keep nothing, in a run of a sweep. Many, so that a leak from a pool shows as the pool grows.
-const QUIET_CYCLES: usize = 64;
-const QUIET_CYCLES_OF_ALGORITHM: usize = 8;
-const QUIET_CYCLES_OF_LONG_RUN: usize = 1024;
-/// Large calls have fewer cycles, so that a run moves about this much.
-const BYTES_OF_RUN: usize = 4 << 20;
-const BYTES_OF_LONG_RUN: usize = 64 << 20;
-/// A life cycle has its full length up to this many ranks.
-const RANKS_OF_LONG_CYCLE: usize = 2;
+/// The sizes of jobs. Each costs a start, which takes longer than its runs.
+const SIZES: &[usize] = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 16];
+const FULL_SIZES: &[usize] = &[1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18];
 
 /// All that can be checked in one library.
 #[non_exhaustive]
 pub struct Catalogue {
     /// By name.
     pub cases: Vec<Case>,
-    /// What the library has, but no case covers.
+    /// What no case covers.
     pub unchecked: Vec<String>,
 }
 
@@ -38,9 +36,16 @@ pub struct Case {
 pub(crate) struct Run {
     pub(crate) name: String,
     pub(crate) ranks: usize,
-    pub(crate) quiet_cycles: usize,
-    /// None for the life cycle that has the case's name.
-    pub(crate) call: Option<Call>,
+    pub(crate) effort: Effort,
+    pub(crate) work: Work,
+}
+
+/// What one cycle of a run does.
+#[derive(Clone)]
+pub(crate) enum Work {
+    Collective(Call),
+    /// With its number among all.
+    LifeCycle(usize, Arc<Variant>),
 }
 
 #[derive(Clone, Copy)]
@@ -53,57 +58,100 @@ pub(crate) struct Call {
 impl Library {
     /// Asks the library what it has.
     pub fn catalogue(&self, grid: Grid) -> Result<Catalogue> {
+        let cycles = Vec::from_iter(Cycle::all().into_iter().map(|cycle| (cycle.variants(), cycle)));
+        let in_cycles = cycles.iter().flat_map(|(variants, _)| variants).flat_map(Variant::functions);
+        let in_sweeps =
+            Sweep::all().into_iter().flat_map(|it| Form::ALL.map(|form| form.function(&it.name())));
+        let asked = BTreeSet::from_iter(in_cycles.map(str::to_owned).chain(in_sweeps));
         // On two ranks, since a launcher of another MPI would start two jobs of one.
-        let listing = Job::run(self, &Task { ranks: 2, ..Task::default() }, &mut |_| ())?;
+        let task = Task { ranks: 2, text: Vec::from_iter(asked).join("\n"), ..Task::default() };
+        let listing = Job::run(self, &task, &mut |_| ())?;
         if !listing.is_done() {
             return Err(listing.failed_to_start(self, 2));
         }
-        let (most_in_sweep, most_in_cycle) = if grid == Grid::Full { (18, 8) } else { (8, 4) };
-        let persistent = listing.all("persistent").find_map(|event| match event.text(0) {
-            "MPI_" => Some(Form::Persistent),
-            "MPIX_" => Some(Form::PersistentExtension),
-            _ => None,
-        });
-        let (mut cases, mut unchecked) = (Vec::new(), Vec::new());
+        let functions = BTreeSet::from_iter(listing.all("function").map(|event| event.text(0)));
+
+        let mut catalogue = Catalogue { cases: Vec::new(), unchecked: Vec::new() };
         let algorithms = Algorithms::new(self, &listing);
         for sweep in Sweep::all() {
-            let plans = sweep.plans(grid, most_in_sweep);
-            for form in [Form::Blocking, Form::NonBlocking].into_iter().chain(persistent) {
-                let function = form.name(&sweep.name());
-                let case = |name, algorithm: Option<Algorithm>| {
-                    let run = |&plan: &Plan| Run::of(Call { sweep, form, plan }, algorithm.is_some());
-                    Case { name, runs: plans.iter().map(run).collect(), algorithm }
-                };
-                let has_choice = form == Form::Blocking && sweep.has_choice();
-                let name =
-                    if has_choice { format!("coll/{function}/default") } else { format!("burst/{function}") };
-                cases.push(case(name, None));
-                match algorithms.of(&function, has_choice)? {
-                    Some(all) => cases.extend(
-                        all.into_iter().map(|it| case(format!("coll/{function}/{}", it.name), Some(it))),
-                    ),
-                    None => {
-                        unchecked =
-                            vec!["each algorithm on its own, since this MPI does not tell their names".into()]
-                    }
-                }
+            let plans = sweep.plans(grid, sizes(grid));
+            let has = |form: &Form| functions.contains(form.function(&sweep.name()).as_str());
+            let persistent = [Form::Persistent, Form::PersistentExtension].into_iter().find(has);
+            for form in [Form::Blocking, Form::NonBlocking].into_iter().filter(has).chain(persistent) {
+                let calls = Vec::from_iter(plans.iter().map(|&plan| Call { sweep, form, plan }));
+                catalogue.add_sweep(&calls, &algorithms, grid)?;
             }
         }
-        for cycle in listing.all("cycle") {
-            let run = |ranks| {
-                let most = if ranks <= RANKS_OF_LONG_CYCLE { usize::MAX } else { QUIET_CYCLES };
-                let quiet_cycles = most.min(cycle.number(2) as usize);
-                Run { name: format!("ranks={ranks}"), ranks, quiet_cycles, call: None }
-            };
-            let runs = (cycle.number(1) as usize..=most_in_cycle).map(run).collect();
-            cases.push(Case { name: cycle.text(0).to_owned(), algorithm: None, runs });
+        let mut numbers = 0..;
+        let mut lacking = Vec::new();
+        for (variants, cycle) in cycles {
+            if variants.iter().flat_map(Variant::functions).any(|it| !functions.contains(it)) {
+                lacking.push(cycle.name);
+                continue;
+            }
+            let variants = Vec::from_iter(variants.into_iter().map(Arc::new).zip(&mut numbers));
+            catalogue.cases.push(Case::of_cycle(&cycle, &variants, grid));
         }
-        cases.sort_by(|a, b| a.name.cmp(&b.name));
-        Ok(Catalogue { cases, unchecked })
+        if !lacking.is_empty() {
+            catalogue.unchecked.push(format!("{}, whose functions this MPI lacks", lacking.join(", ")));
+        }
+        catalogue.unchecked.dedup();
+        catalogue.cases.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(catalogue)
+    }
+}
+
+fn sizes(grid: Grid) -> &'static [usize] {
+    if grid == Grid::Full { FULL_SIZES } else { SIZES }
+}
+
+impl Catalogue {
+    /// The calls are of one function.
+    fn add_sweep(&mut self, calls: &[Call], algorithms: &Algorithms<'_>, grid: Grid) -> Result<()> {
+        let Call { sweep, form, .. } = calls[0];
+        let function = form.name(&sweep.name());
+        let has_choice = form == Form::Blocking && sweep.has_choice();
+        let runs = |is_forced: bool| {
+            let run = |&call: &Call| {
+                let effort = Effort::for_collective(grid, call.plan, is_forced)?;
+                Some(Run {
+                    name: call.plan.name(),
+                    ranks: call.plan.ranks(),
+                    effort,
+                    work: Work::Collective(call),
+                })
+            };
+            Vec::from_iter(calls.iter().filter_map(run))
+        };
+        let name = if has_choice { format!("coll/{function}/default") } else { format!("burst/{function}") };
+        self.cases.push(Case { name, algorithm: None, runs: runs(false) });
+        let Some(algorithms) = algorithms.of(&function, has_choice)? else {
+            self.unchecked.push("each algorithm on its own, since this MPI does not tell their names".into());
+            return Ok(());
+        };
+        let forced = runs(true);
+        self.cases.extend(algorithms.into_iter().map(|algorithm| Case {
+            name: format!("coll/{function}/{}", algorithm.name),
+            algorithm: Some(algorithm),
+            runs: forced.clone(),
+        }));
+        Ok(())
     }
 }
 
 impl Case {
+    fn of_cycle(cycle: &Cycle, variants: &[(Arc<Variant>, usize)], grid: Grid) -> Case {
+        let mut runs = Vec::new();
+        for &ranks in sizes(grid).iter().filter(|&&ranks| ranks >= cycle.fewest_ranks) {
+            for (position, (variant, number)) in variants.iter().enumerate() {
+                let effort = Effort::for_life_cycle(grid, cycle, variant, ranks, position == 0);
+                let work = Work::LifeCycle(*number, Arc::clone(variant));
+                runs.extend(effort.map(|effort| Run { name: variant.run_name(ranks), ranks, effort, work }));
+            }
+        }
+        Case { name: cycle.name.to_owned(), algorithm: None, runs }
+    }
+
     /// Its path, such as `coll/bcast/binomial`.
     pub fn name(&self) -> &str {
         &self.name
@@ -125,16 +173,11 @@ impl Case {
 }
 
 impl Run {
-    fn of(call: Call, is_forced: bool) -> Run {
-        let usual = if is_forced { QUIET_CYCLES_OF_ALGORITHM } else { QUIET_CYCLES };
-        let plan = call.plan;
-        let (most, bytes) = if plan.is_long() {
-            (QUIET_CYCLES_OF_LONG_RUN, BYTES_OF_LONG_RUN)
-        } else {
-            (usual, BYTES_OF_RUN)
-        };
-        let quiet_cycles = (bytes / plan.bytes().max(1)).clamp(2, most);
-        Run { name: plan.name(), ranks: plan.ranks(), quiet_cycles, call: Some(call) }
+    pub(crate) fn call(&self) -> Option<Call> {
+        match self.work {
+            Work::Collective(call) => Some(call),
+            Work::LifeCycle(..) => None,
+        }
     }
 }
 

@@ -7,20 +7,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{io, process, thread};
 
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 use tempfile::TempDir;
 
-use crate::library::{Family, Library};
+use crate::library::Library;
+use crate::status::{Stall, Status};
 use crate::{Error, Result};
 
-/// The driver's `struct status`: a count of cycles, and the name of a call.
-const STATUS_BYTES: usize = 64;
-const COUNT_BYTES: usize = 8;
-const POLL: Duration = Duration::from_millis(10);
-const LEAST_TIME_TO_START: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_millis(20);
+const LEAST_TIME_TO_START: Duration = Duration::from_secs(120);
 const TIME_TO_END: Duration = Duration::from_secs(5);
 const MOST_PRINTED_LINES: usize = 4;
 
@@ -29,21 +27,26 @@ const MOST_PRINTED_LINES: usize = 4;
 pub(crate) struct Task<'a> {
     pub(crate) ranks: usize,
     pub(crate) settings: &'a [(String, String)],
-    /// The driver's `runs` and the path of its `plans`. Without them it lists what the MPI has.
-    pub(crate) runs: Option<(String, &'a Path)>,
+    /// The driver's runs, or the functions that it is to look for.
+    pub(crate) text: String,
+    /// Without them it lists what the MPI has.
+    pub(crate) plans: Option<&'a Path>,
 }
 
 /// A line of the driver's log.
 pub(crate) struct Event {
-    pub(crate) name: String,
+    name: String,
     pub(crate) rank: u32,
+    /// Its position in the task.
+    pub(crate) run: usize,
     fields: Vec<String>,
 }
 
 /// A job that has ended.
 pub(crate) struct Job {
-    pub(crate) events: Vec<Event>,
+    pub(crate) status: Status,
     pub(crate) has_hung: bool,
+    events: Vec<Event>,
     folder: TempDir,
 }
 
@@ -59,30 +62,30 @@ impl Event {
 }
 
 impl Job {
-    /// `started` is told the index of the latest run, now and then.
-    pub(crate) fn run(library: &Library, task: &Task<'_>, started: &mut dyn FnMut(usize)) -> Result<Job> {
+    /// `advance` is told how many runs have begun, now and then.
+    pub(crate) fn run(library: &Library, task: &Task<'_>, advance: &mut dyn FnMut(usize)) -> Result<Job> {
         let folder = tempfile::Builder::new().prefix("job-").tempdir_in(library.folder.path())?;
-        let mut job = Job { events: Vec::new(), has_hung: false, folder };
+        let status = Status::create(&folder.path().join("status"), task.ranks)?;
+        let mut job = Job { status, has_hung: false, events: Vec::new(), folder };
         fs::write(job.path("log"), "")?;
-        fs::write(job.path("status"), vec![0; task.ranks * STATUS_BYTES])?;
-        let mut word = "list";
-        if let Some((runs, plans)) = &task.runs {
-            fs::write(job.path("runs"), runs)?;
-            symlink(plans, job.path("plans"))?;
-            // Open MPI yields by itself, and SimGrid is one process.
-            let spins = library.family == Family::Mpich && task.ranks > 1;
-            word = if spins { "take-turns" } else { "run" };
-        }
+        fs::write(job.path("task"), &task.text)?;
+        task.plans.iter().try_for_each(|plans| symlink(plans, job.path("plans")))?;
         let printed = File::create(job.path("printed"))?;
+        // Two checks that run side by side should not both start on the first core.
+        let lane = process::id() as usize + rayon::current_thread_index().unwrap_or(0);
+        let word = if task.plans.is_some() { "run" } else { "list" };
         let mut command = library.command(task.ranks, task.settings);
-        command.arg(job.folder.path()).args([&task.ranks.to_string(), word]);
+        command.arg(job.folder.path()).args([&task.ranks.to_string(), word, &lane.to_string()]);
+        // Launchers that start together would race for one session folder.
+        command.env("TMPDIR", job.folder.path());
         command.stdin(Stdio::null()).stdout(printed.try_clone()?).stderr(printed).process_group(0);
         let mut child = command
             .spawn()
             .map_err(|error| Error(format!("cannot run `{}`: {error}", library.launcher[0])))?;
-        let waited = job.wait(library, &mut child, started);
+        let waited = job.wait(library, &mut child, advance);
         end(&mut child)?;
         waited?;
+        job.status = Status::read(&job.path("status"))?;
         job.read_log()?;
         let refusal = job.all("refused").next().map(|event| Error(event.text(0).to_owned()));
         refusal.map_or(Ok(job), Err)
@@ -98,25 +101,6 @@ impl Job {
 
     pub(crate) fn is_done(&self) -> bool {
         self.all("done").next().is_some()
-    }
-
-    /// The index of the run that began last.
-    pub(crate) fn last_run(&self) -> Option<usize> {
-        self.all("run").next_back().map(|event| event.number(0) as usize)
-    }
-
-    /// The events since then.
-    pub(crate) fn in_last_run<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a Event> {
-        let start = self.events.iter().rposition(|event| event.name == "run").unwrap_or(0);
-        self.events[start..].iter().filter(move |event| event.name == name)
-    }
-
-    /// Each rank that was last seen in a call of a cycle, with that call.
-    pub(crate) fn calls(&self) -> io::Result<Vec<(u32, String)>> {
-        let name =
-            |slot: &[u8]| String::from_utf8_lossy(&slot[COUNT_BYTES..]).trim_end_matches('\0').to_owned();
-        let status = fs::read(self.path("status"))?;
-        Ok((0..).zip(status.chunks(STATUS_BYTES).map(name)).filter(|(_, call)| !call.is_empty()).collect())
     }
 
     pub(crate) fn printed(&self) -> String {
@@ -136,24 +120,22 @@ impl Job {
         Error(format!("`{launcher}` does not start a job of size {ranks} that `{wrapper}` has built{lines}"))
     }
 
-    fn wait(&mut self, library: &Library, child: &mut Child, started: &mut dyn FnMut(usize)) -> Result<()> {
-        let (mut seen, mut since) = ((0, Vec::new()), Instant::now());
+    fn wait(&mut self, library: &Library, child: &mut Child, advance: &mut dyn FnMut(usize)) -> Result<()> {
+        let mut stall = Stall::start(&self.status);
         while child.try_wait()?.is_none() {
             if library.is_interrupted.load(Ordering::Relaxed) {
                 return Err(Error("interrupted".into()));
             }
-            let status = fs::read(self.path("status"))?;
-            let counts = status.chunks(STATUS_BYTES).flat_map(|slot| &slot[..COUNT_BYTES]).copied().collect();
-            let now = (fs::metadata(self.path("log"))?.len(), counts);
-            if now != seen {
-                if now.0 != seen.0 {
-                    self.last_run_in_log()?.into_iter().for_each(&mut *started);
-                }
-                (seen, since) = (now, Instant::now());
+            let status = Status::read(&self.path("status"))?;
+            if !status.is_as_far_as(&self.status) {
+                advance(status.runs_begun());
+                stall = Stall::start(&status);
+                self.status = status;
             }
+            let has_started = self.status.runs_begun() > 0;
             let patience =
-                if seen.0 == 0 { library.patience.max(LEAST_TIME_TO_START) } else { library.patience };
-            if since.elapsed() > patience {
+                if has_started { library.patience } else { library.patience.max(LEAST_TIME_TO_START) };
+            if stall.exceeds(patience) {
                 self.has_hung = true;
                 break;
             }
@@ -162,16 +144,12 @@ impl Job {
         Ok(())
     }
 
-    fn last_run_in_log(&self) -> io::Result<Option<usize>> {
-        let log = fs::read(self.path("log"))?;
-        let log = String::from_utf8_lossy(&log);
-        Ok(log.lines().rev().find_map(|line| line.strip_prefix("run\t0\t")?.parse().ok()))
-    }
-
     fn read_log(&mut self) -> io::Result<()> {
         let event = |line: &str| {
             let mut fields = line.split('\t').map(str::to_owned);
-            Some(Event { name: fields.next()?, rank: fields.next()?.parse().ok()?, fields: fields.collect() })
+            let name = fields.next()?;
+            let rank = fields.next()?.parse().ok()?;
+            Some(Event { name, rank, run: fields.next()?.parse().unwrap_or(0), fields: fields.collect() })
         };
         self.events =
             String::from_utf8_lossy(&fs::read(self.path("log"))?).split('\n').filter_map(event).collect();

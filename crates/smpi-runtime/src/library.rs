@@ -10,7 +10,8 @@ use std::{env, fs};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tempfile::TempDir;
 
-use crate::{Error, Result, source};
+use crate::one_machine::{FOR_DRIVER, PERMITS};
+use crate::{Case, Error, Result, source};
 
 /// Goes in front of each rank, so that the launcher is not preloaded.
 const PRELOAD: &str = "export LD_PRELOAD=\"$1${LD_PRELOAD:+:$LD_PRELOAD}\"; shift; exec \"$@\"\n";
@@ -25,17 +26,8 @@ const PLATFORM: &str = r#"<?xml version='1.0'?>
 </platform>
 "#;
 
-/// Lets Open MPI start more ranks than there are cores, also as root in a container, and end a broken job at once.
-const FOR_OPEN_MPI: &[(&str, &str)] = &[
-    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-    ("OMPI_MCA_hwloc_base_binding_policy", "none"),
-    ("PRTE_MCA_hwloc_default_binding_policy", "none"),
-    ("OMPI_MCA_mpi_yield_when_idle", "1"),
-    ("OMPI_MCA_odls_base_sigkill_timeout", "0"),
-];
+/// The size of the driver's set `known`.
+const KNOWN_BYTES: usize = 8 << 18;
 
 /// Whose `mpi.h` the driver was built with.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,17 +37,9 @@ pub(crate) enum Family {
     SimGrid,
 }
 
-/// Why a library ends a job, if that is no fault.
-pub(crate) enum Refusal {
-    /// It does not have this, such as a function.
-    Lacks(String),
-    /// The algorithm is not made for the call.
-    Declines,
-}
-
 /// An MPI, with the driver built for it.
 pub struct Library {
-    /// How long a job may go without finishing a cycle.
+    /// How long a job may spin or sleep without finishing a cycle.
     pub patience: Duration,
     pub(crate) family: Family,
     pub(crate) folder: TempDir,
@@ -91,10 +75,10 @@ impl Library {
         fs::write(&probe, smpi_probe::LIBRARY)?;
         fs::write(folder.path().join("preload.sh"), PRELOAD)?;
         fs::write(folder.path().join("platform.xml"), PLATFORM)?;
-        source::write(folder.path())?;
+        source::write(folder.path(), &[])?;
         let family = build(&wrapper, folder.path())?;
         Ok(Library {
-            patience: Duration::from_secs(60),
+            patience: Duration::from_secs(10),
             family,
             folder,
             launcher,
@@ -108,16 +92,11 @@ impl Library {
         self.folder.path().join(name)
     }
 
-    /// SimGrid aborts where others return an error. This tells from its last words whether it only refused.
-    pub(crate) fn refusal_in(&self, printed: &str) -> Option<Refusal> {
-        if self.family != Family::SimGrid {
-            return None;
-        }
-        match printed.rsplit_once("Not yet implemented: P") {
-            Some((_, rest)) => Some(Refusal::Lacks(rest.split('.').next()?.to_owned())),
-            None if printed.contains("diskless host") => Some(Refusal::Lacks("a disk".into())),
-            None => printed.contains("can't be used").then_some(Refusal::Declines),
-        }
+    /// Builds the driver again, now with the code of `cases`.
+    pub(crate) fn build_for(&mut self, cases: &[Case]) -> Result<()> {
+        source::write(self.folder.path(), cases)?;
+        fs::write(self.path("known"), vec![0; KNOWN_BYTES])?;
+        build(&self.wrapper, self.folder.path()).map(drop)
     }
 
     /// The launcher line up to the driver's arguments. `settings` are variables, or for SimGrid options.
@@ -130,14 +109,13 @@ impl Library {
                 command.arg("-platform").arg(self.path("platform.xml"));
             }
             command.args(["--cfg=smpi/simulate-computation:no", "--log=root.thres:warning"]);
-            command
-                .env("TMPDIR", self.folder.path())
-                .args(settings.iter().map(|(key, value)| format!("--cfg={key}:{value}")));
+            command.args(settings.iter().map(|(key, value)| format!("--cfg={key}:{value}")));
             command.arg("-wrapper").arg(preload.map(|it| it.display().to_string()).join(" "));
             command.args(["-np", &ranks.to_string()]);
         } else {
-            let defaults = if self.family == Family::OpenMpi { FOR_OPEN_MPI } else { &[] };
-            command.envs(defaults.iter().copied().filter(|(name, _)| env::var_os(name).is_none()));
+            let defaults =
+                if self.family == Family::OpenMpi { [PERMITS, FOR_DRIVER].concat() } else { Vec::new() };
+            command.envs(defaults.into_iter().filter(|(name, _)| env::var_os(name).is_none()));
             command.envs(settings.iter().cloned()).args(["-n", &ranks.to_string()]).args(preload);
         }
         command.arg(self.path("driver"));

@@ -1,11 +1,13 @@
 //! Cuts one run out of the driver's source, as a C program that needs nothing of smpi's.
 
-use smpi_leakcheck::{PlannedCall, Side};
+use std::collections::BTreeSet;
+
+use smpi_leakcheck::{PlannedCall, Side, Variant};
 use smpi_report::{Check, Finding};
 
-use crate::catalogue::{Call, Case, Run};
+use crate::catalogue::{Call, Case, Run, Work};
 use crate::library::{Family, Library};
-use crate::{Result, plans, source};
+use crate::{Result, cycles, plans, source};
 
 const MAIN: &str = include_str!("../c/reproducer.c");
 /// Each of three stretches keeps at most about this much, and has at most this many cycles.
@@ -27,11 +29,11 @@ pub(crate) fn write(library: &Library, case: &Case, run: &Run, finding: &Finding
         );
     }
 
-    let (text, cycle, after_init) = match run.call {
-        Some(call) => {
-            (chosen_lines(call), "collective".to_owned(), table(call, finding.check == Check::Result)?)
+    let (text, cycle, after_init) = match &run.work {
+        Work::Collective(call) => {
+            (chosen_lines(*call), "collective", table(*call, finding.check == Check::Result)?)
         }
-        None => (plain_cycles(), case.name().replace('/', "_"), String::new()),
+        Work::LifeCycle(_, variant) => life_cycle(variant),
     };
     let cycles = BYTES_OF_STRETCH
         .checked_div(finding.bytes)
@@ -63,18 +65,42 @@ fn chosen_lines(call: Call) -> String {
         Some((indent, (choice, rest))) => {
             choices.iter().any(|it| it == choice).then(|| format!("{indent}{rest}\n"))
         }
-        None => (!line.starts_with('#')).then(|| format!("{line}\n")),
+        None => Some(format!("{line}\n")),
     };
-    source::sweep().lines().filter_map(chosen).collect()
+    source::sweep(&BTreeSet::from([(call.form, call.sweep.name())])).lines().filter_map(chosen).collect()
 }
 
-/// `cycles.c` with plain functions.
-fn plain_cycles() -> String {
-    let plain = |line: &str| match line.strip_prefix("CYCLE(") {
-        Some(rest) => format!("static void {}(void)\n", Vec::from_iter(rest.split(", ").take(2)).join("_")),
+/// Its code, the name of its function, and the lines of `main` that it needs.
+fn life_cycle(variant: &Variant) -> (String, &'static str, String) {
+    let plain = |line: &str| match line.split_once("FAILING(") {
+        Some((indent, call)) => {
+            format!("{indent}{}; /* returns an error */\n", call.strip_suffix(");").unwrap_or(call))
+        }
         None => format!("{line}\n"),
     };
-    source::CYCLES.lines().map(plain).collect()
+    let function = String::from_iter(cycles::function("cycle", variant).lines().map(plain));
+    let given = source::GIVEN.replace("WORDS", &variant.words.to_string());
+    let (given, prepare) =
+        given.split_once("static void prepare(void)\n{\n").expect("it is the last paragraph");
+    let used = Vec::from_iter(words(&function));
+    let is_used = |line: &&str| words(line).any(|word| used.contains(&word) && defines(given, word));
+    let mut lines = String::from_iter(prepare.lines().filter(is_used).map(|line| format!("{line}\n")));
+    if function.contains("returns an error") {
+        for comm in ["WORLD", "SELF"] {
+            lines += &format!("    MPI_Comm_set_errhandler(MPI_COMM_{comm}, MPI_ERRORS_RETURN);\n");
+        }
+    }
+    (format!("{given}{function}"), "cycle", lines)
+}
+
+fn words(code: &str) -> impl Iterator<Item = &str> {
+    code.lines()
+        .filter(|line| !line.starts_with("/*"))
+        .flat_map(|line| line.split(|it| !source::is_in_word(it)))
+}
+
+fn defines(code: &str, name: &str) -> bool {
+    code.split("\n\n").any(|paragraph| defined(paragraph) == Some(name))
 }
 
 /// The lines of `main` that give each rank its calls.
@@ -106,17 +132,16 @@ fn table(call: Call, has_contents: bool) -> Result<String> {
     };
     let (rows, count) = (String::from_iter(by_rank.iter().flatten().map(row)), by_rank[0].len());
     Ok(format!(
-        "    struct call by_rank[] = {{\n{rows}    }};\n    call_count = {count};\n    calls = by_rank + call_count * rank;\n"
+        "    struct call by_rank[] = {{\n{rows}    }};\n    world = MPI_COMM_WORLD;\n    call_count = {count};\n    calls = by_rank + call_count * rank;\n"
     ))
 }
 
-/// The last paragraph and those that it needs, in their order. `wrong` comes first, as the sweep calls it.
+/// The last paragraph and those that it needs, in their order. What reports a wrong result comes first.
 fn needed<'a>(paragraphs: &[&'a str]) -> Vec<&'a str> {
     let mut is_needed = Vec::from_iter((1..=paragraphs.len()).map(|position| position == paragraphs.len()));
     let mut open = vec![paragraphs.len() - 1];
     while let Some(user) = open.pop() {
-        let code = paragraphs[user].lines().filter(|line| !line.starts_with("/*"));
-        let words = Vec::from_iter(code.flat_map(|line| line.split(|it| !source::is_in_word(it))));
+        let words = Vec::from_iter(words(paragraphs[user]));
         for (index, paragraph) in paragraphs.iter().enumerate() {
             if !is_needed[index] && defined(paragraph).is_some_and(|name| words.contains(&name)) {
                 is_needed[index] = true;
@@ -125,12 +150,12 @@ fn needed<'a>(paragraphs: &[&'a str]) -> Vec<&'a str> {
         }
     }
     let mut needed = Vec::from_iter(paragraphs.iter().zip(is_needed).filter(|it| it.1).map(|it| *it.0));
-    needed.sort_by_key(|paragraph| defined(paragraph) != Some("wrong"));
+    needed.sort_by_key(|paragraph| !matches!(defined(paragraph), Some("wrong" | "unmet")));
     needed
 }
 
 /// The first name that a paragraph defines.
 fn defined(paragraph: &str) -> Option<&str> {
     let line = paragraph.lines().find(|line| line.starts_with(char::is_alphabetic))?;
-    line[..line.find(['(', '[', ';', '{'])?].trim_end().rsplit(|it| !source::is_in_word(it)).next()
+    line[..line.find(['(', '[', ';', '{', '='])?].trim_end().rsplit(|it| !source::is_in_word(it)).next()
 }

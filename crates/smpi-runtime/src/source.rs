@@ -1,13 +1,26 @@
 //! The driver's C, with the parts that are written from tables.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::{fs, io};
 
+use crate::catalogue::{Case, Work};
+use crate::cycles;
+
 pub(crate) const COMMON: &str = include_str!("../c/common.h");
-pub(crate) const CYCLES: &str = include_str!("../c/cycles.c");
+pub(crate) const GIVEN: &str = include_str!("../c/given.c");
 pub(crate) const DRIVER_NAME: &str = "driver.c";
-const DRIVER: &str = include_str!("../c/driver.c");
+pub(crate) const CASES_NAME: &str = "cases.c";
+const FILES: [(&str, &str); 8] = [
+    ("common.h", COMMON),
+    ("descriptors.c", include_str!("../c/descriptors.c")),
+    (DRIVER_NAME, include_str!("../c/driver.c")),
+    ("examine.c", include_str!("../c/examine.c")),
+    ("job.c", include_str!("../c/job.c")),
+    ("smpi_probe.h", smpi_probe::HEADER),
+    ("turns.c", include_str!("../c/turns.c")),
+    ("variables.c", include_str!("../c/variables.c")),
+];
 const SWEEP: &str = include_str!("../c/sweep.c");
 const GAP: &str = "        /* A line for each collective goes here. */\n";
 
@@ -39,7 +52,7 @@ const ARGUMENTS: &[(&str, &str)] = &[
 ];
 
 /// Which of a collective's functions is called.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Form {
     Blocking,
     NonBlocking,
@@ -49,6 +62,9 @@ pub(crate) enum Form {
 }
 
 impl Form {
+    pub(crate) const ALL: [Form; 4] =
+        [Form::Blocking, Form::NonBlocking, Form::Persistent, Form::PersistentExtension];
+
     /// Such as `ibcast`.
     pub(crate) fn name(self, collective: &str) -> String {
         match self {
@@ -75,44 +91,45 @@ impl Form {
     }
 }
 
-/// `sweep.c`, with its collectives.
-pub(crate) fn sweep() -> String {
-    let lines = |form: Form, last: &str| {
-        let line = |(collective, arguments): &(&str, &str)| {
-            let function = form.function(collective);
-            format!("        WHEN(\"{function}\") {function}({arguments}comm{last});\n")
+/// `sweep.c`, with these forms of these collectives.
+pub(crate) fn sweep(functions: &BTreeSet<(Form, String)>) -> String {
+    let line = |(form, collective): &(Form, String)| {
+        let (_, arguments) =
+            ARGUMENTS.iter().find(|it| it.0 == collective).expect("every collective is listed");
+        let last = match form {
+            Form::Blocking => "",
+            Form::NonBlocking => ", request",
+            Form::Persistent | Form::PersistentExtension => ", MPI_INFO_NULL, request",
         };
-        String::from_iter(ARGUMENTS.iter().map(line))
+        let function = form.function(collective);
+        format!("        WHEN(\"{function}\") {function}({arguments}comm{last});\n")
     };
-    let all = [
-        &lines(Form::Blocking, ""),
-        &lines(Form::NonBlocking, ", request"),
-        "#if MPI_VERSION >= 4\n",
-        &lines(Form::Persistent, ", MPI_INFO_NULL, request"),
-        "#elif defined OMPI_HAVE_MPI_EXT_PCOLLREQ\n",
-        &lines(Form::PersistentExtension, ", MPI_INFO_NULL, request"),
-        "#endif\n",
-    ];
-    SWEEP.replace(GAP, &all.concat())
+    SWEEP.replace(GAP, &String::from_iter(functions.iter().map(line)))
 }
 
-pub(crate) fn write(folder: &Path) -> io::Result<()> {
-    let sweep = sweep();
-    let called = BTreeSet::from_iter(CYCLES.lines().chain(sweep.lines()).filter_map(call_in));
-    let checked = |call: &&str| {
-        format!(
-            "#undef {call}\n#define {call}(...) (enter(\"{call}\"), leave(\"{call}\", {call}(__VA_ARGS__)))\n"
-        )
-    };
-    let files = [
-        ("common.h", COMMON),
-        ("cycles.c", CYCLES),
-        (DRIVER_NAME, DRIVER),
-        ("sweep.c", &sweep),
-        ("checked.h", &String::from_iter(called.iter().map(checked))),
-        ("smpi_probe.h", smpi_probe::HEADER),
-    ];
-    files.into_iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
+/// With only the code that `cases` need, since the library may lack the functions of others.
+pub(crate) fn write(folder: &Path, cases: &[Case]) -> io::Result<()> {
+    let (mut functions, mut variants) = (BTreeSet::new(), BTreeMap::new());
+    for run in cases.iter().flat_map(|case| &case.runs) {
+        match &run.work {
+            Work::Collective(call) => drop(functions.insert((call.form, call.sweep.name()))),
+            Work::LifeCycle(number, variant) => drop(variants.insert(number, variant)),
+        }
+    }
+    let words = variants.values().map(|variant| variant.words).max().unwrap_or(1);
+    let mut code = vec![GIVEN.replace("WORDS", &words.to_string()), sweep(&functions)];
+    code.extend(
+        variants.iter().map(|(number, variant)| cycles::function(&format!("cycle_{number}"), variant)),
+    );
+    let entries =
+        String::from_iter(variants.keys().map(|number| format!("    [{number}] = cycle_{number},\n")));
+    let code = format!("{}\nstatic void (*const cycles[])(void) = {{\n{entries}}};\n", code.join("\n"));
+
+    let called = BTreeSet::from_iter(code.lines().filter_map(call_in));
+    let checked =
+        |call| format!("#undef {call}\n#define {call}(...) CHECKED(\"{call}\", {call}(__VA_ARGS__))\n");
+    fs::write(folder.join(CASES_NAME), String::from_iter(called.into_iter().map(checked)) + &code)?;
+    FILES.into_iter().try_for_each(|(name, text)| fs::write(folder.join(name), text))
 }
 
 /// The MPI function that a line of the driver calls.
@@ -143,7 +160,8 @@ mod tests {
         // These change only the arguments and the buffers.
         let in_plans = ["in-place", "null-off-root", "uneven-counts", "scattered", "two-calls"];
         let sweeps = smpi_leakcheck::Sweep::all();
-        for choice in sweeps.iter().flat_map(|it| it.plans(Default::default(), 8)).flat_map(|it| it.choices())
+        for choice in
+            sweeps.iter().flat_map(|it| it.plans(Default::default(), &[3, 4, 8])).flat_map(|it| it.choices())
         {
             assert!(in_plans.contains(&choice) || SWEEP.contains(&format!("WHEN(\"{choice}\")")), "{choice}");
         }
@@ -151,7 +169,7 @@ mod tests {
 
     #[test]
     fn a_line_has_one_call() {
-        for line in CYCLES.lines().chain(sweep().lines()) {
+        for line in SWEEP.lines() {
             let rest = call_in(line).and_then(|call| line.split_once(&format!("{call}(")));
             assert_eq!(rest.and_then(|(_, rest)| call_in(rest)), None, "{line}");
         }

@@ -8,6 +8,7 @@ mod attached_buffers;
 mod attributes;
 mod collectives;
 mod communicators;
+pub(super) mod cycles;
 mod datatypes;
 mod environment;
 mod files;

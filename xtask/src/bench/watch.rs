@@ -7,11 +7,11 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use smpi_runtime::one_machine::{NO_NETWORK, PERMITS};
 use tempfile::TempDir;
 
 use super::Bench;
 use super::measure::Job;
-use crate::real_mpi::ON_THIS_MACHINE;
 
 const SOURCE: &str = include_str!("watched.c");
 /// Arguments, and the most that watching may multiply the time by.
@@ -125,7 +125,7 @@ struct Shell<'a> {
 impl Shell<'_> {
     fn line(&self, line: &str) -> String {
         let variables: String =
-            ON_THIS_MACHINE.iter().map(|(name, value)| format!(" {name}='{value}'")).collect();
+            PERMITS.iter().chain(NO_NETWORK).map(|(name, value)| format!(" {name}='{value}'")).collect();
         format!("export{variables} PATH=\"${{0%/*}}:$PATH\"; {line}")
     }
 

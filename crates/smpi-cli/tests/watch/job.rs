@@ -5,23 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
 use smpi_leakcheck::Report;
+use smpi_runtime::one_machine::{NO_NETWORK, PERMITS};
 use tempfile::TempDir;
 
 use crate::conda;
 
-/// Lets Open MPI run as root and on few cores, and keeps both MPIs on this machine.
-const ENVIRONMENT: [(&str, &str); 10] = [
-    ("OMPI_ALLOW_RUN_AS_ROOT", "1"),
-    ("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"),
-    ("OMPI_MCA_rmaps_base_oversubscribe", "1"),
-    ("PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"),
-    ("OMPI_MCA_pml", "ob1"),
-    ("OMPI_MCA_btl", "self,vader"),
-    ("OMPI_MCA_osc", "^ucx"),
-    ("OMPI_MCA_oob_tcp_if_include", "lo"),
-    ("HYDRA_IFACE", "lo"),
-    ("UCX_TLS", "self,sm"),
-];
 /// In place of the name of an MPI.
 pub const SIMULATOR: &str = "simulator";
 pub const SMPI: &str = env!("CARGO_BIN_EXE_smpi");
@@ -55,7 +43,11 @@ impl Job {
         let mut words =
             line.split_whitespace().flat_map(|word| conda::expand(if word == "smpi" { SMPI } else { word }));
         let mut command = Command::new(words.next().unwrap());
-        command.args(words).current_dir(self.folder.path()).stdin(Stdio::null()).envs(ENVIRONMENT);
+        command
+            .args(words)
+            .current_dir(self.folder.path())
+            .stdin(Stdio::null())
+            .envs([PERMITS, NO_NETWORK].concat());
         command.envs(conda::COMPILERS);
         command.env("SMPI_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command

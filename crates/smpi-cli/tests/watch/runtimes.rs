@@ -2,17 +2,17 @@
 
 use std::fs;
 
-use smpi_leakcheck::{CaseReport, Report, Verdict};
-use smpi_report::{Check, Finding, Kind, Owner};
+use smpi_leakcheck::{CaseReport, Report};
+use smpi_report::{Check, Finding, Kind, Label, Owner};
 
 use crate::job::{Ended, Job};
 use crate::{Test, tests};
 
-pub const TESTS: &[Test] = tests![each_kind_of_resource_is_found_and_a_cache_is_not,];
+pub const TESTS: &[Test] = tests![each_kind_of_resource_is_found_and_a_cache_is_not];
 pub const ON_OPEN_MPI: &[Test] = tests![
-    a_leak_on_a_rare_branch_has_a_stack_a_reproducer_and_a_baseline,
-    slow_leaks_are_found,
-    a_wrong_result_hides_no_leak,
+    faults_on_rare_branches_hide_no_others,
+    slow_leaks_and_those_on_other_paths_are_found,
+    a_life_cycle_has_a_reproducer_and_can_be_suppressed,
     a_hang_is_a_finding_of_its_own_case,
     an_algorithm_of_the_library_is_a_case,
     what_cannot_be_checked_is_refused needs "mpiexec.mpich",
@@ -46,86 +46,80 @@ fn only(case: &CaseReport) -> (&Finding, &str) {
     (finding, case.failing_run.as_deref().unwrap())
 }
 
+/// The one finding of one run.
+#[track_caller]
+fn found(job: &Job, case: &str, run: &str) -> Finding {
+    only(&check(job, &format!("{case} --run {run}")).report(1).cases[0]).0.clone()
+}
+
 fn each_kind_of_resource_is_found_and_a_cache_is_not(job: &Job) {
     plant(job);
-    let seen = |filter: &str| {
-        let ended = job.run(&format!("{LAYERED} {filter}"));
-        let report = ended.report(ended.status.unwrap().min(1));
-        let describe = |case: &CaseReport| {
-            let (finding, run) = only(case);
-            format!("{} {run} {} {} {}", case.name, finding.check, finding.kind, finding.call)
-        };
-        let failing = report.cases.iter().filter(|case| case.verdict != Verdict::Clean);
-        (Vec::from_iter(failing.map(describe)), report.clone())
-    };
-    let (failing, report) = seen("comm/s");
-    let expected = [
-        "comm/split ranks=2 growth file MPI_Comm_split",
-        "comm/split_type ranks=1 growth memory MPI_Comm_split_type",
-    ];
-    assert_eq!(failing, expected);
+    let ended = check(job, "comm/split_type --run ranks=1,first-undefined");
+    let (mapping, _) = only(&ended.report(1).cases[0]);
+    assert_eq!(mapping.message, "the MPI keeps 65536 bytes in 1 mapping for each cycle");
+    let file = found(job, "comm/split", "ranks=2,first-undefined");
     assert_eq!(
-        only(case(&report, "comm/split_type")).0.message,
-        "the MPI keeps 8192 bytes in 1 mapping for each cycle"
+        (file.kind, &*file.call, file.count, &*file.ranks),
+        (Kind::File, "MPI_Comm_split", 1, &[0][..])
     );
-    assert_eq!(
-        seen("comm/create_group").0,
-        ["comm/create_group ranks=1 growth memory MPI_Comm_create_group"]
-    );
-    assert_eq!(seen("comm/idup --run ranks=2").0, ["comm/idup ranks=2 result memory MPI_Comm_idup"]);
-    assert_eq!(seen("comm/group_ranges --run ranks=1").0, [""; 0]);
+    let comm = found(job, "comm/create_group", "ranks=1,all");
+    assert_eq!((comm.check, &*comm.call), (Check::Growth, "MPI_Comm_create_group"));
+    let crash = found(job, "comm/idup", "ranks=2");
+    assert_eq!((&*crash.call, &*crash.message), ("MPI_Comm_idup", "the call crashes with SIGABRT"));
+    assert_eq!(check(job, "op/user --run ranks=1,commutes=1").report(0).cases[0].runs, 1);
 }
 
-fn a_leak_on_a_rare_branch_has_a_stack_a_reproducer_and_a_baseline(job: &Job) {
+fn faults_on_rare_branches_hide_no_others(job: &Job) {
     plant(job);
     let ended = check(job, "coll/bcast/default --reproducer shown.c --write-baseline known.json");
-    let (finding, run) = only(&ended.report(1).cases[0]);
-    assert!(run.starts_with("ranks=3,") && run.contains("root=2"), "{run}");
+    let case = &ended.report(1).cases[0];
+    assert_eq!(case.failing_run.as_deref(), Some("ranks=2,count=3"));
+    let [wrong, first, second] = &case.findings[..] else { panic!("{case}") };
+    assert_eq!(wrong.message, "in the receive buffer, word 3 must stay untouched, but was written");
     assert_eq!(
-        (&*finding.call, finding.count, finding.bytes, &*finding.ranks),
+        (&*first.call, first.count, first.bytes, &*first.ranks),
         ("MPI_Bcast", 3, 120, &[0, 1, 2][..])
     );
-    assert_eq!(Vec::from_iter(finding.stack.iter().map(|it| &it.function)), ["lose", "MPI_Bcast"]);
-    assert_eq!(
-        check(job, &format!("coll/bcast/default --run {run} --baseline known.json")).report(0).cases.len(),
-        1
-    );
+    assert_eq!(Vec::from_iter(first.stack.iter().map(|it| &it.function)), ["lose", "MPI_Bcast"]);
+    let run = &second.note(&Label::Run).unwrap().text;
+    assert_eq!((second.bytes, &**run), (35, "ranks=5,count=1,root=3"));
 
-    job.succeed("./layered shown.c -o shown");
+    let wrong_run = "coll/bcast/default --run ranks=2,count=3";
+    assert_eq!(check(job, &format!("{wrong_run} --baseline known.json")).status, Some(0));
+    assert_eq!(check(job, &format!("{wrong_run} --ignore memory")).status, Some(1));
     // glibc gives 48 bytes for 40.
-    let shown = job.run("env OMPI_MCA_mpi_yield_when_idle=1 mpiexec.MPI -n 3 ./shown").stdout;
-    assert!(shown.contains("rank 1 keeps for each cycle: 48 heap bytes"), "{shown}");
+    assert!(reproduce(job, 3).contains("rank 1 keeps for each cycle: 48 heap bytes"));
 }
 
-fn slow_leaks_are_found(job: &Job) {
+fn reproduce(job: &Job, ranks: usize) -> String {
+    job.succeed("./layered -Werror shown.c -o shown");
+    job.run(&format!("env OMPI_MCA_mpi_yield_when_idle=1 mpiexec.MPI -n {ranks} ./shown")).stdout
+}
+
+fn slow_leaks_and_those_on_other_paths_are_found(job: &Job) {
     plant(job);
-    for (name, call, bytes) in
-        [("burst/iallreduce", "MPI_Iallreduce", 16..=32), ("coll/gather/default", "MPI_Gather", 19..=41)]
-    {
-        let ended = check(job, name);
-        let (finding, _) = only(&ended.report(1).cases[0]);
-        assert!(finding.call == call && bytes.contains(&finding.bytes), "{}", ended.stdout);
+    for (case, run, call, bytes) in [
+        ("burst/iallreduce", "ranks=1,count=3,in-place", "MPI_Iallreduce", 12),
+        ("coll/gather/default", "ranks=1,count=1", "MPI_Gather", 10),
+        ("error/p2p_arguments", "ranks=1,rank", "MPI_Send", 16),
+    ] {
+        let finding = found(job, case, run);
+        assert_eq!((&*finding.call, finding.bytes), (call, bytes), "{case}");
     }
 }
 
-fn a_wrong_result_hides_no_leak(job: &Job) {
+fn a_life_cycle_has_a_reproducer_and_can_be_suppressed(job: &Job) {
     plant(job);
-    let ended = check(job, "burst/scan --write-baseline known.json");
-    assert_eq!(check(job, "burst/scan --run ranks=2,count=3 --baseline known.json").status, Some(0));
-    assert_eq!(check(job, "burst/scan --run ranks=2,count=3 --ignore memory").status, Some(1));
-    let case = &ended.report(1).cases[0];
-    assert_eq!(case.failing_run.as_deref(), Some("ranks=2,count=3"));
-    let [wrong, leak] = &case.findings[..] else { panic!("{case}") };
-    assert_eq!(wrong.message, "in the receive buffer, word 3 must stay untouched, but was written");
-    assert_eq!(
-        (wrong.check, leak.check, leak.kind, leak.bytes),
-        (Check::Result, Check::Growth, Kind::Memory, 24)
-    );
+    let run = "p2p/cancel --run ranks=1,irecv,small";
+    let ended = check(job, &format!("{run} --reproducer shown.c --write-suppressions known.toml"));
+    assert_eq!(only(&ended.report(1).cases[0]).0.call, "MPI_Cancel");
+    assert!(reproduce(job, 1).contains("rank 0 keeps for each cycle: 32 heap bytes"));
+    assert_eq!(check(job, &format!("{run} --suppressions known.toml")).status, Some(0));
 }
 
 fn a_hang_is_a_finding_of_its_own_case(job: &Job) {
     plant(job);
-    let ended = check(job, "info/ --run ranks=1 --timeout 5");
+    let ended = check(job, "info/ --run ranks=1 --timeout 2");
     let (finding, _) = only(case(ended.report(1), "info/entries"));
     assert_eq!((finding.check, &*finding.call), (Check::Deadlock, "MPI_Info_dup"));
     assert_eq!(case(ended.report(1), "info/hints").runs, 1);
@@ -149,8 +143,8 @@ fn what_cannot_be_checked_is_refused(job: &Job) {
 }
 
 fn a_known_leak_of_simgrid_is_found(job: &Job) {
-    let ended =
-        job.run("smpi leakcheck --json report.json --mpiexec smpirun coll/bcast/scatter_rdb_allgather");
+    let run = "coll/bcast/scatter_rdb_allgather --run ranks=4,count=3,root=3,holes";
+    let ended = job.run(&format!("smpi leakcheck --json report.json --mpiexec smpirun {run}"));
     let leak = ended.report(1).cases[0].findings.iter().find(|it| it.check == Check::Growth);
     assert_eq!(leak.map(|it| &*it.call), Some("MPI_Bcast"), "{}", ended.stdout);
 }

@@ -68,9 +68,7 @@ pub(super) fn points(subject: Subject, grid: Grid) -> Vec<Point> {
     points.extend(sizes::points(subject, &[RANKS, &more_ranks].concat(), effort.threshold_bytes, random));
 
     let mut points: Vec<_> = points.into_iter().map(|point| point.for_operation(subject.operation)).collect();
-    points.sort_by_cached_key(|&point| {
-        (point.world_ranks(), point.count, point.steps, point.choices.names().len(), point)
-    });
+    points.sort_by_cached_key(|point| point.order());
     points.dedup();
     points
 }

@@ -97,6 +97,11 @@ impl Point {
         self.ranks + if self.choices.comm == Communicator::Split { 2 } else { 0 }
     }
 
+    /// The smallest and plainest come first.
+    pub(super) fn order(self) -> impl Ord {
+        (self.world_ranks(), self.count, self.steps, self.choices.names().len(), self)
+    }
+
     /// Resets the choices that mean nothing to `operation`, so that equal calls are equal points.
     pub(super) fn for_operation(mut self, operation: Operation) -> Point {
         let choices = &mut self.choices;

@@ -1,13 +1,14 @@
 //! The sweep as data, for a driver on a real MPI: each rank's arguments, and its buffers before and after the call.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
 
 use smpi_core::{Sim, SimError};
 
 use super::super::area::{Area, Contents};
 use super::super::operation::Operation::{self, *};
-use super::super::point::{Arrival, Calls, Counts, Element, Placement, Point, Reduction};
+use super::super::point::{
+    Arrival, Buffers, Calls, Choices, Communicator, Counts, Element, Placement, Point, Reduction,
+};
 use super::super::{Subject, grid};
 use super::{Call, Step};
 use crate::Grid;
@@ -15,6 +16,9 @@ use crate::scenario::MANY_STEPS;
 
 /// A real MPI needs memory even for a call without payloads.
 const MOST_BYTES: usize = 20 << 20;
+/// Each with the number of rows of [`crossings`] that it gets.
+const CROSSED_COUNTS: [(usize, usize); 5] = [(0, 6), (3, 6), (1100, 6), (20_000, 6), (300_000, 2)];
+const MOST_COMPARED: usize = 1100;
 
 /// The sweep of one blocking MPI function, and of its non-blocking and persistent forms.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,12 +76,15 @@ impl Sweep {
         self.operation.has_choice()
     }
 
-    /// Its runs on up to `most_ranks`, smallest first, without the choices that only a simulator can make.
-    pub fn plans(self, grid: Grid, most_ranks: usize) -> Vec<Plan> {
+    /// Its runs on jobs of these sizes, smallest first, without the choices that only a simulator can make.
+    pub fn plans(self, grid: Grid, sizes: &[usize]) -> Vec<Plan> {
         let subject = Subject { operation: self.operation, is_blocking: true, algorithm: None };
-        let mut seen = BTreeSet::new();
+        let mut points = grid::points(subject, grid);
+        points.extend(
+            sizes.iter().flat_map(|&ranks| crossings(ranks)).map(|it| it.for_operation(self.operation)),
+        );
         let mut plans = Vec::new();
-        for mut point in grid::points(subject, grid) {
+        for mut point in points {
             let choices = &mut point.choices;
             (choices.placement, choices.arrival, point.seed) =
                 (Placement::OnePerHost, Arrival::Together, None);
@@ -91,13 +98,35 @@ impl Sweep {
             if point.steps != MANY_STEPS {
                 point.steps = 1;
             }
-            let plan = Plan { operation: self.operation, point };
-            if plan.ranks() <= most_ranks && plan.bytes() <= MOST_BYTES && seen.insert(point) {
-                plans.push(plan);
-            }
+            plans.push(Plan { operation: self.operation, point });
         }
+        plans.retain(|plan| sizes.contains(&plan.ranks()) && plan.bytes() <= MOST_BYTES);
+        plans.sort_by_cached_key(|plan| plan.point.order());
+        plans.dedup_by_key(|plan| plan.point);
         plans
     }
+}
+
+/// A real MPI declares no thresholds. So each root is taken, and each size meets the main choices, also all at once.
+fn crossings(ranks: usize) -> Vec<Point> {
+    let plain = Choices::default();
+    let in_place = Choices { buffers: Buffers::InPlace, ..plain };
+    let holes =
+        Choices { element: Element::Holes, op: Reduction::NonCommutative, counts: Counts::Uneven, ..plain };
+    let rows = [
+        (0, plain),
+        (ranks - 1, Choices { element: Element::Holes, op: Reduction::User, ..in_place }),
+        (0, in_place),
+        (ranks - 1, in_place),
+        (ranks - 1, Choices { op: Reduction::User, ..plain }),
+        (ranks / 2, holes),
+    ];
+    let mut points = Vec::from_iter((0..ranks).map(|root| Point { root, ..Point::plain(ranks, 1) }));
+    for (count, most_rows) in CROSSED_COUNTS {
+        let plain = Point { has_payloads: count <= MOST_COMPARED, ..Point::plain(ranks, count) };
+        points.extend(rows.iter().take(most_rows).map(|&(root, choices)| Point { root, choices, ..plain }));
+    }
+    points
 }
 
 impl Plan {
@@ -119,6 +148,16 @@ impl Plan {
     /// Whether its elements are plain words.
     pub fn is_of_words(self) -> bool {
         self.point.choices.element == Element::Word
+    }
+
+    /// Whether it is the plain call of the fewest elements that move data.
+    pub fn is_plainest(self) -> bool {
+        self.point == Point::plain(self.point.ranks, 1).for_operation(self.operation)
+    }
+
+    /// Whether it makes no communicator.
+    pub fn is_on_world(self) -> bool {
+        self.point.choices.comm == Communicator::World
     }
 
     /// Whether it is one of the few that are repeated many times.
