@@ -157,7 +157,8 @@ fn bytes_read(function: &Function, parameter: &Parameter) -> Option<String> {
         (_, "const char *") => Some(format!("smpi_string_bytes({name})")),
         // Programs count on a small send being copied at once.
         _ if !function.is_persistent
-            && let Some(Data { count: Some(count), datatype, .. }) = parameter.data =>
+            && let Some(Data { count: Some(count), datatype, .. }) = parameter.data
+            && function.parameters.iter().any(|it| (it.name, it.shape) == (count, Shape::Value)) =>
         {
             Some(format!("smpi_payload_bytes({name}, {count}, {datatype})"))
         }

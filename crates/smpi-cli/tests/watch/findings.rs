@@ -106,6 +106,10 @@ fn a_library_without_sources_is_one_finding_under_its_name(job: &Job) {
     assert_exact(job, "library_user.c", &ended);
     let owner = &ended.report(1).findings[0].stack[0];
     assert!(owner.function == "solver_duplicate" && owner.module.ends_with("/libsolver.so"), "{owner:?}");
+    for (levels, findings) in [(100, 1), (300, 2)] {
+        let ended = job.watch(&format!("./app {levels}"));
+        assert_eq!(ended.report(1).findings.len(), findings, "{}", ended.stderr);
+    }
 }
 
 fn without_debug_information_the_function_and_the_cure_are_named(job: &Job) {

@@ -121,7 +121,9 @@ fn growth(group: &Group<'_>, record: &Record, rises: Rises) -> Option<Verdict> {
     if group.is_through_library && group.freed_in_finalize > group.peak / 2 {
         return verdict(true, Cause::FreedByCleanUp, pile(group, record, rises)?);
     }
-    verdict(is_long, Cause::Rising, rises).filter(|_| rises.objects.is_some())
+    // A solver sets up persistent requests for each neighbour on each of its levels.
+    let is_set_up = group.is_within_one_call && group.kind == Kind::Request && peak <= LARGEST_HARMLESS_BATCH;
+    verdict(is_long && !is_set_up, Cause::Rising, rises).filter(|_| rises.objects.is_some())
 }
 
 /// For objects that the program never frees, a shorter rise will do, if it lasts to the end.
