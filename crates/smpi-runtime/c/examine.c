@@ -250,16 +250,19 @@ static int examine(void (*cycle)(void))
     if (measures())
         smpi_probe_forget_sites();
     site_count = has_new = 0;
-    if (repeat(cycle, 0, WARM_UP, 0))
-        return 1;
-    long descriptors = measures() ? count_descriptors() : 0;
-    start_counting();
+    long descriptors = 0;
     int all = 0;
-    for (int done = 0, until; done < run.quiet_cycles && !(all & IS_RISING); done = until) {
-        until = done ? 4 * done : LONGEST_FIRST_STRETCH;
+    /* The warm-up is a stretch like the others. Where ranks share a process, the stacks of their meeting then are too. */
+    for (int done = -WARM_UP, until = 0; done < run.quiet_cycles && !(all & IS_RISING); done = until) {
+        until = done < 0 ? 0 : done ? 4 * done : LONGEST_FIRST_STRETCH;
         until = until < run.quiet_cycles ? until : run.quiet_cycles;
         if (repeat(cycle, done, until, 0))
             return 1;
+        if (!until) {
+            descriptors = measures() ? count_descriptors() : 0;
+            start_counting();
+            continue;
+        }
         read_sites();
         int own = trend(until);
         if (measures() && !charges_descriptors && count_descriptors() > descriptors) {
