@@ -137,6 +137,8 @@ pub enum Effect {
     Abort,
     /// May withdraw a request's message.
     Cancel,
+    /// Makes a window whose memory the ranks reach directly.
+    Share,
     /// Adds a region to a window.
     Attach,
     /// Takes it away.
@@ -149,6 +151,8 @@ pub enum Effect {
     Decode,
     /// Looks at a message or request, and leaves it there.
     Peek,
+    /// Returns at once, though it has no flag.
+    Poll,
     /// Sets up a transfer in parts, which matches only its like.
     Partition,
     /// Starts a session, which needs no `MPI_Init`.
@@ -176,17 +180,19 @@ const STEPS: [(&str, Step); 4] = [
     ("completes", Step::Completes),
 ];
 
-const EFFECTS: [(&str, Effect); 19] = [
+const EFFECTS: [(&str, Effect); 21] = [
     ("init", Effect::Init),
     ("finalize", Effect::Finalize),
     ("abort", Effect::Abort),
     ("cancel", Effect::Cancel),
+    ("share", Effect::Share),
     ("attach", Effect::Attach),
     ("detach", Effect::Detach),
     ("set_attribute", Effect::SetAttribute),
     ("delete_attribute", Effect::DeleteAttribute),
     ("decode", Effect::Decode),
     ("peek", Effect::Peek),
+    ("poll", Effect::Poll),
     ("partition", Effect::Partition),
     ("open_session", Effect::OpenSession),
     ("close_session", Effect::CloseSession),

@@ -1,14 +1,21 @@
 //! Writes C declarations for what is defined in Rust.
 
 use crate::layout::{
-    ANY, CONSTANTS, ENUMS, Kind, LAYER_NAMES, NO_MISUSE_VARIABLE, SIZE_VARIABLES, STRUCTS, TEST_VARIABLES,
+    ANY, BLOCKED_FILE, CONSTANTS, DEADLOCKED_EXTENSION, ENUMS, Kind, LAYER_NAMES, NO_MISUSE_VARIABLE,
+    SIZE_VARIABLES, STRUCTS, TEST_VARIABLES,
 };
 
 /// `layout.h`.
 pub fn layout() -> String {
     let mut text = format!("#include <stddef.h>\n#include <stdint.h>\n#define SMPI_ANY ({ANY})\n");
     text += &format!("#define SMPI_KINDS {}\n", Kind::ALL.len());
-    text += &format!("#define SMPI_NO_MISUSE_VARIABLE \"{NO_MISUSE_VARIABLE}\"\n");
+    for (name, value) in [
+        ("NO_MISUSE_VARIABLE", NO_MISUSE_VARIABLE),
+        ("BLOCKED_FILE", BLOCKED_FILE),
+        ("DEADLOCKED_EXTENSION", DEADLOCKED_EXTENSION),
+    ] {
+        text += &format!("#define SMPI_{name} \"{value}\"\n");
+    }
     for (name, variables) in [("SIZE", SIZE_VARIABLES), ("TEST", TEST_VARIABLES)] {
         text += &format!("#define SMPI_{name}_VARIABLES \"{}\"\n", variables.join("\", \""));
     }

@@ -13,6 +13,7 @@ const MEANINGS: &[(&str, Finder)] = &[
     ("Comm", |it| it.position("comm")),
     ("Dest", |it| it.position("dest").filter(|_| has_envelope(it))),
     ("Source", |it| it.position("source").filter(|_| has_envelope(it))),
+    ("Probed", |it| it.position("source").filter(|_| it.effect == Some(Effect::Peek))),
     ("SendTag", |it| it.position("sendtag").or(it.position("tag"))),
     ("ReceiveTag", |it| it.position("recvtag").or(it.position("tag"))),
     ("Root", |it| it.position("root").or(it.position("target"))),
@@ -27,6 +28,9 @@ const MEANINGS: &[(&str, Finder)] = &[
     ("Size", |it| it.position("size")),
     ("Op", |it| it.position("op").filter(|&at| it.parameters[at].shape == Shape::Value)),
     ("Win", |it| it.position("win").filter(|&at| it.parameters[at].shape == Shape::Value)),
+    ("LockType", |it| it.position("lock_type")),
+    ("Group", |it| it.position("group")),
+    ("NewBase", |it| it.position("baseptr")),
     ("Assertions", |it| it.position("assertions")),
     ("Unit", |it| it.position("disp_unit").filter(|&at| it.parameters[at].shape == Shape::Value)),
     ("Displacement", |it| it.position("target").and(it.position("disp"))),
@@ -101,9 +105,27 @@ fn description(function: &Function) -> String {
         Vec::from_iter(MEANINGS.iter().map(|(_, find)| find(function).map_or(0, |at| at + 1).to_string()));
     let creates_request =
         function.parameters.iter().any(|it| it.role == Role::Creates && it.c_type == "MPI_Request *");
+    let is_poll = function.position("flag").is_some() || function.effect == Some(Effect::Poll);
+    let names = |kind| function.parameters.iter().any(|it| it.kind == Some(kind));
+    let makes = |kind| function.parameters.iter().any(|it| it.kind == Some(kind) && it.role == Role::Creates);
+    let ends = |kind| function.parameters.iter().any(|it| it.kind == Some(kind) && it.role == Role::Frees);
+    let meets_others = function.step.is_some()
+        || function.position("source").is_some()
+            && function.position("comm").is_some()
+            && function.position("status").is_some()
+        || function.position("assertions").is_some()
+        || makes(Kind::Comm)
+        || makes(Kind::Win)
+        || ends(Kind::Win)
+        || makes(Kind::File)
+        || ends(Kind::File)
+        || function.effect == Some(Effect::Finalize);
+    let may_block = meets_others && !is_poll && !creates_request && function.step != Some(Step::Posts);
+    let may_signal =
+        names(Kind::Win) || names(Kind::File) || meets_others && function.step != Some(Step::Completes);
     // A poll that finds nothing needs none, and an interpreter may not be asked while its MPI starts.
     let needs_site = (function.step.is_some() || function.has(Role::Creates) || function.has(Role::Frees))
-        && function.position("flag").or(function.position("outcount")).is_none()
+        && !is_poll
         && function.effect != Some(Effect::OpenSession);
     format!(
         "{}, {}, {}, {}, {}, {}, {{{}}}, {callbacks}, {{{}}}, {}",
@@ -111,7 +133,9 @@ fn description(function: &Function) -> String {
         function.effect.map_or("0".to_owned(), |effect| constant("Effect", effect)),
         u8::from(function.is_persistent),
         u8::from(creates_request),
-        u8::from(needs_site),
+        [needs_site, may_block, may_signal, names(Kind::Win)]
+            .map(|flag| u8::from(flag).to_string())
+            .join(", "),
         handles.len(),
         if handles.is_empty() { "{0}".to_owned() } else { handles.join(", ") },
         positions.join(", "),
@@ -164,9 +188,10 @@ fn buffer(function: &Function, position: usize, parameter: &Parameter) -> Option
     let role = constant("Role", parameter.role);
     (!is_optional).then(|| {
         format!(
-            "{{{position}, {}, {datatype}, {role}, {}}}",
+            "{{{position}, {}, {datatype}, {role}, {}, {}}}",
             count.map_or(0, |at| at + 1),
-            u8::from(is_array)
+            u8::from(is_array),
+            data.displacements.and_then(|name| function.position(name)).map_or(0, |at| at + 1),
         )
     })
 }

@@ -1,7 +1,7 @@
 /* What the MPI holds for the program: attributes, and the memory of windows.
  *
  * The MPI's own data are no roots of the scan, and the simulator's are in another process, so the probe keeps a copy. */
-#include "handles.h"
+#include "blocked.h"
 
 /* The names of attachments that are no attributes, whose names are keyvals. */
 #define BASE ((uint64_t)1 << 32)
@@ -50,6 +50,7 @@ SMPI_SELDOM void smpi_note_attachment(struct smpi_call *call, uint64_t subject)
     enum smpi_effect effect = call->function->effect;
     smpi_word value = smpi_has(call, SMPI_MEANING_KEPT) ? *smpi_argument(call, SMPI_MEANING_KEPT) : 0;
     uint64_t name = smpi_has(call, SMPI_MEANING_KEYVAL) ? (uint32_t)smpi_int(call, SMPI_MEANING_KEYVAL) : BASE;
+    smpi_has_finalizer |= effect == SMPI_EFFECT_SET_ATTRIBUTE && subject == smpi_key_of(SMPI_KIND_COMM, smpi_abi.self);
     if (effect == SMPI_EFFECT_ATTACH)
         smpi_site_of(call);
     smpi_lock();

@@ -6,7 +6,7 @@ static int is_null_peer(const struct smpi_call *call, enum smpi_meaning peer)
     return smpi_has(call, peer) && smpi_int(call, peer) == smpi_abi.proc_null;
 }
 
-static int matters(const struct smpi_call *call, const struct smpi_team *team, struct smpi_data *data, enum smpi_role role)
+static int matters(const struct smpi_call *call, const struct smpi_live_team *team, struct smpi_data *data, enum smpi_role role)
 {
     if (!team) {
         int is_sent = role != SMPI_ROLE_OUT && smpi_has(call, SMPI_MEANING_DEST) && !is_null_peer(call, SMPI_MEANING_DEST);
@@ -23,10 +23,26 @@ static int matters(const struct smpi_call *call, const struct smpi_team *team, s
     return data->address != smpi_abi.in_place && (is_root || call->function->effect != only_at_root);
 }
 
+SMPI_SELDOM static void read_counts(const struct smpi_call *call, const struct smpi_buffer_parameter *buffer, int ranks, struct smpi_data *data)
+{
+    smpi_word displacements = buffer->displacements ? call->arguments[buffer->displacements - 1] : 0;
+    data->count = INT64_MAX;
+    data->elements = 0;
+    for (int rank = 0; rank < ranks; rank++) {
+        int64_t count = smpi_count_in(call, call->arguments[buffer->count - 1], rank);
+        if (count < data->count)
+            data->count = count;
+        if (displacements && count > 0 && (!data->elements || smpi_count_in(call, displacements, rank) < data->first)) {
+            data->first = smpi_count_in(call, displacements, rank);
+            data->elements = count;
+        }
+    }
+}
+
 size_t smpi_data_of(const struct smpi_call *call, struct smpi_data data[2])
 {
     const struct smpi_traffic *traffic = &call->function->traffic;
-    const struct smpi_team *team = traffic->form ? smpi_team_of(call) : NULL;
+    const struct smpi_live_team *team = traffic->form ? smpi_team_of(call) : NULL;
     size_t count = 0;
     if (traffic->form && (!team || call->function->effect == SMPI_EFFECT_REACH_NEIGHBORS))
         return 0;
@@ -36,17 +52,16 @@ size_t smpi_data_of(const struct smpi_call *call, struct smpi_data data[2])
         struct smpi_data *next = &data[count];
         next->address = call->arguments[buffer->position];
         next->is_written = buffer->role != SMPI_ROLE_IN;
-        next->is_whole = !buffer->has_array_of_counts;
         smpi_word counts = buffer->count ? call->arguments[buffer->count - 1] : 1;
-        if (!matters(call, team, next, buffer->role) || (!next->is_whole && (!team || !counts)))
+        if (!matters(call, team, next, buffer->role) || (buffer->has_array_of_counts && (!team || !counts)))
             continue;
-        next->count = next->is_whole ? smpi_count_of(call, counts) : INT64_MAX;
-        for (int rank = 0; !next->is_whole && rank < team->size; rank++)
-            if (smpi_count_in(call, counts, rank) < next->count)
-                next->count = smpi_count_in(call, counts, rank);
         int has_two_types = traffic->buffer_count == 2 && traffic->buffers[0].datatype != traffic->buffers[1].datatype;
         int is_of_all = team && has_two_types && next->is_written != (call->function->effect == SMPI_EFFECT_SCATTER);
-        next->blocks = is_of_all ? team->size : 1;
+        next->first = 0;
+        next->count = smpi_count_of(call, counts);
+        next->elements = is_of_all ? next->count * team->size : next->count;
+        if (buffer->has_array_of_counts)
+            read_counts(call, buffer, team->size, next);
         next->datatype = smpi_handle_in(SMPI_KIND_DATATYPE, call->arguments[buffer->datatype]);
         static const struct smpi_type of_nothing = {.has_layout = 1};
         next->type = next->count ? smpi_type_of(next->datatype, 0) : &of_nothing;

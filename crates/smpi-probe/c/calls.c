@@ -1,9 +1,8 @@
 /* What happens around every MPI call. The table says which parts apply to each.
  *
  * The description is passed beside the call, so that the copy for a frequent call can drop all other parts early. */
-#include "facts.h"
+#include "blocked.h"
 #include "faults.h"
-#include "handles.h"
 #include "heap.h"
 #include "process.h"
 
@@ -19,6 +18,8 @@ struct around {
     struct smpi_status *statuses; /* room for a few */
     struct smpi_data *data;
     size_t buffers;
+    int has_data, is_blocking;
+    struct smpi_team collective;
     smpi_word request; /* the variable of the one that it creates */
     uint64_t subject; /* the key of its first handle, or of the one that it creates */
 };
@@ -26,6 +27,7 @@ struct around {
 static struct behind {
     void *real, *tool, *stand_in;
     int has_looked_for_tool;
+    uint32_t name; /* the number of its text */
     int is_plain; /* the MPI's function is known, and neither a tool nor a fault comes before it */
 } behind[SMPI_FUNCTIONS];
 
@@ -94,8 +96,8 @@ static void before_handle(struct smpi_call *call, const struct smpi_parameter *p
         return;
     size_t length = length_of(call, parameter);
     /* A real MPI reuses requests at once and predefines some, so a stale one cannot be told. */
-    int is_checked = parameter->kind != SMPI_KIND_REQUEST || smpi_abi.is_simulator;
-    for (size_t index = 0; is_checked && index < length; index++)
+    int may_be_stale = parameter->kind != SMPI_KIND_REQUEST || smpi_abi.is_simulator;
+    for (size_t index = 0; may_be_stale && index < length; index++)
         if (!is_permanent(parameter->kind, handle_of(call, parameter, index)))
             smpi_using(call, parameter->kind, handle_of(call, parameter, index),
                        role == SMPI_ROLE_FREES ? SMPI_COUNTED_DOUBLE_FREES : SMPI_COUNTED_USES_AFTER_FREE);
@@ -111,19 +113,57 @@ static void before_handle(struct smpi_call *call, const struct smpi_parameter *p
     }
 }
 
-static void before(const struct smpi_function *function, struct smpi_call *call, struct around *around)
+static int changes_phase(const struct smpi_function *function)
+{
+    enum smpi_effect effect = function->effect;
+    return effect == SMPI_EFFECT_INIT || effect == SMPI_EFFECT_FINALIZE || effect == SMPI_EFFECT_OPEN_SESSION ||
+           effect == SMPI_EFFECT_CLOSE_SESSION;
+}
+
+static void find_data(const struct smpi_function *function, struct smpi_call *call, struct around *around)
+{
+    if (function->traffic.buffer_count && !around->has_data)
+        around->buffers = smpi_data_of(call, around->data);
+    around->has_data = 1;
+}
+
+SMPI_SELDOM static uint32_t record_name(size_t number)
+{
+    smpi_lock();
+    behind[number].name = smpi_record_text(smpi_functions[number].profiling_name + 1);
+    smpi_unlock();
+    return behind[number].name;
+}
+
+/* Whether the checks for misuse apply to a call that involves other ranks. */
+static int is_checked(const struct smpi_function *function, struct smpi_call *call)
+{
+    int is_running = smpi_header->phase == SMPI_PHASE_RUNNING || smpi_header->phase == SMPI_PHASE_FINALIZING;
+    /* An interpreter may be gone by the time of MPI_Finalize. */
+    return smpi_checks_misuse && is_running && (function->effect == SMPI_EFFECT_FINALIZE || !smpi_site_of(call).is_mpis_work);
+}
+
+static void before(size_t number, const struct smpi_function *function, struct smpi_call *call, struct around *around)
 {
     if (function->needs_site)
         smpi_site_of(call);
+    if ((function->has_window || (function->may_signal && smpi_followed_windows)) && is_checked(function, call))
+        around->collective = smpi_before_signal(*call);
     for (unsigned positions = function->callbacks; positions; positions &= positions - 1)
         if (call->arguments[__builtin_ctz(positions)])
             smpi_note_callback((void *)call->arguments[__builtin_ctz(positions)]);
 #pragma GCC unroll 6
     for (size_t index = 0; index < function->handle_count; index++)
         before_handle(call, &function->handles[index], around);
-    if (function->traffic.form && smpi_checks_misuse && !smpi_site_of(call).is_mpis_work) {
-        around->buffers = smpi_data_of(call, around->data);
-        smpi_note_collective(call, around->data, around->buffers);
+    if (function->traffic.form && is_checked(function, call)) {
+        find_data(function, call, around);
+        around->collective = smpi_note_collective(call, around->data, around->buffers);
+    }
+    if (function->may_block && is_checked(function, call)) {
+        find_data(function, call, around);
+        smpi_enter_blocking(call, behind[number].name ? behind[number].name : record_name(number), around->collective, around->data,
+                            around->buffers, around->is_completing ? &around->completing : NULL);
+        around->is_blocking = 1;
     }
     /* Only the status tells what a wildcard has matched. */
     if (smpi_has(call, SMPI_MEANING_SOURCE) && smpi_has(call, SMPI_MEANING_STATUS) &&
@@ -132,7 +172,7 @@ static void before(const struct smpi_function *function, struct smpi_call *call,
         *smpi_argument(call, SMPI_MEANING_STATUS) = (smpi_word)around->statuses;
     if (function->effect == SMPI_EFFECT_ABORT)
         smpi_ending(SMPI_ENDING_ABORT, smpi_int(call, SMPI_MEANING_ERROR_CODE));
-    if (function->effect)
+    if (changes_phase(function))
         smpi_before_phase_change(call);
 }
 
@@ -217,7 +257,7 @@ static void after_handle(const struct smpi_function *function, struct smpi_call 
         if (function->traffic.makes_team)
             smpi_made_team(call, kind, handle);
         if (function->traffic.makes_team && kind == SMPI_KIND_WIN && smpi_checks_misuse)
-            smpi_note_window_call(call, NULL);
+            smpi_made_window(call, handle);
     }
 }
 
@@ -226,8 +266,8 @@ static void after_success(const struct smpi_function *function, struct smpi_call
     uint64_t peer = smpi_has(call, SMPI_MEANING_ROOT) ? 2 + smpi_int(call, SMPI_MEANING_ROOT) : 0;
     /* A message that nobody receives is reported with its bytes. */
     int needs_data = smpi_checks_misuse || smpi_has(call, SMPI_MEANING_DEST);
-    if (function->traffic.buffer_count && !function->traffic.form && needs_data && !smpi_site_of(call).is_mpis_work)
-        around->buffers = smpi_data_of(call, around->data);
+    if (function->traffic.buffer_count && needs_data && !smpi_site_of(call).is_mpis_work)
+        find_data(function, call, around);
     struct smpi_transfer transfer = {0};
     if (function->positions[SMPI_MEANING_DEST] || function->positions[SMPI_MEANING_SOURCE])
         transfer = note_messages(call, around->data, around->buffers, &peer);
@@ -240,11 +280,15 @@ static void after_success(const struct smpi_function *function, struct smpi_call
         smpi_note_buffers(call, around->data, around->buffers, around->request);
     if (function->positions[SMPI_MEANING_WIN] && (function->step || smpi_has(call, SMPI_MEANING_ASSERTIONS)) && smpi_checks_misuse)
         smpi_note_window_call(call, around->buffers ? around->data : NULL);
+    if (function->step == SMPI_STEP_SYNCHRONIZES && smpi_followed_windows)
+        smpi_open_stretches();
+    if (function->traffic.form && function->creates_request && !function->is_persistent && around->request && smpi_has_watchdog)
+        smpi_posted_collective(around->request, around->collective);
     if (function->positions[SMPI_MEANING_KEPT] || function->effect == SMPI_EFFECT_DELETE_ATTRIBUTE)
         smpi_note_attachment(call, around->subject);
     if (function->effect == SMPI_EFFECT_ADD_PART || function->effect == SMPI_EFFECT_REMOVE_PART)
         smpi_note_part(smpi_key_of(SMPI_KIND_TOOL, call->arguments[0]), around->made_or_freed, function->effect == SMPI_EFFECT_ADD_PART);
-    if (function->effect)
+    if (changes_phase(function))
         smpi_after_phase_change(call, around->made_or_freed);
 }
 
@@ -256,18 +300,25 @@ SMPI_SELDOM static void after_failed_receive(void)
     smpi_unlock();
 }
 
+struct inside {
+    const char *outer;
+    int is_blocking;
+};
+
 /* An error handler may throw. */
-static void leave_mpi(const char **outer)
+static void leave_mpi(const struct inside *inside)
 {
+    if (inside->is_blocking)
+        smpi_leave_blocking();
     smpi_stack_of_call = 0;
-    smpi_current_call = *outer;
-    smpi_header->is_in_mpi = *outer != NULL;
+    smpi_current_call = inside->outer;
+    smpi_header->is_in_mpi = inside->outer != NULL;
 }
 
-static int call_mpi(const struct smpi_call *call, void *real)
+static int call_mpi(const struct smpi_call *call, void *real, int is_blocking)
 {
-    __attribute__((cleanup(leave_mpi))) const char *outer = smpi_current_call;
-    smpi_current_call = outer ? outer : call->name;
+    __attribute__((cleanup(leave_mpi))) struct inside inside = {smpi_current_call, is_blocking};
+    smpi_current_call = inside.outer ? inside.outer : call->name;
     smpi_stack_of_call = call->has_site ? call->site.stack : 0;
     smpi_header->is_in_mpi = 1;
     return smpi_call_mpi(real, call->arguments);
@@ -281,13 +332,14 @@ static int record_call(const struct smpi_function *function, size_t number, smpi
     struct around around;
     around.statuses = statuses;
     around.data = data;
-    around.is_completing = 0;
+    around.is_completing = around.has_data = around.is_blocking = 0;
+    around.collective = (struct smpi_team){0};
     around.completing = (struct smpi_completing){.few = statuses};
     around.freed.tally = NULL;
     around.attachments = NULL;
     around.buffers = around.request = around.subject = around.made_or_freed = 0;
-    before(function, &call, &around);
-    int result = call_mpi(&call, behind[number].real), saved = errno;
+    before(number, function, &call, &around);
+    int result = call_mpi(&call, behind[number].real, around.is_blocking), saved = errno;
     if (around.freed.tally)
         after_free(&around, result != SMPI_SUCCESS);
     if (around.is_completing)

@@ -19,6 +19,7 @@ struct smpi_buffer_parameter {
     uint8_t position;
     uint8_t count; /* plus one, or 0 for a single element */
     uint8_t datatype, role, has_array_of_counts;
+    uint8_t displacements; /* plus one, or 0 */
 };
 
 /* What a call moves, and with whom. */
@@ -34,6 +35,9 @@ struct smpi_function {
     const char *profiling_name; /* with the `P` */
     uint8_t step, effect, is_persistent, creates_request;
     uint8_t needs_site; /* whenever it succeeds */
+    uint8_t may_block;  /* until other ranks do something */
+    uint8_t may_signal; /* another rank may learn from it that this one has come so far */
+    uint8_t has_window;
     uint8_t handle_count;
     struct smpi_parameter handles[6];
     uint16_t callbacks;               /* a bit for the position of each function pointer */

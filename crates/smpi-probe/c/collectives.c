@@ -32,12 +32,12 @@ static struct smpi_collective *entry_for(const struct smpi_call *call, struct sm
     return slot ? slot->pointer : NULL;
 }
 
-SMPI_SELDOM void smpi_note_collective(struct smpi_call *call, const struct smpi_data *data, size_t count)
+SMPI_SELDOM struct smpi_team smpi_note_collective(struct smpi_call *call, const struct smpi_data *data, size_t count)
 {
     const struct smpi_traffic *traffic = &call->function->traffic;
-    struct smpi_team *team = smpi_team_of(call);
+    struct smpi_live_team *team = smpi_team_of(call);
     if (!team || team->size == 1)
-        return;
+        return (struct smpi_team){0};
     struct smpi_collective now = {.members = team->members, .stack = call->site.stack, .form = traffic->form};
     now.root = smpi_has(call, SMPI_MEANING_ROOT) ? (uint32_t)smpi_int(call, SMPI_MEANING_ROOT) : 0;
     now.op = smpi_has(call, SMPI_MEANING_OP) ? smpi_id_of_op(call) : 0;
@@ -54,6 +54,8 @@ SMPI_SELDOM void smpi_note_collective(struct smpi_call *call, const struct smpi_
     now.order = calls++;
     struct smpi_collective *entry = entry_for(call, &now);
     if (entry) {
+        entry->calls++;
+        add(&entry->comms, 0, team->id, 1);
         add(&entry->forms, position, now.form, 1);
         add(&entry->roots, position, now.root, 1);
         add(&entry->ops, position, now.op, now.op || !smpi_has(call, SMPI_MEANING_OP));
@@ -64,4 +66,5 @@ SMPI_SELDOM void smpi_note_collective(struct smpi_call *call, const struct smpi_
         add(&entry->types, position, representation, count && (representation || !now.input.bytes));
     }
     smpi_unlock();
+    return smpi_in_collective(team, team->collectives);
 }

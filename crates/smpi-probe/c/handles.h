@@ -96,7 +96,11 @@ smpi_word smpi_world_group(void);
 
 /* The send or receive of a call that has succeeded. There is none to `MPI_PROC_NULL`, or out of the job. */
 struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way);
-/* These two need the lock. */
+/* The same before the call, for the `peer` that it may have. Returns 0 if there is one that cannot be told. */
+int smpi_describe_half(struct smpi_call *call, enum smpi_meaning peer, struct smpi_half *half);
+/* These need the lock. */
+extern struct smpi_map smpi_channels;
+struct smpi_channel *smpi_active_channel(const struct smpi_transfer *transfer);
 void smpi_transfer_started(struct smpi_transfer *transfer);
 void smpi_transfer_abandoned(const struct smpi_transfer *transfer);
 /* Whether only its status can tell which message a transfer had, if any. */

@@ -78,6 +78,12 @@ void smpi_note_locals(const uintptr_t *caller);
 /* threads.c. Adds the other threads' stacks and registers to `roots`, and needs the lock. */
 void smpi_stop_threads(struct smpi_roots *roots);
 void smpi_resume_threads(void);
+/* It holds nothing of the program's, and its stack may share a mapping with memory that is no root. */
+extern int smpi_watchdog_thread;
+/* Says that this thread is the MPI's. */
+void smpi_note_mpi_thread(void);
+/* Whether each thread of the program, apart from `exempt`, waits for another with no time limit. */
+int smpi_are_other_threads_at_rest(int exempt);
 /* Adds the stack from `pointer` upwards. */
 void smpi_add_stack(struct smpi_roots *roots, uintptr_t pointer);
 

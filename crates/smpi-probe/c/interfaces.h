@@ -9,7 +9,7 @@ enum { SMPI_SUCCESS = 0, SMPI_UNDEFINED = -32766 };
 
 struct smpi_abi {
     int handle_bytes; /* but files, memory and the tool interface have pointers, and a keyval is an `int` */
-    int any_source, any_tag, proc_null;
+    int any_source, any_tag, proc_null, lock_shared;
     int status_bytes, source_word, tag_word, error_word;
     uintptr_t status_ignore, in_place;
     int combiner_named, first_combiner_f90, combiner_value_index;
@@ -19,19 +19,19 @@ struct smpi_abi {
 };
 
 #define SMPI_MPICH_ABI { \
-    .handle_bytes = 4, .any_source = -2, .any_tag = -1, .proc_null = -1, \
+    .handle_bytes = 4, .any_source = -2, .any_tag = -1, .proc_null = -1, .lock_shared = 235, \
     .status_bytes = 20, .source_word = 2, .tag_word = 3, .error_word = 4, .status_ignore = 1, .in_place = -1, \
     .combiner_named = 1, .first_combiner_f90 = 15, .combiner_value_index = 20, \
 }
 
 #define SMPI_STANDARD_ABI { \
-    .handle_bytes = 8, .any_source = -1, .any_tag = -2, .proc_null = -3, \
+    .handle_bytes = 8, .any_source = -1, .any_tag = -2, .proc_null = -3, .lock_shared = 302, \
     .status_bytes = 32, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, .in_place = 1, \
     .combiner_named = 101, .first_combiner_f90 = 113, .combiner_value_index = 117, \
 }
 
 #define SMPI_OPEN_MPI_ABI { \
-    .handle_bytes = 8, .any_source = -1, .any_tag = -1, .proc_null = -2, \
+    .handle_bytes = 8, .any_source = -1, .any_tag = -1, .proc_null = -2, .lock_shared = 2, \
     .status_bytes = 24, .source_word = 0, .tag_word = 1, .error_word = 2, .status_ignore = 0, .in_place = 1, \
     .combiner_named = 0, .first_combiner_f90 = 14, .combiner_value_index = -1, .is_open_mpi = 1, \
 }

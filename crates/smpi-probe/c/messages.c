@@ -6,7 +6,7 @@
 
 enum { REMEMBERED_ANSWERS = 1024, NO_PEER = -2 };
 
-static struct smpi_map channels;
+struct smpi_map smpi_channels;
 /* For each peer, the messages to it and from it so far, less those that were cancelled. */
 static struct smpi_map traffic;
 static uint64_t sends;
@@ -73,18 +73,18 @@ static int world_rank_of(smpi_word comm, uint64_t serial, int rank)
     return world_rank >= 0 && (uint64_t)world_rank < smpi_header->size ? world_rank : NO_PEER;
 }
 
-struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
+static struct smpi_transfer transfer_with(struct smpi_call *call, enum smpi_meaning peer)
 {
     struct smpi_transfer transfer = {0};
-    enum smpi_meaning peer = way == SMPI_SENDS ? SMPI_MEANING_DEST : SMPI_MEANING_SOURCE;
+    int way = peer == SMPI_MEANING_DEST ? SMPI_SENDS : SMPI_RECEIVES;
     if (!smpi_has(call, peer) || smpi_int(call, peer) == smpi_abi.proc_null || smpi_site_of(call).is_mpis_work)
         return transfer;
     int rank = smpi_int(call, peer), tag = smpi_int(call, way == SMPI_SENDS ? SMPI_MEANING_SEND_TAG : SMPI_MEANING_RECEIVE_TAG);
     transfer.comm = smpi_handle_in(SMPI_KIND_COMM, *smpi_argument(call, SMPI_MEANING_COMM));
     if (transfer.comm != smpi_abi.world) {
         smpi_lock();
-        const struct smpi_team *team = smpi_team_at(SMPI_KIND_COMM, transfer.comm);
-        transfer.comm_class = team ? 2 + team->id % SMPI_COMM_CLASSES : 1;
+        const struct smpi_live_team *team = smpi_team_at(SMPI_KIND_COMM, transfer.comm);
+        transfer.comm_class = team ? SMPI_UNNAMED_COMMS + 1 + team->id % SMPI_COMM_CLASSES : SMPI_UNNAMED_COMMS;
         transfer.comm_serial = serial_of(transfer.comm);
         smpi_unlock();
     }
@@ -96,9 +96,28 @@ struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
     return transfer;
 }
 
+struct smpi_transfer smpi_transfer_of(struct smpi_call *call, int way)
+{
+    return transfer_with(call, way == SMPI_SENDS ? SMPI_MEANING_DEST : SMPI_MEANING_SOURCE);
+}
+
+int smpi_describe_half(struct smpi_call *call, enum smpi_meaning peer, struct smpi_half *half)
+{
+    half->is_there = 0;
+    if (!smpi_has(call, peer) || smpi_int(call, peer) == smpi_abi.proc_null)
+        return 1;
+    /* The MPI has not checked the arguments yet, and must not be asked about wrong ones. */
+    const struct smpi_live_team *team = smpi_team_of(call);
+    if (!team || (smpi_int(call, peer) != smpi_abi.any_source && (unsigned)smpi_int(call, peer) >= (unsigned)team->size))
+        return 0;
+    struct smpi_transfer transfer = transfer_with(call, peer);
+    *half = (struct smpi_half){transfer.way != SMPI_NO_TRANSFER, (uint32_t)transfer.peer, (uint32_t)transfer.tag, transfer.comm_class, 0};
+    return half->is_there;
+}
+
 SMPI_SELDOM static struct smpi_channel *new_channel(uint64_t key, enum smpi_way way, uint32_t tag_class, struct smpi_transfer transfer)
 {
-    if (channels.count == SMPI_MOST_CHANNELS) {
+    if (smpi_channels.count == SMPI_MOST_CHANNELS) {
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_CHANNELS;
         return NULL;
     }
@@ -106,7 +125,7 @@ SMPI_SELDOM static struct smpi_channel *new_channel(uint64_t key, enum smpi_way 
     model.comm_class = (uint32_t)transfer.comm_class;
     model.largest.signature = transfer.payload.signature;
     model.call = transfer.call ? smpi_record_text(transfer.call) : 0;
-    struct smpi_slot *slot = smpi_map_add(&channels, key);
+    struct smpi_slot *slot = smpi_map_add(&smpi_channels, key);
     return slot ? slot->pointer = smpi_record_append(SMPI_SORT_CHANNEL, &model, sizeof model, NULL, 0) : NULL;
 }
 
@@ -115,7 +134,7 @@ static struct smpi_channel *channel_of(enum smpi_way way, const struct smpi_tran
     uint32_t tag_class = transfer->tag == SMPI_ANY ? (uint32_t)SMPI_ANY : (uint32_t)transfer->tag % SMPI_TAG_CLASSES;
     uint64_t envelope = (uint64_t)transfer->peer << 32 | (uint8_t)tag_class << 16 | (uint8_t)transfer->comm_class << 8 | way;
     uint64_t key = smpi_mix(smpi_mix(transfer->payload.signature << 32, transfer->stack), envelope) | 1;
-    const struct smpi_slot *slot = smpi_map_find(&channels, key);
+    const struct smpi_slot *slot = smpi_map_find(&smpi_channels, key);
     return slot ? slot->pointer : new_channel(key, way, tag_class, *transfer);
 }
 
@@ -146,6 +165,11 @@ static int has_wildcard(const struct smpi_transfer *transfer)
 static enum smpi_way way_when_posted(const struct smpi_transfer *transfer)
 {
     return transfer->way == SMPI_SENDS ? SMPI_WAY_SENT : has_wildcard(transfer) ? SMPI_WAY_OPEN : SMPI_WAY_RECEIVED;
+}
+
+struct smpi_channel *smpi_active_channel(const struct smpi_transfer *transfer)
+{
+    return transfer->is_active ? channel_of(way_when_posted(transfer), transfer) : NULL;
 }
 
 void smpi_transfer_started(struct smpi_transfer *transfer)
@@ -202,7 +226,7 @@ int smpi_transfer_completed(const struct smpi_transfer *transfer, const int *sta
 
 void smpi_note_synchronization(struct smpi_call *call)
 {
-    const struct smpi_team *team = smpi_team_of(call);
+    const struct smpi_live_team *team = smpi_team_of(call);
     int size = team ? team->size : 0;
     if (!team)
         SMPI_ASK(Comm_size, *smpi_argument(call, SMPI_MEANING_COMM), (smpi_word)&size);

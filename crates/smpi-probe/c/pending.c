@@ -19,6 +19,8 @@ enum { FIRST_SENDS = 64, EARLY_SENDS = 1024, EARLY_ONE_IN = 17, LATE_ONE_IN = 10
 enum { FIRST_RECEIVES = 4, MOST_SEALS = 8 };
 /* So much is read of each end and of the middle. */
 enum { SAMPLE_BYTES = 1024 };
+/* Nothing is loaded or mapped below this. */
+enum { LOWEST_ADDRESS = 2 << 20 };
 
 struct pending {
     uint64_t request, window;
@@ -43,8 +45,7 @@ size_t smpi_pending_count;
 static struct pending pendings[MOST_PENDING];
 static struct smpi_store persistents = {.pool.item_bytes = sizeof(struct persistent)};
 static struct smpi_map apart;
-/* The simulator's count of its writes to this process, which is odd during one, and what it was at the seals. */
-static const uint32_t *foreign_writes;
+const uint32_t *smpi_foreign_writes;
 static uint32_t writes_at_seal;
 static int has_seals;
 
@@ -160,14 +161,16 @@ static int is_turn_to_compare(uint32_t stack)
 SMPI_SELDOM static void seal(struct pending *receive)
 {
     if (!has_seals)
-        writes_at_seal = __atomic_load_n(foreign_writes, __ATOMIC_SEQ_CST);
+        writes_at_seal = __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST);
     has_seals = 1;
     receive->checksum = checksum_of(receive);
 }
 
 void smpi_probe_seal(const uint32_t *writes)
 {
-    foreign_writes = writes;
+    smpi_foreign_writes = writes;
+    if (smpi_followed_windows && smpi_may_record())
+        smpi_seal_windows();
     if (!has_seals || !smpi_may_record())
         return;
     smpi_lock();
@@ -180,12 +183,14 @@ void smpi_probe_seal(const uint32_t *writes)
 
 void smpi_probe_unseal(void)
 {
+    if (smpi_followed_windows && smpi_may_record())
+        smpi_unseal_windows();
     if (!has_seals || !smpi_may_record())
         return;
     smpi_lock();
     for (struct pending *pending = pendings; pending < pendings + smpi_pending_count; pending++) {
         uint64_t checksum = pending->seals_left && pending->checksum ? checksum_of(pending) : 0;
-        int is_own_doing = writes_at_seal % 2 == 0 && writes_at_seal == __atomic_load_n(foreign_writes, __ATOMIC_SEQ_CST);
+        int is_own_doing = writes_at_seal % 2 == 0 && writes_at_seal == __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST);
         pending->is_changed |= checksum && checksum != pending->checksum && is_own_doing;
         if (pending->seals_left)
             pending->checksum = 0;
@@ -202,7 +207,7 @@ static void add(const struct pending *new)
     if (!new->is_written && new->is_dense && is_turn_to_compare(new->stack))
         added->checksum = checksum_of(added);
     static uint8_t receives[COUNTED_LINES];
-    if (foreign_writes && new->seals_left && receives[new->stack % COUNTED_LINES] < FIRST_RECEIVES) {
+    if (smpi_foreign_writes && new->seals_left && receives[new->stack % COUNTED_LINES] < FIRST_RECEIVES) {
         receives[new->stack % COUNTED_LINES]++;
         seal(added);
     } else {
@@ -226,14 +231,14 @@ static void start(const struct pending *first, const struct pending *second)
 /* Returns 0 if it has no bytes, or they cannot be told. */
 static int describe(const struct smpi_call *call, const struct smpi_data *data, struct pending *pending)
 {
-    const struct smpi_type *type = data->is_whole && data->count && data->address ? smpi_type_of(data->datatype, 1) : NULL;
+    const struct smpi_type *type = data->elements > 0 && data->address ? smpi_type_of(data->datatype, 1) : NULL;
     if (!type || !type->size || type->extent < 0)
         return 0;
-    uintptr_t start = data->address + type->first;
-    int64_t count = data->count * data->blocks;
+    uintptr_t address = data->address + data->first * type->extent, start = address + type->first;
+    int64_t count = data->elements;
     pending->start = smpi_disguise(start);
     pending->end = smpi_disguise(start + (count - 1) * type->extent + type->span);
-    pending->address = smpi_disguise(data->address);
+    pending->address = smpi_disguise(address);
     pending->datatype = data->datatype;
     pending->count = count;
     pending->type_serial = type->serial;
@@ -251,6 +256,20 @@ static void check_against_block(const struct pending *new)
     const struct smpi_block *block = new->is_dense && new->start == new->address ? smpi_block_at(smpi_disguise(new->start)) : NULL;
     if (block && block->bytes < new->start - new->end)
         report(SMPI_COUNTED_OVERRUNS, new->call, new->stack, "the block", ((const struct smpi_tally *)smpi_entry_at(block->tally))->stack);
+}
+
+void smpi_check_exposed(struct smpi_call *call, uintptr_t base, size_t bytes)
+{
+    struct pending exposed = {.start = smpi_disguise(base), .end = smpi_disguise(base + bytes), .call = call->name, .is_dense = 1};
+    exposed.address = exposed.start;
+    exposed.stack = smpi_site_of(call).stack;
+    smpi_lock();
+    /* A large one at MPI_BOTTOM is an old way to expose all memory. */
+    if (!base && bytes && bytes <= LOWEST_ADDRESS)
+        report(SMPI_COUNTED_NULL_WINDOWS, call->name, exposed.stack, "", 0);
+    else if (base)
+        check_against_block(&exposed);
+    smpi_unlock();
 }
 
 /* An MPI gives one request to all transfers that finish at once, and its first wait ends them all. One whose variable

@@ -1,5 +1,6 @@
 /* The start and end of a process under the probe: its record's file, its exit and its crashes. */
 #include "process.h"
+#include "blocked.h"
 #include "faults.h"
 #include "heap.h"
 #include "job.h"
@@ -192,6 +193,8 @@ static void open_rank_file(int rank, int is_spawned)
     snprintf(problem, sizeof problem, "cannot write %s, in a folder that every node must reach (see --out)", path);
     if (error)
         smpi_refuse(problem, strerror(error));
+    if (smpi_checks_misuse)
+        smpi_start_watchdog(folder, path);
 }
 
 void smpi_initialized(int rank, int size, int is_spawned)
@@ -238,6 +241,7 @@ SMPI_AS_MPI static void *start_as_mpi(void *data)
 {
     struct thread_start start = *(struct thread_start *)data;
     free(data);
+    smpi_note_mpi_thread();
     void *volatile result = start.function(start.argument);
     return result;
 }

@@ -1,5 +1,6 @@
 //! Turns the records of a job into findings and remarks. `docs/verdicts.md` has the rules in words.
 
+mod deadlock;
 mod groups;
 mod inside_mpi;
 mod messages;
@@ -16,6 +17,7 @@ use smpi_report::{
     counted, noun,
 };
 
+use self::deadlock::BlockedRanks;
 use self::groups::{Group, Groups};
 use self::inside_mpi::InsideMpi;
 use self::messages::Messages;
@@ -57,10 +59,14 @@ struct Job {
     checked: Collector,
     /// What hangs on each finding or remark.
     parts: BTreeMap<Identity, Parts>,
+    of_simulator: Vec<Finding>,
     /// What the simulator knows about findings.
     notes: Vec<(Identity, Vec<Note>)>,
     messages: Messages,
     misuse: Misuse,
+    blocked: BlockedRanks,
+    /// Whether the simulator has found that no rank can go on.
+    is_deadlocked: bool,
     inside_mpi: InsideMpi,
     unchecked: BTreeSet<String>,
     samples: Option<Samples>,
@@ -114,7 +120,7 @@ impl Judge {
             }
         }
         samples::add(&mut self.job.samples, &view, &mut self.resolver, &groups, &verdicts);
-        self.add_misuses(record);
+        self.job.misuse.add(&view, &mut self.resolver);
         self.job.messages.add(&view, &mut self.resolver);
         self.job.inside_mpi.add(record);
         self.job.unchecked.extend(unchecked(record));
@@ -122,10 +128,25 @@ impl Judge {
         self.job.size = record.header.size;
     }
 
-    /// Adds only the misuses of a rank, for a run in which nothing else was due.
+    /// Adds only the misuses of a rank, for a run that is known to be deadlocked.
     pub fn add_misuses(&mut self, record: &Record) {
+        self.job.is_deadlocked = true;
+        self.add_waits(record);
+    }
+
+    /// Adds a rank of a job whose ranks are all [blocked or done](crate::Pulse). If the records prove that none can go on,
+    /// the job's findings are that deadlock and its misuses. Otherwise it has none, and the blocked calls are remarks.
+    pub fn add_blocked(&mut self, record: &Record) {
+        let view = self.resolver.view(record);
+        self.job.blocked.add(&view, &mut self.resolver);
+        self.add_waits(record);
+    }
+
+    fn add_waits(&mut self, record: &Record) {
         let view = self.resolver.view(record);
         self.job.misuse.add(&view, &mut self.resolver);
+        self.job.messages.add(&view, &mut self.resolver);
+        self.job.messages.add_blocked_call(&view, &mut self.resolver);
     }
 
     /// The user's line on the stack with this number.
@@ -143,7 +164,7 @@ impl Judge {
 
     /// Adds what only a view of all ranks can find.
     pub fn add_finding(&mut self, finding: Finding) {
-        self.job.findings.add(finding);
+        self.job.of_simulator.push(finding);
     }
 
     /// Adds a remark that only such a view can make.
@@ -163,8 +184,11 @@ impl Judge {
             mut remarks,
             checked,
             parts,
+            of_simulator,
             notes,
             messages,
+            blocked,
+            mut is_deadlocked,
             inside_mpi,
             mut misuse,
             unchecked,
@@ -177,10 +201,21 @@ impl Judge {
             samples.peaks.extend(messages.peaks(&self.resolver));
             samples.peaks.iter_mut().for_each(|peak| self.texts.quote(peak));
         }
-        if finalized == size {
+        if !blocked.is_empty() {
+            let calls;
+            (calls, is_deadlocked) = blocked.judge(&messages, &misuse, &self.resolver);
+            if !is_deadlocked {
+                return Verdicts { remarks: Collector::from_iter(calls).finish(), ..Verdicts::default() };
+            }
+            findings.extend(calls);
+        }
+        let is_whole = finalized == size && size > 0;
+        if is_deadlocked {
+            messages.explain_deadlock(&self.resolver, &mut misuse.found);
+        } else if is_whole {
             messages.judge(&self.resolver, &mut findings, &mut misuse.found);
         }
-        misuse.finish(finalized == size && size > 0, &self.resolver, &mut findings, &mut remarks);
+        misuse.finish(is_whole, is_deadlocked, &self.resolver, of_simulator, &mut findings, &mut remarks);
         // What a check has found and was never freed afterwards is one leak, not two.
         let only_checked =
             Vec::from_iter(checked.finish().into_iter().filter(|it| !findings.has(&it.identity())));

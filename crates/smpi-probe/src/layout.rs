@@ -80,12 +80,16 @@ constants! {
     TAG_CLASSES = 127;
     /// And for the communicators whose ids are equal modulo this one. The world has a class of its own.
     COMM_CLASSES = 31;
+    /// The class of all communicators that have no id.
+    UNNAMED_COMMS = 1;
     /// The most pairs of a line that calls a collective and a set of ranks.
     MOST_COLLECTIVES = 1 << 14;
     /// The most ranges of windows that one line is checked on.
     MOST_RANGES = 256;
     /// The most channels of a rank.
     MOST_CHANNELS = 1 << 16;
+    /// How long a rank has to be in one call before it counts as blocked.
+    SECONDS_TO_BLOCK = 4;
     /// In place of the number of a keeper.
     KEPT_BY_ROOT = 1;
 }
@@ -114,6 +118,7 @@ enums! {
         Collective,
         Access,
         Window,
+        Team,
     }
     /// What a fact tells, as in the fields of `Start`. A list has a fact for each item.
     About { Job, Test, Argument, Folder, Launcher, Launched, Spawned, Time, }
@@ -174,6 +179,8 @@ enums! {
         Sites,
         /// Calls of a function of the MPI that the table lacks.
         UnknownCalls,
+        /// Windows that have a size but no memory.
+        NullWindows,
     }
     /// Whose code a module holds.
     Layer {
@@ -214,6 +221,28 @@ enums! {
         /// One that gives a result, and may change nothing.
         Fetch,
     }
+    /// What a blocked call needs in order to return.
+    Needs {
+        /// Something of which the record does not tell.
+        Unknown,
+        /// All of its operations, some of which may be unknown.
+        All,
+        /// Any one of them.
+        Any,
+        /// It is `MPI_Finalize`, and the rank will start nothing more.
+        Nothing,
+    }
+    /// What meets the memory of a window.
+    Side {
+        /// A one-sided call, at its target.
+        Target,
+        /// The same, whose own buffer is in the window.
+        Origin,
+        /// The program, by a store that has changed bytes.
+        Store,
+        /// The same, unless some call has changed them.
+        Change,
+    }
     /// What a channel counts.
     Way {
         Sent,
@@ -226,6 +255,42 @@ enums! {
 }
 
 structs! {
+    /// The send or the receive of a blocking call, as in a channel.
+    Half {
+        is_there: u64,
+        peer: u64,
+        tag: u64,
+        comm_class: u64,
+        bytes: u64,
+    }
+    /// How far a rank has come on a communicator or window.
+    Team {
+        /// 0 if the entry is not in use.
+        id: u64,
+        members: u64,
+        /// Those that it has entered.
+        collectives: u64,
+        /// The number, from 1, of the one that it waits in. For the end of a window, the highest of all.
+        awaited: u64,
+    }
+    /// The call that a rank is in, if it may wait there for others.
+    Blocked {
+        /// Counts such calls.
+        turn: u64,
+        stack: u64,
+        /// 0 if it is in none.
+        call: u64,
+        needs: Needs,
+        send: Half,
+        receive: Half,
+        team: Team,
+        /// The turn for which the watchdog has written the seconds, the teams and the channels' requests.
+        watched_turn: u64,
+        /// For how long no thread of the program has done anything else.
+        seconds: u64,
+        /// Whether it waits for a request of which nothing is known.
+        has_unknown_request: u64,
+    }
     Header {
         magic: u64,
         header_words: u64,
@@ -249,6 +314,7 @@ structs! {
         ending_code: u64,
         ending_stack: u64,
         asked: u64,
+        blocked: Blocked,
     }
     /// Something about how the rank was started.
     Fact {
@@ -368,6 +434,9 @@ structs! {
         ops: Digest,
         sizes: Digest,
         types: Digest,
+        /// Of the communicators alone, and not the positions.
+        comms: Digest,
+        calls: u64,
     }
     /// The accesses of one stack to one range of a window.
     Access {
@@ -387,6 +456,9 @@ structs! {
         last_origin: u64,
         /// Whether two with different buffers were in one epoch.
         is_repeated: u64,
+        side: Side,
+        /// The first stretch between two synchronisations in which nothing ordered it with other ranks, or 0.
+        lone_stretch: u64,
     }
     /// The unit of displacements in a window of this rank.
     Window {
@@ -437,6 +509,10 @@ structs! {
         comm_class: u64,
         /// All have this signature.
         largest: Payload,
+        /// Its active requests that a blocked call waits for, the tag of one, and the others.
+        awaited: u64,
+        awaited_tag: u64,
+        not_awaited: u64,
     }
 }
 
@@ -446,6 +522,11 @@ pub const SIZE_VARIABLES: &[&str] =
 
 /// If it is set, the probe makes no check for misuse.
 pub const NO_MISUSE_VARIABLE: &str = "SMPI_NO_MISUSE";
+
+/// The file that a rank leaves beside its record now and then while it is blocked.
+pub const BLOCKED_FILE: &str = "blocked";
+/// A rank ends when a file has its record's name and this extension.
+pub const DEADLOCKED_EXTENSION: &str = "deadlocked";
 
 /// Those that name the running test.
 pub const TEST_VARIABLES: &[&str] = &["SMPI_TEST", "PYTEST_CURRENT_TEST"];

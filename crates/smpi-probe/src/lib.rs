@@ -21,9 +21,11 @@ use std::path::PathBuf;
 use std::{env, fs, io};
 
 pub use judge::{Judge, Verdicts};
-pub use layout::{NO_MISUSE_VARIABLE, Phase, SIZE_VARIABLES, TEST_VARIABLES};
+pub use layout::{
+    BLOCKED_FILE, DEADLOCKED_EXTENSION, NO_MISUSE_VARIABLE, Phase, SIZE_VARIABLES, TEST_VARIABLES,
+};
 pub use meter::Meter;
-pub use record::{Ending, Outline, Record, Start};
+pub use record::{Ending, Outline, Pulse, Record, Start};
 pub use stacks::{Sources, copy_name, is_installed, libraries_of};
 
 /// The variable that tells a probe where to leave its record when its MPI has started.

@@ -2,6 +2,7 @@
 
 mod first_version;
 mod outline;
+mod pulse;
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -14,6 +15,7 @@ use smpi_report::growth::Series;
 
 pub(crate) use self::first_version::is_programs_block;
 pub use self::outline::{Outline, Start};
+pub use self::pulse::Pulse;
 use crate::layout::{self, Channel, Counted, Header, Hold, Layer, Level, Phase, Sort, Tally, Words};
 
 const CUT: &str = "the record is cut short";
@@ -31,6 +33,7 @@ pub struct Record {
     pub(crate) collectives: Vec<layout::Collective>,
     pub(crate) accesses: Vec<layout::Access>,
     pub(crate) windows: Vec<layout::Window>,
+    pub(crate) teams: Vec<layout::Team>,
     pub(crate) signatures: FxHashMap<u64, Vec<layout::Run>>,
     /// In a record of the first version, whether libc had freed its own blocks.
     pub(crate) first_version: Option<bool>,
@@ -209,6 +212,7 @@ impl Record {
             collectives: Vec::new(),
             accesses: Vec::new(),
             windows: Vec::new(),
+            teams: Vec::new(),
             signatures: FxHashMap::default(),
             first_version: None,
             start: Start::default(),
@@ -265,6 +269,7 @@ impl Record {
             Sort::Collective => self.collectives.push(Words::take(&mut head)?),
             Sort::Access => self.accesses.push(Words::take(&mut head)?),
             Sort::Window => self.windows.push(Words::take(&mut head)?),
+            Sort::Team => self.teams.push(Words::take(&mut head)?),
             Sort::Signature => {
                 let layout::Signature { runs, .. } = Words::take(&mut head)?;
                 let each = tail.len().checked_div(runs as usize).filter(|&words| words > 0)?;

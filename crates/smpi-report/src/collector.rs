@@ -118,6 +118,16 @@ impl Collector {
         }
     }
 
+    /// Takes back so many objects of `symptom`, whose cause is reported instead.
+    pub fn withdraw(&mut self, symptom: &Finding) {
+        let identity = symptom.identity();
+        let Some(Merged { sum, .. }) = self.merged.get_mut(&identity) else { return };
+        sum.count = sum.count.saturating_sub(symptom.count);
+        if sum.count == 0 {
+            self.merged.remove(&identity);
+        }
+    }
+
     /// Adds `notes` to the finding with this identity, if there is one.
     pub fn annotate(&mut self, identity: &Identity, notes: Vec<Note>) {
         if let Some(merged) = self.merged.get_mut(identity) {

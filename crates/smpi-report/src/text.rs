@@ -39,6 +39,13 @@ impl Display for Report {
     }
 }
 
+impl Report {
+    /// Its findings as the text shows them, with no verdict.
+    pub fn text_of_findings(&self) -> String {
+        self.findings.iter().take(MOST_FINDINGS).map(|finding| Text(finding).to_string()).collect()
+    }
+}
+
 /// Only the alternate form, `{:#}`, has colours.
 pub(crate) fn styled(f: &Formatter<'_>, style: Style) -> Style {
     if f.alternate() { style } else { Style::new() }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::{fs, io};
 
+use smpi_probe::{BLOCKED_FILE, DEADLOCKED_EXTENSION};
 use tempfile::TempDir;
 
 use crate::WatchError;
@@ -52,8 +53,10 @@ pub(crate) struct Ended {
 /// The files of `folder` that a watch has left there. It may hold others, such as a report.
 pub fn files_in(folder: &Path) -> Vec<PathBuf> {
     let is_ours = |path: &PathBuf| {
-        [RANK, SIMULATED, LAUNCH, SANITIZED].iter().any(|sort| path.extension() == Some(sort.as_ref()))
-            || [ERROR_FILE, COMMAND_FILE].iter().any(|name| path.ends_with(name))
+        [RANK, SIMULATED, LAUNCH, SANITIZED, DEADLOCKED_EXTENSION]
+            .iter()
+            .any(|sort| path.extension() == Some(sort.as_ref()))
+            || [ERROR_FILE, COMMAND_FILE, BLOCKED_FILE].iter().any(|name| path.ends_with(name))
     };
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).filter(is_ours).collect()
 }

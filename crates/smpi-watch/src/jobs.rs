@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use smpi_probe::Start;
+use smpi_probe::{Outline, Start};
 use smpi_report::Job;
 
 use crate::folder::{Note, Notes};
@@ -12,6 +13,7 @@ use crate::folder::{Note, Notes};
 const MOST_NAMED_RANKS: usize = 8;
 
 /// What is known of a rank before it is judged.
+#[derive(Clone)]
 pub(crate) struct Rank {
     pub(crate) file: PathBuf,
     pub(crate) rank: u32,
@@ -50,6 +52,14 @@ pub(crate) fn sort(mut ranks: Vec<Rank>) -> Result<Vec<Ranks>, String> {
     let mut jobs = Vec::from_iter(jobs.into_values().map(Ranks));
     jobs.sort_by_key(|job| job.first().time);
     Ok(jobs)
+}
+
+impl Rank {
+    /// With the modules of its stacks.
+    pub(crate) fn read(file: PathBuf) -> io::Result<(Rank, Vec<PathBuf>)> {
+        let Outline { rank, size, start, modules, .. } = Outline::read(&file)?;
+        Ok((Rank { file, rank, size, start }, modules))
+    }
 }
 
 impl Ranks {

@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod copies;
+mod deadlocks;
 mod deaths;
 mod environment;
 mod failure;
@@ -22,6 +23,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 use std::{fs, io};
 
+use self::deadlocks::Deadlocks;
 use self::deaths::Deaths;
 use self::environment::Environment;
 pub use self::folder::files_in;
@@ -106,13 +108,16 @@ impl Watch {
         let environment = Environment::new(self, &folder.path, setup.variables);
         let mut command = self.command_in(&environment);
         command.envs(environment.for_open_mpi(&self.command)?);
+        let mut deadlocks = Deadlocks::new(&folder.path, &self.own, setup.errors.is_none());
         command.stdin(setup.input.unwrap_or_else(Stdio::inherit));
         command.stdout(setup.output.unwrap_or_else(Stdio::inherit));
         command.stderr(setup.errors.unwrap_or_else(Stdio::inherit));
 
         let deaths = Deaths::in_folder(&folder.path);
         let supervisor = Supervisor::start(command, folder.is_temporary().then_some(&folder.path));
-        let (status, stop) = supervisor.map_err(|error| self.cannot_start(error))?.wait(setup.time_limit)?;
+        let (status, stop) = supervisor
+            .map_err(|error| self.cannot_start(error))?
+            .wait(setup.time_limit, || deadlocks.look())?;
         let closed_files = deaths.map(Deaths::closed_files).unwrap_or_default();
         let ended = Ended { status, command: self.command.clone(), closed_files };
         folder.keep(&ended)?;

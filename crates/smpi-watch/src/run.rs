@@ -5,13 +5,13 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use smpi_probe::{Judge, Outline, Record, Sources};
-use smpi_report::{Failure, Job, Place, Report, Verdict};
+use smpi_probe::{Judge, Record, Sources};
+use smpi_report::{Check, Failure, Job, Place, Report, Verdict};
 
 use crate::failure::{self, Suspect};
 use crate::folder::{self, Ended, Folder};
 use crate::jobs::{self, Rank, Ranks};
-use crate::{Stop, WatchError, copies, simulated, unwatched};
+use crate::{Stop, WatchError, copies, deadlocks, simulated, unwatched};
 
 /// One run of a command.
 #[derive(Debug)]
@@ -77,7 +77,10 @@ impl Run {
     }
 
     fn merged(&self, is_named: bool) -> Result<Report, WatchError> {
-        let failed = self.status.filter(|status| !status.success());
+        // A job that was ended for its deadlock has not failed as well.
+        let is_deadlocked = |job: &Watched| job.report.findings.iter().any(|it| it.check == Check::Deadlock);
+        let is_excused = !self.is_suite && self.jobs.iter().any(is_deadlocked);
+        let failed = self.status.filter(|status| !status.success() && !is_excused);
         if self.jobs.is_empty() {
             let error = unwatched::no_job(&self.folder, &self.command, &self.unwatched);
             return Err(if let Some(status) = failed { error.after(status) } else { error });
@@ -111,9 +114,9 @@ impl Run {
         let files = folder.files(folder::RANK)?;
         folder.check()?;
         let rank = |file: PathBuf| {
-            let Outline { rank, size, start, modules, .. } = Outline::read(&file)?;
+            let (rank, modules) = Rank::read(file)?;
             visit(modules);
-            Ok(Rank { file, rank, size, start })
+            Ok(rank)
         };
         let ranks = files.into_iter().map(rank).collect::<Result<_, WatchError>>()?;
         let real = jobs::sort(ranks).map_err(WatchError)?;
@@ -152,6 +155,14 @@ impl Run {
         ended: Option<&Ended>,
         judge: &mut Judge,
     ) -> Result<Watched, WatchError> {
+        let rank_files = Vec::from_iter(ranks.0.iter().map(|rank| rank.file.clone()));
+        let last_seen = Vec::from_iter(rank_files.iter().map(|file| deadlocks::at_deadlock(file)));
+        if ranks.missing().is_none() && deadlocks::standstill(&last_seen).is_some() {
+            let report = deadlocks::judge(&last_seen, judge)?;
+            if !report.findings.is_empty() {
+                return Ok(Watched { job, rank_files, report });
+            }
+        }
         let mut suspects = Vec::new();
         for Rank { file, .. } in &ranks.0 {
             let record = Record::read(file)?;
@@ -171,6 +182,6 @@ impl Run {
         }
         let mut report = judge.finish().into_report(suspect.map(|suspect| suspect.failure));
         report.notes.extend(missing.map(|it| if self.is_suite { format!("{job}: {it}") } else { it }));
-        Ok(Watched { job, rank_files: ranks.0.into_iter().map(|rank| rank.file).collect(), report })
+        Ok(Watched { job, rank_files, report })
     }
 }

@@ -54,7 +54,12 @@ impl Supervisor {
         Ok(Supervisor { child, guard })
     }
 
-    pub(crate) fn wait(self, time_limit: Option<Duration>) -> io::Result<(ExitStatus, Option<Stop>)> {
+    /// Calls `meanwhile` at every tick.
+    pub(crate) fn wait(
+        self,
+        time_limit: Option<Duration>,
+        mut meanwhile: impl FnMut(),
+    ) -> io::Result<(ExitStatus, Option<Stop>)> {
         let (Supervisor { mut child, mut guard }, start) = (self, Instant::now());
         let (sender, ended) = mpsc::channel();
         thread::Builder::new().spawn(move || sender.send(child.wait()))?;
@@ -69,6 +74,7 @@ impl Supervisor {
             if time_limit.is_some_and(|limit| start.elapsed() > limit) {
                 break (None, Some(Stop::TimedOut));
             }
+            meanwhile();
         };
         let order = if status.is_some() { "done\n" } else { "stop\n" };
         let _ = guard.stdin.take().map(|mut input| input.write_all(order.as_bytes()));

@@ -1,6 +1,7 @@
 //! `smpi watch` and `smpi report` under Debian's and conda's MPIs. A test is ignored if a tool of its is missing.
 
 mod conda;
+mod deadlocks;
 mod endings;
 mod findings;
 mod folders;
@@ -42,6 +43,7 @@ fn main() {
         findings::TESTS,
         verdicts::TESTS,
         sweeps::TESTS,
+        deadlocks::TESTS,
         endings::TESTS,
         folders::TESTS,
         launching::TESTS,
@@ -55,6 +57,7 @@ fn main() {
         launching::ACROSS_MPIS,
         simulator::TESTS,
         verdicts::ONCE,
+        deadlocks::ONCE,
         sweeps::SIMULATED,
         suites::ONCE,
         lines::TESTS,

@@ -23,6 +23,7 @@ pub const ONCE: &[Test] = tests![
     strict_makes_findings_of_remarks needs "g++",
     a_rising_communicator_says_when_they_run_out needs "g++",
     handles_and_misuse_are_the_same_when_simulated,
+    the_simulator_tells_stores_from_puts needs "g++",
     ignored_misuse_is_not_looked_for needs "g++",
     the_scan_agrees_with_leak_sanitizer_on_random_graphs needs "liblsan.so",
     new_is_seen_under_jemalloc needs "libjemalloc.so",
@@ -34,9 +35,9 @@ pub const ONCE: &[Test] = tests![
 const OF_SIMULATOR: [&str; 1] = ["simulated_seconds"];
 
 /// A scenario's name, and for each marked line its number and mark.
-type Scenario = (String, Vec<(u32, String)>);
+pub type Scenario = (String, Vec<(u32, String)>);
 
-fn scenarios(job: &Job, source: &str) -> Vec<Scenario> {
+pub fn scenarios(job: &Job, source: &str) -> Vec<Scenario> {
     let mut scenarios: Vec<Scenario> = Vec::new();
     for (number, line) in (1..).zip(fs::read_to_string(job.path(source)).unwrap().lines()) {
         if let Some(name) = line.strip_prefix("SCENARIO(") {
@@ -54,7 +55,7 @@ fn mark(finding: &Finding) -> (u32, String) {
 }
 
 #[track_caller]
-fn assert_marks(ended: &Ended, (name, marks): &Scenario) {
+pub fn assert_marks(ended: &Ended, (name, marks): &Scenario) {
     let (remarks, findings): (Vec<_>, Vec<_>) =
         marks.iter().cloned().partition(|it| it.1.starts_with("remark"));
     let report = ended.report(i32::from(!findings.is_empty()));
@@ -90,7 +91,7 @@ pub fn assert_same_when_simulated(job: &Job, program: &str, watched: &Ended) {
     assert_eq!(comparable(simulated.report(status)), comparable(watched.report(status)), "{program}");
 }
 
-fn build(job: &Job, source: &str, flags: &str) {
+pub fn build(job: &Job, source: &str, flags: &str) {
     job.copy("scenario.h").copy(source).succeed(&format!("mpicxx.MPI -g -pthread {source} -o app {flags}"));
 }
 
@@ -123,6 +124,13 @@ fn what_is_lost_is_found_under_its_root(job: &Job) {
 
 fn misuse_is_found_and_its_legal_twins_are_silent(job: &Job) {
     check(job, "misuse.cpp", optimisation(job));
+}
+
+fn the_simulator_tells_stores_from_puts(job: &Job) {
+    build(job, "simulated_misuse.cpp", "");
+    for scenario in scenarios(job, "simulated_misuse.cpp") {
+        assert_marks(&job.run(&format!("smpi run --json report.json -np 2 ./app {}", scenario.0)), &scenario);
+    }
 }
 
 fn ignored_misuse_is_not_looked_for(job: &Job) {

@@ -1,7 +1,10 @@
 //! Compares what each rank has sent with what its peers have received.
 
+mod waits;
+
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 
 use smpi_report::growth::{Rise, Rule, Series};
 use smpi_report::{Cause, Check, Collector, Finding, Kind, Label, Note};
@@ -17,9 +20,12 @@ type Envelope = (u32, i32, i32, i32);
 #[derive(Default)]
 pub(super) struct Messages {
     lanes: BTreeMap<Envelope, Lane>,
-    /// The receives that have matched something unknown or nothing, by rank.
-    open: Vec<(u32, Line)>,
+    /// The receives that have matched something unknown or nothing.
+    open: Vec<Line>,
     is_incomplete: bool,
+    ignores_misuse: bool,
+    /// In a deadlock, the ranks that may be waiting for their requests.
+    waiting: BTreeSet<u32>,
 }
 
 #[derive(Default)]
@@ -33,6 +39,7 @@ struct Lane {
 }
 
 /// One line's channel.
+#[derive(Clone)]
 struct Line {
     channel: Channel,
     caller: Caller,
@@ -46,38 +53,43 @@ const REPLIES: usize = 1;
 
 impl Messages {
     pub(super) fn add(&mut self, view: &View<'_>, resolver: &mut Resolver) {
-        let (record, rank) = (view.record, view.record.rank());
+        let record = view.record;
         self.is_incomplete |= record.is_unchecked(Unchecked::Channels);
+        self.ignores_misuse |= record.is_unchecked(Unchecked::Misuse);
         let mut totals = BTreeMap::<(Way, u64), u64>::new();
         for channel in &record.channels {
             let total = totals.entry((channel.way, channel.peer)).or_default();
             *total = total.saturating_add(channel.by_replies.value);
         }
         for &channel in &record.channels {
-            let (peer, tag_class) = (channel.peer as i32, channel.tag_class as i32);
             let back = if channel.way == Way::Sent { Way::Received } else { Way::Sent };
             let over = [
                 record.series(channel.by_synchronizations, 0, record.header.synchronizations),
                 record.series(channel.by_replies, 0, totals.get(&(back, channel.peer)).copied().unwrap_or(0)),
             ];
             let caller = Caller::new(view, resolver, channel.stack, channel.call);
-            let line = Line { channel, caller, largest: Payload::of(record, channel.largest), over };
-            let comm_class = channel.comm_class as i32;
-            match channel.way {
-                Way::Sent => self
-                    .lanes
-                    .entry((peer as u32, rank as i32, tag_class, comm_class))
-                    .or_default()
-                    .sends
-                    .push(line),
-                Way::Received => {
-                    let lane = self.lanes.entry((rank, peer, tag_class, comm_class)).or_default();
-                    lane.received = lane.received.saturating_add(count_of(&channel));
-                    lane.received_over.iter_mut().zip(&line.over).for_each(|(sum, part)| sum.add(part));
-                    lane.receives.push(line);
-                }
-                Way::Open | Way::Abandoned => self.open.push((rank, line)),
+            self.insert(Line { channel, caller, largest: Payload::of(record, channel.largest), over });
+        }
+    }
+
+    fn insert(&mut self, line: Line) {
+        let (channel, rank) = (line.channel, line.caller.rank);
+        let [peer, tag_class, comm_class] =
+            [channel.peer, channel.tag_class, channel.comm_class].map(|it| it as i32);
+        match channel.way {
+            Way::Sent => self
+                .lanes
+                .entry((peer as u32, rank as i32, tag_class, comm_class))
+                .or_default()
+                .sends
+                .push(line),
+            Way::Received => {
+                let lane = self.lanes.entry((rank, peer, tag_class, comm_class)).or_default();
+                lane.received = lane.received.saturating_add(count_of(&channel));
+                lane.received_over.iter_mut().zip(&line.over).for_each(|(sum, part)| sum.add(part));
+                lane.receives.push(line);
             }
+            Way::Open | Way::Abandoned => self.open.push(line),
         }
     }
 
@@ -91,35 +103,87 @@ impl Messages {
         self.lanes.values().filter_map(peak).collect()
     }
 
-    /// Only for a job whose ranks have all finalized.
-    pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector, misuse: &mut Found) {
-        if self.is_incomplete {
-            return;
-        }
+    /// Gives each open receive the messages that fit it. Returns the lines of all receives that are left without one, and
+    /// for each how many.
+    fn match_open_receives(&mut self) -> Vec<(Line, u64)> {
         // The narrowest receives take their messages first, and those that can be blamed before those that cannot.
-        self.open.sort_by_key(|(_, Line { channel, .. })| {
+        self.open.sort_by_key(|Line { channel, .. }| {
             (channel.peer as i32 == ANY, channel.tag_class as i32 == ANY, Reverse(channel.way))
         });
-        for (rank, line) in &self.open {
-            let fits = |wanted: u64, actual: i32| [ANY, actual].contains(&(wanted as i32));
+        let latest = |lane: &Lane| {
+            let line = lane.receives.iter().max_by_key(|line| line.channel.latest_send)?;
+            (lane.received > lane.sent()).then(|| (line.clone(), lane.received - lane.sent()))
+        };
+        let mut left = Vec::from_iter(self.lanes.values().filter_map(latest));
+        for line in &self.open {
             let mut unmatched = count_of(&line.channel);
-            let lanes = self
-                .lanes
-                .range_mut((*rank, i32::MIN, i32::MIN, i32::MIN)..=(*rank, i32::MAX, i32::MAX, i32::MAX));
-            for (_, lane) in lanes.filter(|((_, source, tag, comm), _)| {
-                fits(line.channel.peer, *source)
-                    && fits(line.channel.tag_class, *tag)
-                    && fits(line.channel.comm_class, *comm)
-            }) {
+            for (_, lane) in
+                self.lanes.range_mut(to(line.caller.rank)).filter(|(envelope, _)| line.takes(envelope))
+            {
                 let taken = unmatched.min(lane.unreceived());
                 lane.received += taken;
                 lane.has_unknown_receives |= taken > 0;
                 unmatched -= taken;
             }
-            if unmatched > 0 && line.channel.way == Way::Abandoned {
-                let mut finding = line.finding(Check::Leak, Kind::Request, unmatched, resolver);
-                (finding.cause, finding.message) = (Cause::NeverMatched, "never matched".to_owned());
-                findings.add(finding);
+            left.extend((unmatched > 0).then(|| (line.clone(), unmatched)));
+        }
+        left
+    }
+
+    /// If the receives of `line` have only missed messages by their tag or by their communicator, reports that, and counts
+    /// the messages as received. `is_meant` tells whether a lane's can be the ones.
+    fn report_near_miss(
+        &mut self,
+        line: &Line,
+        is_meant: impl Fn(&Lane) -> bool,
+        resolver: &Resolver,
+        found: &mut Found,
+    ) -> Option<()> {
+        // Another communicator may also number the ranks in another way.
+        let is_near = |(envelope, lane): &(&Envelope, &mut Lane)| {
+            matches!(line.fit(envelope), [_, true, false] | [true, false, true])
+                && lane.unreceived() > 0
+                && is_meant(lane)
+        };
+        if self.ignores_misuse {
+            return None;
+        }
+        let near = self.lanes.range_mut(to(line.caller.rank)).filter(is_near);
+        let (envelope, lane) = near.min_by_key(|(envelope, _)| !line.fit(envelope)[0])?;
+        let send = lane.sends.iter().max_by_key(|send| send.channel.latest_send)?;
+        let message = if line.fit(envelope)[1] {
+            "sent on another communicator than the one that its receive is on".to_owned()
+        } else {
+            format!(
+                "sent with tag {}, and its receive is for tag {}",
+                send.channel.latest_tag, line.channel.latest_tag
+            )
+        };
+        let mut finding =
+            send.caller.against(&line.caller, Kind::Message, Cause::Mismatch, message, resolver);
+        finding.count = lane.unreceived();
+        found.add(finding);
+        (lane.received, lane.has_unknown_receives) = (lane.sent(), true);
+        Some(())
+    }
+
+    /// Only for a job whose ranks have all finalized.
+    pub(super) fn judge(mut self, resolver: &Resolver, findings: &mut Collector, misuse: &mut Found) {
+        if self.is_incomplete {
+            return;
+        }
+        for (line, unmatched) in self.match_open_receives() {
+            let mut leak = line.finding(Check::Leak, Kind::Request, unmatched, resolver);
+            let is_abandoned = line.channel.way == Way::Abandoned;
+            if !is_abandoned && !findings.has(&leak.identity()) {
+                continue;
+            }
+            if self.report_near_miss(&line, |lane| lane.unreceived() == unmatched, resolver, misuse).is_some()
+            {
+                findings.withdraw(&leak);
+            } else if is_abandoned {
+                (leak.cause, leak.message) = (Cause::NeverMatched, "never matched".to_owned());
+                findings.add(leak);
             }
         }
         for (&(destination, ..), lane) in &mut self.lanes {
@@ -152,11 +216,12 @@ impl Messages {
 }
 
 impl Lane {
+    fn sent(&self) -> u64 {
+        self.sends.iter().fold(0, |sum: u64, line| sum.saturating_add(count_of(&line.channel)))
+    }
+
     fn unreceived(&self) -> u64 {
-        self.sends
-            .iter()
-            .fold(0_u64, |sum, line| sum.saturating_add(count_of(&line.channel)))
-            .saturating_sub(self.received)
+        self.sent().saturating_sub(self.received)
     }
 
     /// Messages are taken in order, so those that are left were sent last, unless one line accounts for just that many.
@@ -234,7 +299,23 @@ fn backlog<'a>(lanes: &[&'a Lane]) -> Option<(&'a Line, Series, Rise)> {
     Some((fullest.sends.iter().max_by_key(|line| count_of(&line.channel))?, queued, rise))
 }
 
+/// The envelopes of all messages to `rank`.
+fn to(rank: u32) -> RangeInclusive<Envelope> {
+    (rank, i32::MIN, i32::MIN, i32::MIN)..=(rank, i32::MAX, i32::MAX, i32::MAX)
+}
+
 impl Line {
+    /// For a receive, whether the source, the tag and the communicator each fit it.
+    fn fit(&self, &(_, source, tag, comm): &Envelope) -> [bool; 3] {
+        let Channel { peer, tag_class, comm_class, .. } = self.channel;
+        [(peer, source), (tag_class, tag), (comm_class, comm)]
+            .map(|(wanted, actual)| [ANY, actual].contains(&(wanted as i32)))
+    }
+
+    fn takes(&self, envelope: &Envelope) -> bool {
+        self.fit(envelope) == [true; 3]
+    }
+
     fn finding(&self, check: Check, kind: Kind, count: u64, resolver: &Resolver) -> Finding {
         let mut finding = self.caller.finding(check, kind, resolver);
         (finding.count, finding.most_live) = (count, count);

@@ -46,22 +46,36 @@ impl Misuse {
         self.accesses.add(view, resolver, &mut self.found);
     }
 
-    /// `is_whole` if every rank has finalized.
+    pub(super) fn has_mismatched_collectives(&self, members: u64) -> bool {
+        self.collectives.has_mismatch(members)
+    }
+
+    /// `is_whole` if every rank has finalized. Adds those of the simulator's findings that follow from no mismatch.
     pub(super) fn finish(
         mut self,
         is_whole: bool,
+        is_deadlocked: bool,
         resolver: &Resolver,
+        mut of_simulator: Vec<Finding>,
         findings: &mut Collector,
         remarks: &mut Collector,
     ) {
-        self.collectives.finish(is_whole, resolver, &mut self.found);
+        self.collectives.finish(is_whole, is_deadlocked, resolver, &mut self.found);
         self.accesses.finish(resolver, &mut self.found);
+        for mismatch in self.found.findings.iter().filter(|it| it.cause == Cause::Mismatch) {
+            of_simulator.retain(|finding| !follows_from(finding, mismatch));
+        }
+        findings.extend(of_simulator);
         findings.extend(self.found.findings);
         remarks.extend(self.found.remarks);
     }
 }
 
 impl Found {
+    pub(super) fn add(&mut self, finding: Finding) {
+        self.findings.push(finding);
+    }
+
     /// Equal representations do no harm on one kind of machine.
     pub(super) fn add_mismatch(&mut self, mismatch: &Mismatch, finding: Finding) {
         if mismatch.is_harmless { &mut self.remarks } else { &mut self.findings }.push(finding);
@@ -110,6 +124,15 @@ impl Caller {
     }
 }
 
+/// Calls that do not meet leave the messages of a collective behind, and would block without buffers.
+fn follows_from(finding: &Finding, mismatch: &Finding) -> bool {
+    let mut places = finding.notes.iter().filter_map(|note| note.place.as_ref()).chain([&finding.place]);
+    match (finding.check, finding.kind) {
+        (Check::Leak, Kind::Message) => mismatch.kind == Kind::Comm,
+        _ => finding.cause == Cause::Unsafe && places.any(|place| *place == mismatch.place),
+    }
+}
+
 fn of_one_rank(view: &View<'_>, resolver: &mut Resolver, tally: &Tally) -> Option<Finding> {
     let (cause, message, partner) = match tally.counted {
         Counted::DoubleFrees => (Cause::DoubleFree, "double free", Label::Freed),
@@ -126,6 +149,7 @@ fn of_one_rank(view: &View<'_>, resolver: &mut Resolver, tally: &Tally) -> Optio
         Counted::Overruns => {
             (Cause::Overrun, "the buffer runs past the end of its heap block", Label::Created)
         }
+        Counted::NullWindows => (Cause::Overrun, "a window has a size, but its base is null", Label::Created),
         _ => return None,
     };
     let mut finding =

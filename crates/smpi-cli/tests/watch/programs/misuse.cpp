@@ -199,3 +199,158 @@ SCENARIO(accesses_that_may_meet)
     MPI_Win_unlock(0, window);
     MPI_Win_free(&window);
 }
+
+SCENARIO(tags_that_never_meet)
+{
+    if (rank)
+        MPI_Send(numbers, 1, MPI_INT, 0, 1, WORLD); // misuse message
+    else
+        MPI_Irecv(others, 1, MPI_INT, 1, 2, WORLD, requests);
+    step();
+}
+
+SCENARIO(communicators_that_never_meet)
+{
+    MPI_Comm copy;
+    MPI_Comm_dup(WORLD, &copy);
+    if (rank)
+        MPI_Send(numbers, 1, MPI_INT, 0, 1, copy); // misuse message
+    else
+        MPI_Irecv(others, 1, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, requests), MPI_Request_free(requests);
+    step();
+    MPI_Comm_free(&copy);
+}
+
+SCENARIO(window_past_its_block)
+{
+    MPI_Win window;
+    void *block = malloc(16);
+    MPI_Win_create(block, 20, 1, MPI_INFO_NULL, WORLD, &window); // misuse memory
+    MPI_Win_free(&window);
+    free(block);
+}
+
+static MPI_Win window_over_numbers()
+{
+    MPI_Win window;
+    MPI_Win_create(numbers, sizeof numbers, sizeof *numbers, MPI_INFO_NULL, WORLD, &window);
+    return window;
+}
+
+SCENARIO(get_into_what_is_got)
+{
+    MPI_Win window = window_over_numbers();
+    MPI_Win_fence(0, window);
+    if (rank)
+        MPI_Get(numbers + 3, 2, MPI_INT, 0, 20, 2, MPI_INT, window);
+    else
+        MPI_Get(others, 4, MPI_INT, 1, 0, 4, MPI_INT, window); // misuse win
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
+SCENARIO(store_to_what_is_got)
+{
+    MPI_Win window = window_over_numbers();
+    MPI_Win_fence(0, window);
+    MPI_Get(others, 4, MPI_INT, peer, 0, 4, MPI_INT, window); // misuse win
+    numbers[3 + rank] = 1;
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
+SCENARIO(puts_under_shared_locks)
+{
+    MPI_Win window = window_over_numbers();
+    MPI_Win_lock_all(0, window);
+    MPI_Put(others, 2, MPI_INT, 0, rank, 2, MPI_INT, window); // misuse win
+    MPI_Win_flush(0, window);
+    MPI_Win_unlock_all(window);
+    step();
+    MPI_Win_free(&window);
+}
+
+SCENARIO(shared_locks_in_order)
+{
+    MPI_Win window = window_over_numbers();
+    int one = 1, flag = 0;
+    MPI_Win_lock_all(0, window);
+    EACH(turn, 2) {
+        if (rank == turn)
+            MPI_Put(others, 1, MPI_INT, 0, 0, 1, MPI_INT, window), MPI_Win_flush(0, window);
+        step();
+    }
+    if (rank)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, IGNORE);
+    MPI_Put(others, 1, MPI_INT, 0, 1, 1, MPI_INT, window), MPI_Win_flush(0, window);
+    if (!rank)
+        MPI_Send(NULL, 0, MPI_INT, 1, 0, WORLD);
+    step();
+    while (rank && !flag)
+        MPI_Fetch_and_op(NULL, &flag, MPI_INT, 1, 9, MPI_NO_OP, window), MPI_Win_flush(1, window);
+    MPI_Put(others, 1, MPI_INT, 1, 2, 1, MPI_INT, window), MPI_Win_flush(1, window);
+    if (!rank)
+        MPI_Accumulate(&one, 1, MPI_INT, 1, 9, 1, MPI_INT, MPI_REPLACE, window);
+    MPI_Win_unlock_all(window);
+    step();
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+    MPI_Put(others, 1, MPI_INT, 0, 3, 1, MPI_INT, window);
+    MPI_Win_unlock(0, window);
+    MPI_Win_free(&window);
+}
+
+SCENARIO(stores_in_order)
+{
+    MPI_Win window = window_over_numbers();
+    EACH(turn, 3) {
+        numbers[0] = turn + 1;
+        MPI_Win_fence(0, window);
+        numbers[1] = turn + 1;
+        MPI_Get(numbers + 2, 1, MPI_INT, peer, 0, 1, MPI_INT, window);
+        MPI_Put(numbers, 1, MPI_INT, peer, 3, 1, MPI_INT, window);
+        MPI_Win_fence(turn == 2 ? MPI_MODE_NOSUCCEED : 0, window);
+    }
+    numbers[4] = 1;
+    MPI_Sendrecv(NULL, 0, MPI_INT, peer, 0, NULL, 0, MPI_INT, peer, 0, WORLD, IGNORE);
+    MPI_Win_lock(MPI_LOCK_SHARED, peer, 0, window);
+    MPI_Get(others, 1, MPI_INT, peer, 4, 1, MPI_INT, window);
+    MPI_Win_unlock(peer, window);
+    MPI_Win_free(&window);
+}
+
+SCENARIO(block_of_a_collective_changed)
+{
+    int counts[] = {1, 1}, offsets[] = {4, 2};
+    MPI_Ialltoallv(numbers, counts, offsets, MPI_INT, others, counts, offsets, MPI_INT, WORLD, requests);
+    numbers[0]++, numbers[3]++;
+    MPI_Wait(requests, IGNORE);
+    MPI_Ialltoallv(numbers, counts, offsets, MPI_INT, others, counts, offsets, MPI_INT, WORLD, requests); // misuse memory
+    numbers[2]++;
+    MPI_Wait(requests, IGNORE);
+}
+
+SCENARIO(roots_that_never_meet)
+{
+    MPI_Bcast(numbers, 1, MPI_INT, rank, WORLD); // misuse comm
+}
+
+SCENARIO(accumulates_of_two_types)
+{
+    MPI_Win window = window_of_numbers();
+    MPI_Accumulate(numbers, 2, rank ? MPI_INT : MPI_UNSIGNED, 0, 8 + rank, 2, rank ? MPI_INT : MPI_UNSIGNED, MPI_SUM, window);
+    MPI_Accumulate(numbers, 2, rank ? MPI_INT : MPI_FLOAT, 0, rank, 2, rank ? MPI_INT : MPI_FLOAT, MPI_SUM, window); // misuse win
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
+SCENARIO(windows_of_two_units)
+{
+    MPI_Win window = window_over_numbers(), wide;
+    double *base;
+    MPI_Win_allocate(sizeof *base, sizeof *base, MPI_INFO_NULL, WORLD, &base, &wide);
+    MPI_Win_fence(0, window);
+    MPI_Get(others, 1, MPI_INT, peer, 1, 1, MPI_INT, window);
+    numbers[2] = 1;
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window), MPI_Win_free(&wide);
+}

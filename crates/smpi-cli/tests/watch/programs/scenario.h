@@ -34,7 +34,12 @@ static void use(const void *block)
 
 int main(int argc, char **argv)
 {
+#ifdef THREAD_LEVEL
+    int level;
+    MPI_Init_thread(&argc, &argv, THREAD_LEVEL, &level);
+#else
     MPI_Init(&argc, &argv);
+#endif
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     peer = 1 - rank;
     chosen();

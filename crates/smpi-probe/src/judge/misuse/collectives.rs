@@ -13,7 +13,8 @@ use crate::stacks::{Resolver, View};
 type Aspect = (fn(&Collective) -> Digest, &'static str);
 
 /// How the ranks differ if a digest does. After one has, those behind it are mere symptoms.
-const ASPECTS: [Aspect; 5] = [
+const ASPECTS: [Aspect; 6] = [
+    (|it| it.comms, "the ranks of a collective name different communicators"),
     (|it| it.forms, "the ranks make different collectives, or in another order"),
     (|it| it.roots, "the ranks of a collective name different roots"),
     (|it| it.ops, "the ranks of a reduction name different operators"),
@@ -31,6 +32,8 @@ struct Team {
     by_position: BTreeMap<u64, Rc<Line>>,
     /// The lines of the first rank.
     reference: Vec<Rc<Line>>,
+    /// Whether some rank has made another number of calls than that one.
+    is_uneven: bool,
     /// The earliest between two first calls, and the earliest that is harmless.
     certain: [Option<Disagreement>; 2],
     /// For each aspect, whether any rank could not tell it, and the first difference in its digests.
@@ -68,10 +71,28 @@ impl Collectives {
         }
     }
 
-    pub(super) fn finish(self, is_whole: bool, resolver: &Resolver, found: &mut Found) {
-        for Team { certain: [harmful, harmless], by_digest, .. } in self.0.into_values() {
+    /// Whether the ranks of a job that stands still differ in a way that can hold a collective up for ever.
+    pub(super) fn has_mismatch(&self, members: u64) -> bool {
+        let Some(Team { certain: [harmful, _], by_digest, is_uneven, .. }) = self.0.get(&members) else {
+            return false;
+        };
+        let [comms, forms, roots, _ops, sizes, _types] =
+            by_digest.each_ref().map(|(is_blind, it)| !is_blind && it.is_some());
+        let holds_up = |it: &Disagreement| {
+            let [own, its] = [&it.lines[0].entry, &it.lines[1].entry];
+            it.mismatch.is_none() && (own.form != its.form || own.op == its.op)
+        };
+        // Non-blocking calls on several communicators may come in any order, and the others may yet follow.
+        harmful.as_ref().is_some_and(holds_up) || !is_uneven && !comms && (forms || roots || sizes)
+    }
+
+    pub(super) fn finish(self, is_whole: bool, is_deadlocked: bool, resolver: &Resolver, found: &mut Found) {
+        for Team { certain: [harmful, harmless], by_digest, is_uneven, .. } in self.0.into_values() {
+            let is_comparable = is_whole || is_deadlocked && !is_uneven;
+            // A rank that leaves out a call has not named another communicator.
+            let mut by_digest = by_digest.into_iter().skip(is_uneven.into());
             let by_digest =
-                by_digest.into_iter().find_map(|(is_blind, found)| found.filter(|_| is_whole && !is_blind));
+                by_digest.find_map(|(is_blind, found)| found.filter(|_| is_comparable && !is_blind));
             for Disagreement { lines: [line, other], message, mismatch } in
                 harmful.or(by_digest).into_iter().chain(harmless)
             {
@@ -102,6 +123,9 @@ impl Team {
         if self.reference.is_empty() {
             self.reference.clone_from(&lines);
         }
+        let calls =
+            |lines: &[Rc<Line>]| lines.iter().fold(0, |sum: u64, line| sum.wrapping_add(line.entry.calls));
+        self.is_uneven |= calls(&lines) != calls(&self.reference);
         for ((digest, message), (is_blind, found)) in ASPECTS.iter().zip(&mut self.by_digest) {
             *is_blind |= is_partial || lines.iter().any(|line| digest(&line.entry).is_blind != 0);
             let sum = |lines: &[Rc<Line>]| {
@@ -113,7 +137,8 @@ impl Team {
             // The line at fault has no equal on the other rank, and is likeliest to have its twin there.
             let alone = |own: &[Rc<Line>], others: &[Rc<Line>]| {
                 let is_alone = |line: &&Rc<Line>| {
-                    others.iter().all(|it| digest(&it.entry).sum != digest(&line.entry).sum)
+                    let mark = |line: &Line| (line.entry.form, digest(&line.entry).sum);
+                    others.iter().all(|it| mark(it) != mark(line))
                 };
                 Vec::from_iter(own.iter().filter(is_alone).cloned())
             };
@@ -135,7 +160,7 @@ fn difference(line: &Line, other: &Line) -> Option<(String, Option<Mismatch>)> {
     } else if own.root != its.root {
         format!("one rank names {} as the root, and another {}", own.root as i32, its.root as i32)
     } else if own.op != its.op && own.op != 0 && its.op != 0 {
-        ASPECTS[2].1.to_owned()
+        ASPECTS[3].1.to_owned()
     } else if sent.bytes != taken.bytes && own.has_equal_sizes != 0 && its.has_equal_sizes != 0 {
         format!(
             "a collective has {} bytes for each rank at one end, and {} at the other",

@@ -38,6 +38,11 @@ impl Payload {
         }
     }
 
+    /// That of its basic type, if it has only one.
+    pub(in crate::judge) fn element_size(&self) -> Option<u64> {
+        if let [only] = &self.runs[..] { Some(only.size).filter(|&size| size > 0) } else { None }
+    }
+
     /// Compares as many bytes as both have.
     pub(in crate::judge) fn mismatch(&self, other: &Payload) -> Option<Mismatch> {
         // Two repeating sequences that agree for a turn of each agree for good.
