@@ -87,6 +87,26 @@ static int read_mappings(struct smpi_roots *roots)
     return file >= 0 && !close(file);
 }
 
+/* glibc's allocator keeps the address of the last chunk that it split, even once that lies inside a new block. It is the word
+ * after the one that points to the top chunk, whose size reaches to the end of the heap. */
+static void leave_out_last_remainder(struct smpi_roots *roots)
+{
+    uintptr_t heap_end = (uintptr_t)sbrk(0), heap_start = heap_end;
+    for (const struct smpi_range *range = roots->readable.items; range < roots->readable.items + roots->readable.count; range++)
+        if (range->start < heap_end && heap_end <= range->end)
+            heap_start = range->start;
+    for (struct smpi_range *root = roots->roots.items; root < roots->roots.items + roots->roots.count; root++) {
+        for (uintptr_t at = (root->start + 7) & ~(uintptr_t)7; root->sort == SMPI_ROOT_OF_SYSTEM && at + 16 <= root->end; at += 8) {
+            uintptr_t top = *(const uintptr_t *)at, end = root->end;
+            if (top % 16 || top < heap_start || top >= heap_end - 16 || top + (((const uintptr_t *)top)[1] & ~(uintptr_t)15) != heap_end)
+                continue;
+            root->end = at;
+            smpi_ranges_add(&roots->roots, at + 16, end, SMPI_ROOT_OF_SYSTEM);
+            return;
+        }
+    }
+}
+
 struct exits_caller {
     struct smpi_roots *roots;
     uintptr_t exit, stack_pointer;
@@ -127,6 +147,7 @@ void smpi_find_roots(struct smpi_roots *roots, int is_exit)
     smpi_lock();
     if (!read_mappings(roots))
         smpi_header->unchecked |= 1 << SMPI_UNCHECKED_NO_PROC;
+    leave_out_last_remainder(roots);
     if (!is_exit)
         return;
     uintptr_t *more = roots->registers + SMPI_LENGTH(preserved_registers);
