@@ -50,8 +50,8 @@ void smpi_enter_blocking(struct smpi_call *call, uint32_t name, struct smpi_team
     if (smpi_has_watchdog) {
         smpi_lock();
         smpi_blocked_thread = thread ? thread : (thread = gettid());
-        requests = completing ? completing->before : 0;
-        request_count = completing ? completing->count : 0;
+        requests = completing->before;
+        request_count = completing->count;
         smpi_unlock();
     }
     __atomic_store_n(&blocked->turn, blocked->turn + 1, __ATOMIC_RELAXED);

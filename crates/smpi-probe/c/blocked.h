@@ -9,7 +9,7 @@
 
 /* blocked.c */
 
-/* Before such a call. `name` is the number of its text, and `completing` is NULL unless it is a wait. */
+/* Before such a call. `name` is the number of its text, and `completing` is empty unless it is a wait. */
 void smpi_enter_blocking(struct smpi_call *call, uint32_t name, struct smpi_team awaited, const struct smpi_data *data, size_t count,
                          const struct smpi_completing *completing);
 void smpi_leave_blocking(void);

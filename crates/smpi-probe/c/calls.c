@@ -162,7 +162,7 @@ static void before(size_t number, const struct smpi_function *function, struct s
     if (function->may_block && is_checked(function, call)) {
         find_data(function, call, around);
         smpi_enter_blocking(call, behind[number].name ? behind[number].name : record_name(number), around->collective, around->data,
-                            around->buffers, around->is_completing ? &around->completing : NULL);
+                            around->buffers, &around->completing);
         around->is_blocking = 1;
     }
     /* Only the status tells what a wildcard has matched. */
@@ -337,7 +337,7 @@ static int record_call(const struct smpi_function *function, size_t number, smpi
     around.completing = (struct smpi_completing){.few = statuses};
     around.freed.tally = NULL;
     around.attachments = NULL;
-    around.buffers = around.request = around.subject = around.made_or_freed = 0;
+    around.freed_variable = around.buffers = around.request = around.subject = around.made_or_freed = 0;
     before(number, function, &call, &around);
     int result = call_mpi(&call, behind[number].real, around.is_blocking), saved = errno;
     if (around.freed.tally)
