@@ -246,7 +246,9 @@ static int describe(const struct smpi_call *call, const struct smpi_data *data, 
     pending->stack = call->site.stack;
     pending->is_written = data->is_written;
     pending->is_dense = smpi_is_dense(type, count);
-    pending->seals_left = pending->is_written && pending->is_dense ? MOST_SEALS : 0;
+    /* A matched message may be that of no process, and then the buffer is not in use. */
+    int has_sender = smpi_has(call, SMPI_MEANING_SOURCE) || smpi_has(call, SMPI_MEANING_WIN) || call->function->traffic.form;
+    pending->seals_left = pending->is_written && pending->is_dense && has_sender ? MOST_SEALS : 0;
     return 1;
 }
 

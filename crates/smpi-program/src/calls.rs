@@ -129,6 +129,7 @@ async fn dispatch(caller: &Caller<'_>, packet: &Packet<'_>) -> Result {
     if !matches!(call, Call::Environment(Environment::Wtime)) {
         caller.process.state.borrow_mut().clock.in_a_row = 0;
     }
+    caller.process.job.safety.borrow_mut().note_call(caller.process.index, &call);
     // Boxed, or every rank's future would be as large as the largest.
     match call {
         Call::Environment(call) => Box::pin(environment::carry_out(caller, call)).await,

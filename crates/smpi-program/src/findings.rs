@@ -102,7 +102,7 @@ fn uninitialized_rank(
     }
     if processes.iter().all(|process| is_uninitialized(&process)) {
         let name = program.name();
-        let help = "build it with `smpi cc`, or link it to MPICH's shared library";
+        let help = "build it with `smpi cc`, or link it to the shared library of MPICH or Open MPI";
         return Err(io::Error::other(format!(
             "`{name}` never called the simulator's MPI_Init, so nothing was checked; {help}"
         )));

@@ -106,6 +106,7 @@ pub(crate) struct Job {
 impl Process {
     pub(crate) fn new(job: &Rc<Job>, rank: &Rank, link: Rc<dyn Link>) -> Rc<Process> {
         let memory = Rc::new(Memory::new(Rc::clone(&link) as _));
+        job.safety.borrow_mut().world_size = rank.size();
         FrontEnd(rank).observe(Rc::clone(&job.safety) as _);
         Rc::new(Process {
             job: Rc::clone(job),

@@ -8,11 +8,12 @@ mod lockstep;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
+use smpi_calls::chapter::{PointToPoint, Requests};
 use smpi_core::front_end::{Key, Notice, Observer, Topic};
 use smpi_core::{Cause, Check, Finding, Kind, Label, Place, SendMode};
 use smpi_report::{Note, StackId};
 
-use self::lockstep::{Lockstep, Need, Point, Wait};
+use self::lockstep::{Lockstep, Need, Point};
 
 /// A function's name, and where it was called.
 type Call = (&'static str, StackId);
@@ -24,6 +25,7 @@ pub(crate) struct Safety {
     messages: FxHashMap<Key, Message>,
     wildcards: FxHashMap<u32, Wildcards>,
     races: Tally,
+    pub(crate) world_size: usize,
 }
 
 /// An active request.
@@ -125,18 +127,22 @@ impl Observer for Safety {
             }
             Notice::Joined { collective, request } => {
                 let joined = self.lockstep.point(call);
-                self.speak(rank);
                 let need = self.lockstep.join(collective, joined);
                 match request {
                     Some(request) => drop(self.requests.insert(request, Request::new(joined, Some(need)))),
-                    None => drop(self.wait(call, need, true)),
+                    None => {
+                        self.wait(call, need, true);
+                        if collective.members == self.world_size {
+                            self.lockstep.end_phase(rank);
+                        }
+                    }
                 }
             }
             Notice::Polled(key) => {
                 let Some(request) = self.requests.get_mut(&key).filter(|it| !it.is_polled) else { return };
                 request.is_polled = true;
                 // A send that a test has shown complete counts as buffered.
-                if let (Some(need @ Need::Post(_)), None) = (request.need.clone(), request.message) {
+                if let (Some(need), None) = (request.need.clone(), request.message) {
                     self.wait(call, need, false);
                 }
             }
@@ -151,6 +157,30 @@ impl Observer for Safety {
 }
 
 impl Safety {
+    /// To be told of each call before it is carried out.
+    pub(crate) fn note_call(&mut self, rank: u32, call: &smpi_calls::Call) {
+        use Requests::{Start, Startall, Test, Testall, Testany, Testsome, Waitany, Waitsome};
+        use smpi_calls::Call as Chapter;
+        match call {
+            Chapter::PointToPoint(PointToPoint::Iprobe(_) | PointToPoint::Improbe(_))
+            | Chapter::Requests(Test(_) | Testall(_) | Testany(_) | Testsome(_) | Waitany(_) | Waitsome(_))
+            | Chapter::Requests(
+                Requests::RequestGetStatus(_)
+                | Requests::RequestGetStatusAny(_)
+                | Requests::RequestGetStatusAll(_)
+                | Requests::RequestGetStatusSome(_),
+            ) => self.lockstep.note_poll(rank),
+            Chapter::Requests(Start(_) | Startall(_))
+            | Chapter::Collectives(_)
+            | Chapter::Communicators(_)
+            | Chapter::Topologies(_)
+            | Chapter::Windows(_)
+            | Chapter::OneSided(_)
+            | Chapter::Files(_) => self.speak(rank),
+            _ => {}
+        }
+    }
+
     /// The findings and the remarks, with their places still stacks.
     pub(crate) fn finish(self) -> (Vec<Finding>, Vec<Finding>) {
         (self.lockstep.finish().0.into_values().collect(), self.races.0.into_values().collect())
@@ -171,8 +201,11 @@ impl Safety {
         {
             sender.need = sender.need.take().map(|_| Need::Post(posted));
         }
-        let topic = wildcard?;
         // The end of a synchronous send tells its sender of the match.
+        if is_synchronous {
+            self.speak(posted.rank());
+        }
+        let topic = wildcard?;
         let is_secret = rival.is_none() && !is_synchronous;
         self.wildcards.get_mut(&posted.rank())?.latest =
             is_secret.then_some(Match { receive, topic, posted, sent });
@@ -221,7 +254,7 @@ impl Safety {
     fn wait(&mut self, call: Call, need: Need, is_sure: bool) -> u64 {
         // With no buffers, a receive from any source may take another message, and so let its sender go on.
         let has_wildcard = self.wildcards.get(&call.1.rank).is_some_and(|it| it.active > 0);
-        self.lockstep.add(Wait { call, need, is_sure: is_sure && !has_wildcard })
+        self.lockstep.add(call, need, is_sure && !has_wildcard)
     }
 
     fn retire(&mut self, request: &Request) {

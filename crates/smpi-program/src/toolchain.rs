@@ -21,13 +21,21 @@ const MPICH_NAMES: [&str; 2] = ["libmpich.so.12", "libmpi.so.12"];
 /// Those under which it is linked.
 const LINKED_NAMES: [&str; 2] = ["libmpi.so", "libmpich.so"];
 /// The program's own calls of these go to `c/clocks.c`.
-const CLOCK_FUNCTIONS: [&str; 6] = [
+const CLOCK_FUNCTIONS: [&str; 14] = [
     "clock_gettime",
     "gettimeofday",
     "clock_nanosleep",
     "pthread_cond_timedwait",
     "pthread_mutex_timedlock",
+    "pthread_mutex_clocklock",
+    "pthread_rwlock_timedrdlock",
+    "pthread_rwlock_clockrdlock",
+    "pthread_rwlock_timedwrlock",
+    "pthread_rwlock_clockwrlock",
+    "pthread_cond_clockwait",
+    "pthread_timedjoin_np",
     "sem_timedwait",
+    "sem_clockwait",
 ];
 const WRAPPERS: [(&str, &str); 6] = [
     ("mpicc", "cc"),

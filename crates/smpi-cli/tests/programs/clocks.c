@@ -1,4 +1,5 @@
 /* The program's own clocks advance as MPI_Wtime does, and a deadline that it takes from them holds on the host. */
+#define _GNU_SOURCE
 #include <assert.h>
 #include <mpi.h>
 #include <semaphore.h>
@@ -29,8 +30,10 @@ int main(int argc, char **argv)
     double before[CLOCKS], after[CLOCKS];
     struct timespec deadline;
     sem_t never;
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
     MPI_Init(&argc, &argv);
     read_clocks(before);
+    assert(__builtin_fabs(before[2] - deadline.tv_sec - deadline.tv_nsec * 1e-9 - before[0]) < 2e-6);
     MPI_Allreduce(MPI_IN_PLACE, data, BYTES, MPI_BYTE, MPI_BOR, MPI_COMM_WORLD);
     /* This time passes on the host alone. */
     syscall(SYS_nanosleep, &(struct timespec){1, 200000000}, NULL);
@@ -48,5 +51,11 @@ int main(int argc, char **argv)
     assert(sem_timedwait(&never, &deadline));
     read_clocks(before);
     assert(before[3] - after[3] >= 0.1);
+
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
+    deadline.tv_sec++;
+    assert(sem_clockwait(&never, CLOCK_MONOTONIC, &deadline));
+    read_clocks(after);
+    assert(after[3] - before[3] >= 1);
     return MPI_Finalize();
 }

@@ -23,6 +23,8 @@ static void *send_right(void *result)
 static void unsafe(char **argv)
 {
     IF("ring") {
+        /* A poll in an earlier phase excuses nothing. */
+        MPI_Iprobe(left, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE), BARRIER();
         SEND(right, 0); /* ring */
         RECV(left, 0);
     }
@@ -95,6 +97,29 @@ static void safe(char **argv)
             if (flag)
                 RECV(0, turn % 2), left--;
         }
+    }
+    IF("drain") {
+        int sends = rank == 1 ? 20 : 0, receives = rank == 0 ? 20 : 0, is_done = 0;
+        while (sends--)
+            SEND(0, 0);
+        MPI_Ibarrier(MPI_COMM_WORLD, &request);
+        while (!is_done) {
+            MPI_Iprobe(1, 0, MPI_COMM_WORLD, &flag, MPI_STATUS_IGNORE);
+            if (flag)
+                RECV(1, 0), receives--;
+            MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
+        }
+        BARRIER();
+        while (receives--)
+            RECV(1, 0);
+    }
+    IF("held") {
+        if (rank == 0)
+            RECV(MPI_ANY_SOURCE, 0), RECV(2, 1), RECV(MPI_ANY_SOURCE, 0);
+        if (rank == 2)
+            MPI_Ssend(&rank, 1, MPI_INT, 0, 1, MPI_COMM_WORLD);
+        if (rank)
+            SEND(0, 0);
     }
     IF("relay") {
         if (rank == 0)

@@ -22,7 +22,9 @@ pub fn what_counts_on_an_mpis_choices_is_named_in_one_run(folder: &Folder) {
 }
 
 pub fn what_any_mpi_can_run_is_silent(folder: &Folder) {
-    for (name, report) in run_each(folder, "chain later bsend test probe relay turns ordered threads", 0) {
+    for (name, report) in
+        run_each(folder, "chain later bsend test probe drain held relay turns ordered threads", 0)
+    {
         // If its first message is buffered, the relayed one may overtake it.
         assert_eq!(report.remarks.is_empty(), name != "relay", "{name}: {report}");
     }

@@ -106,9 +106,15 @@ fn a_library_without_sources_is_one_finding_under_its_name(job: &Job) {
     assert_exact(job, "library_user.c", &ended);
     let owner = &ended.report(1).findings[0].stack[0];
     assert!(owner.function == "solver_duplicate" && owner.module.ends_with("/libsolver.so"), "{owner:?}");
-    for (levels, findings) in [(100, 1), (300, 2)] {
+
+    // Outside the project it is a dependency, whose one-time communicators are only remarks.
+    let installed = tempfile::TempDir::new().unwrap();
+    let folder = installed.path().display();
+    job.succeed(&format!("mv libsolver.so {folder}"));
+    job.succeed(&format!("mpicc.MPI -g library_user.c -L{folder} -lsolver -Wl,-rpath,{folder} -o app"));
+    for (levels, findings) in [(100, 0), (300, 1)] {
         let ended = job.watch(&format!("./app {levels}"));
-        assert_eq!(ended.report(1).findings.len(), findings, "{}", ended.stderr);
+        assert_eq!(ended.report(findings).findings.len(), findings as usize, "{}", ended.stderr);
     }
 }
 

@@ -92,14 +92,14 @@ impl<'a> Groups<'a> {
             }
         }
         groups.excuse_strays();
-        for group in groups.all.iter_mut().filter(|group| group.is_heap()) {
+        for group in groups.all.iter_mut().filter(|group| group.is_heap() || group.kind == Kind::Request) {
             if group.is_through_library && group.stack.has_own_code && group.climb.rises > 1 {
                 let Climb { last_rise, rises, .. } = group.climb;
                 let mut stepping = record.stepping_between(last_rise.saturating_sub(rises), last_rise);
                 group.is_within_one_call =
                     stepping.all(|it| resolver.resolve(view, it).frames == group.stack.frames);
             }
-            if group.lost > 0 && !group.is_through_library {
+            if group.is_heap() && group.lost > 0 && !group.is_through_library {
                 group.is_allocatable = texts.is_allocatable(&group.stack.place());
             }
         }

@@ -39,12 +39,21 @@ pub(super) struct Point {
     order: u64,
 }
 
-pub(super) struct Wait {
+struct Wait {
     /// The call that began the operation.
-    pub(super) call: Call,
-    pub(super) need: Need,
+    call: Call,
+    need: Need,
     /// False if the rank might have done something else in the meantime.
-    pub(super) is_sure: bool,
+    is_sure: bool,
+    history: History,
+}
+
+#[derive(Clone, Copy, Default)]
+struct History {
+    /// How many blocking collectives of the whole job the rank has begun.
+    phase: u64,
+    /// The phase of its latest poll.
+    polled: Option<u64>,
 }
 
 #[derive(Clone)]
@@ -67,6 +76,7 @@ pub(super) struct Meeting {
 struct Progress {
     passed: u64,
     waits: VecDeque<Wait>,
+    history: History,
     /// Whether the search in progress has come through it.
     is_on_path: bool,
 }
@@ -109,11 +119,21 @@ impl Lockstep {
         Need::Members(meeting)
     }
 
-    /// Returns the wait's number.
-    pub(super) fn add(&mut self, wait: Wait) -> u64 {
-        let (call, rank) = (wait.call, wait.call.1.rank);
+    pub(super) fn end_phase(&mut self, rank: u32) {
+        self.progress(rank).history.phase += 1;
+    }
+
+    pub(super) fn note_poll(&mut self, rank: u32) {
+        let history = &mut self.progress(rank).history;
+        history.polled = Some(history.phase);
+    }
+
+    /// Adds a wait, and returns its number.
+    pub(super) fn add(&mut self, call: Call, need: Need, is_sure: bool) -> u64 {
+        let rank = call.1.rank;
         let number = self.count(rank);
-        self.progress(rank).waits.push_back(wait);
+        let Progress { waits, history, .. } = self.progress(rank);
+        waits.push_back(Wait { call, need, is_sure, history: *history });
         while !self.progress(rank).waits.is_empty() && matches!(self.blocker(rank), Blocker::None) {
             self.pass(rank);
         }
@@ -228,7 +248,12 @@ impl Lockstep {
         let unreceived = positions.clone().find(|&it| matches!(wait(it).need, Need::Receive { .. }));
         // The earliest point came before the one that its rank should have waited for.
         let culprit = unreceived.or(positions.clone().min_by_key(|&it| cycle[it].order)).unwrap_or(0);
-        if positions.clone().all(|position| wait(position).is_sure) {
+        // With no buffers a polling loop lasts longer, and may receive what it has now left for later.
+        let may_be_served = |position: usize| {
+            !matches!(wait(position).need, Need::Members(_))
+                && wait(position + 1).history.polled >= Some(wait(position).history.phase)
+        };
+        if positions.clone().all(|position| wait(position).is_sure && !may_be_served(position)) {
             let mut others = Vec::<Call>::new();
             for call in (culprit + 1..culprit + cycle.len()).map(|position| wait(position).call) {
                 if others.len() < MOST_NAMED_WAITS && others.iter().all(|it| it.1.number != call.1.number) {
