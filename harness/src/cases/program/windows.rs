@@ -108,6 +108,8 @@ async fn passive_target(mpi: &Mpi) {
     call!(mpi, Wait([request], IGNORE));
     assert_eq!(found.to_vec(), [10]);
 
+    // With no data, the op need not apply to the datatype.
+    call!(mpi, Accumulate(ten, 0, BYTE, right, 0, 0, BYTE, SUM, win));
     call!(mpi, Win_sync(win));
     call!(mpi, Win_unlock_all(win));
     call!(mpi, Win_free([win]));

@@ -199,6 +199,7 @@ impl World {
         }
         match (self.get::<OpState>(op.reference)?.clone(), primitive) {
             _ if op == Op::REPLACE || sent.is_none() => Ok(Effect::Replace),
+            (OpState::Predefined(_), _) if target.shape.bytes() == 0 => Ok(Effect::Replace),
             (OpState::Predefined(predefined), primitive) if op != Op::NO_OP => {
                 self.check_op(op, datatype)?;
                 Ok(primitive.map_or(Effect::Replace, |primitive| Effect::Combine(predefined, primitive)))
