@@ -40,7 +40,7 @@ static void fill(struct side *side)
 
 static void compare(const struct side *side, const char *name)
 {
-    if (!side->after || !memcmp(side->memory, side->after, side->compared * sizeof *side->memory))
+    if (side->passing == AS_IN_PLACE || !side->after || !memcmp(side->memory, side->after, side->compared * sizeof *side->memory))
         return;
     int word = 0;
     while (side->memory[word] == side->after[word])

@@ -10,6 +10,7 @@ use smpi_report::{Check, Finding, Frame, Kind, counted};
 
 use crate::catalogue::Run;
 use crate::job::{Event, Job};
+use crate::library::Family;
 use crate::{Library, Result, finding, source};
 
 /// Each compared level comes after this many times the cycles of the one before. With 2, a table that grows by half
@@ -78,7 +79,10 @@ impl<'a> Judge<'a> {
                 let kept = all.entry((call, resource)).or_default();
                 kept.objects += site.for_each_cycle(site.objects, cycles);
                 kept.bytes += site.for_each_cycle(site.bytes, cycles);
-                kept.ranks.insert(rank);
+                // Where ranks share a process, the first measures for all.
+                if self.library.family != Family::SimGrid {
+                    kept.ranks.insert(rank);
+                }
                 *kept.stacks.entry(frames).or_default() += site.for_each_cycle(site.bytes, cycles).round();
             }
         }

@@ -12,6 +12,8 @@ const MOST_ENDINGS_OF_SIZE: usize = 3;
 const MOST_CRASHES: usize = 9;
 const MOST_HANGS: usize = 2;
 const MOST_FINDINGS: usize = 12;
+/// A case that has ended a job with one of these goes on without it, since most runs that have it would do the same.
+const ODD_DATATYPES: [&str; 3] = ["negative-bound", "mixed-types", "empty-type"];
 
 pub(crate) struct Progress<'a> {
     pub(crate) case: &'a Case,
@@ -23,6 +25,7 @@ pub(crate) struct Progress<'a> {
     /// The size of each job that it has ended, and how.
     endings: Vec<(usize, Option<Fault>)>,
     has_used_up: bool,
+    avoided: Vec<&'static str>,
     /// What the library lacks to run it.
     lacks: Option<String>,
     /// A fault in a shared job, which has not come again yet.
@@ -38,18 +41,25 @@ impl<'a> Progress<'a> {
             has_begun: vec![false; case.runs.len()],
             endings: Vec::new(),
             has_used_up: false,
+            avoided: Vec::new(),
             lacks: None,
             suspicion: None,
         }
     }
 
-    /// Whether it still takes runs on so many ranks.
-    pub(crate) fn goes_on(&self, ranks: usize) -> bool {
+    fn odd_datatype(&self, run: usize) -> Option<&'static str> {
+        self.case.runs[run].call()?.plan.choices().into_iter().find(|choice| ODD_DATATYPES.contains(choice))
+    }
+
+    /// Whether it still takes this run.
+    pub(crate) fn takes(&self, run: usize) -> bool {
+        let ranks = self.case.runs[run].ranks;
         let count = |faults: &[Fault]| {
             self.endings.iter().filter(|it| faults.iter().any(|&fault| it.1 == Some(fault))).count()
         };
         self.lacks.is_none()
             && !self.has_used_up
+            && self.odd_datatype(run).is_none_or(|datatype| !self.avoided.contains(&datatype))
             && self.found.len() < MOST_FINDINGS
             && self.endings.iter().filter(|it| it.0 == ranks).count() < MOST_ENDINGS_OF_SIZE
             && !self.endings.contains(&(ranks, Some(Fault::Hang)))
@@ -101,9 +111,12 @@ impl<'a> Progress<'a> {
         self.has_used_up = true;
     }
 
-    /// Whether it has no finding like this yet.
+    /// Whether it has no finding like this yet. A spoilt heap crashes in any call.
     pub(crate) fn is_news(&self, fault: Fault, finding: &Finding) -> bool {
-        !self.found.iter().any(|it| it.1 == Some(fault) && it.2.call == finding.call)
+        !self
+            .found
+            .iter()
+            .any(|it| it.1 == Some(fault) && (fault == Fault::Crash || it.2.call == finding.call))
     }
 
     pub(crate) fn suspect(&mut self, run: usize, finding: &Finding) {
@@ -120,7 +133,10 @@ impl<'a> Progress<'a> {
             Ending::Lacks(what) => self.lacks = Some(what),
             Ending::Declined => self.endings.push((ranks, None)),
             Ending::Fault(fault, finding) => {
-                self.endings.push((ranks, Some(fault)));
+                match self.odd_datatype(run) {
+                    Some(datatype) if fault != Fault::WrongResult => self.avoided.push(datatype),
+                    _ => self.endings.push((ranks, Some(fault))),
+                }
                 self.suspicion = None;
                 if self.is_news(fault, &finding) {
                     self.found.push((run, Some(fault), *finding));

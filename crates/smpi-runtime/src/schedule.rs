@@ -113,7 +113,7 @@ impl Share<'_> {
         order.sort_by_key(|&case| self.cases[case].has_failed());
         let mut batch = Batch::from_iter(order.into_iter().flat_map(|case| self.runs_of(case, ranks)));
         loop {
-            batch.retain(|&(case, _)| self.cases[case].goes_on(ranks));
+            batch.retain(|&(case, run)| self.cases[case].takes(run));
             if batch.is_empty() {
                 break;
             }
