@@ -40,7 +40,8 @@ int main(int argc, char **argv)
         measure(before);
         for (int done = 0; done < cycles; done++) {
             CYCLE();
-            MPI_Barrier(MPI_COMM_WORLD);
+            if (done % 8 == 7)
+                MPI_Barrier(MPI_COMM_WORLD);
         }
         measure(after);
         if (stretch)
