@@ -18,6 +18,8 @@ enum {
     /* Of the processor's time, so that a loaded machine makes as many cycles. */
     USUAL_MILLISECONDS = 700,
     MOST_MILLISECONDS = 3000,
+    /* By the clock, for a call that sleeps while the launcher works. */
+    MOST_SECONDS = 40,
     MOST_BYTES = 256 << 20,
     MOST_MAPPINGS = 8192,
     MOST_DESCRIPTORS = 2048,
@@ -179,6 +181,13 @@ static void log_levels(int done)
     }
 }
 
+static long seconds_by_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec;
+}
+
 static long milliseconds(void)
 {
     struct timespec now;
@@ -206,13 +215,14 @@ static int has_seen_enough(int all, int done)
 /* Doubles the cycles until nothing rises, or too long for a cache. Returns whether the job must end. */
 static int follow(void (*cycle)(void))
 {
-    long start = milliseconds();
+    long start = milliseconds(), deadline = seconds_by_clock() + MOST_SECONDS;
     start_counting();
     for (int done = 1;; done *= 2) {
         if (repeat(cycle, done / 2, done, 1))
             return 1;
         long spent = milliseconds() - start;
         int own = trend(done) | (spent >= USUAL_MILLISECONDS) * IS_SPENT | (spent >= MOST_MILLISECONDS) * IS_OVERDUE;
+        own |= (seconds_by_clock() >= deadline) * IS_OVERDUE;
         log_levels(done);
         int all = meet(own);
         if (rank == 0)
