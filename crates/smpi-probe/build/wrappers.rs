@@ -121,8 +121,10 @@ fn description(function: &Function) -> String {
         || ends(Kind::File)
         || function.effect == Some(Effect::Finalize);
     let may_block = meets_others && !is_poll && !creates_request && function.step != Some(Step::Posts);
-    let may_signal =
-        names(Kind::Win) || names(Kind::File) || meets_others && function.step != Some(Step::Completes);
+    let may_signal = function.effect == Some(Effect::Partition)
+        || names(Kind::Win)
+        || names(Kind::File)
+        || meets_others && function.step != Some(Step::Completes);
     // A poll that finds nothing needs none, and an interpreter may not be asked while its MPI starts.
     let needs_site = (function.step.is_some() || function.has(Role::Creates) || function.has(Role::Frees))
         && !is_poll

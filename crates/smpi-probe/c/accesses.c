@@ -115,7 +115,8 @@ static void note_access(const struct smpi_call *call, struct smpi_live_team *tea
         struct smpi_access local = {.members = team->members, .stack = access.stack, .target = team->rank, .offset = offset, .is_dense = 1};
         local.side = SMPI_SIDE_ORIGIN;
         local.mode = origin->is_written ? SMPI_MODE_WRITE : SMPI_MODE_READ;
-        local.at_origin.bytes = local.at_target.bytes = access.at_origin.bytes;
+        local.at_origin.bytes = local.at_target.bytes =
+            access.at_origin.bytes < access.at_target.bytes ? access.at_origin.bytes : access.at_target.bytes;
         smpi_follow_access(team, smpi_record_access(local, call->name, epoch), call->function->creates_request);
     }
     smpi_unlock();

@@ -25,7 +25,7 @@ struct window {
     size_t bytes;
     char *copies;
     uint32_t writes_at_seal;
-    int is_open, has_copy, is_sealed, has_signalled, has_read, has_listened;
+    int is_open, has_copy, is_sealed, has_signalled, has_read, has_listened, has_access, has_polled;
 };
 
 static struct followed {
@@ -123,7 +123,7 @@ SMPI_SELDOM void smpi_open_stretches(void)
         if (window->stretch)
             take_copy(window);
         window->is_open = 1;
-        window->has_signalled = window->has_listened = 0;
+        window->has_signalled = window->has_listened = window->has_polled = 0;
     }
     smpi_unlock();
 }
@@ -153,9 +153,11 @@ static void listen(void)
 void smpi_follow_access(const struct smpi_live_team *team, struct smpi_access *access, int is_complete)
 {
     struct window *window = window_for(team);
-    if (window && access && !access->lone_stretch && !window->has_listened && !has_other_order && access_count < MOST_ACCESSES)
+    if (window && access && !access->lone_stretch && !window->has_listened && !window->has_polled && !has_other_order && access_count < MOST_ACCESSES)
         accesses[access_count++] = (struct followed){access, window->id, is_complete};
     has_complete_access |= is_complete;
+    if (window)
+        window->has_access = 1;
     int reads = !access || (access->side == SMPI_SIDE_TARGET && (access->mode == SMPI_MODE_READ || access->mode == SMPI_MODE_FETCH));
     if (reads && (is_complete || !window))
         listen();
@@ -211,7 +213,7 @@ static void complete(struct window *window)
     has_complete_access = 1;
     if (window->has_read)
         listen();
-    window->has_read = 0;
+    window->has_read = window->has_access = 0;
 }
 
 static void signal_to_others(void)
@@ -240,6 +242,10 @@ void smpi_note_signal(struct smpi_call *call, const struct smpi_live_team *team,
             close_stretch(window, call);
     if (own && (frees_it || step == SMPI_STEP_BLOCKS))
         close_stretch(own, call);
+    /* A flush with nothing to complete is in a loop that polls the window's memory. */
+    if (own && step == SMPI_STEP_COMPLETES && !own->has_access)
+        EACH_WINDOW(window)
+            window->has_polled = 1;
     if (own && (frees_it || step == SMPI_STEP_BLOCKS || step == SMPI_STEP_COMPLETES))
         complete(own);
     /* Nobody can count on what is put before the next fence. */

@@ -6,12 +6,14 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -162,9 +164,13 @@ static void look_at(pid_t thread, void *data)
     if (is_exempt || survey->has_active)
         return;
     char text[TEXT_BYTES];
-    unsigned long number, time_limit;
-    int fields = sscanf(read_about(thread, "syscall", text), "%lu %*x %*x %*x %lx", &number, &time_limit);
-    survey->has_active = fields != 2 || number != SYS_futex || time_limit;
+    unsigned long number, operation, value, time_limit;
+    struct itimerval timer;
+    int fields = sscanf(read_about(thread, "syscall", text), "%lu %*x %lx %lx %lx", &number, &operation, &value, &time_limit);
+    /* Another process may wake a shared futex, unless that is a thread's own, which pthread_join waits on. So may an alarm. */
+    survey->has_active = fields != 4 || number != SYS_futex || time_limit ||
+                         (!(operation & FUTEX_PRIVATE_FLAG) && syscall(SYS_tgkill, getpid(), (pid_t)value, 0)) ||
+                         (!getitimer(ITIMER_REAL, &timer) && timerisset(&timer.it_value));
 }
 
 int smpi_are_other_threads_at_rest(int exempt)

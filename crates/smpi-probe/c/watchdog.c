@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 /* After a while it looks less often, since each look at a blocked rank writes to a file system that many share. */
-enum { QUICK_SECONDS = 16, SLOW_PERIOD = 4, LONGEST_SILENCE = 64, STACK_BYTES = 256 << 10, DEADLOCKED = 1 };
+enum { QUICK_SECONDS = 16, SLOW_PERIOD = 4, LONGEST_SILENCE = 64, DEADLOCKED = 1 };
 
 int smpi_has_watchdog;
 static sem_t has_started;
@@ -78,6 +78,7 @@ static void *watch(void *unused)
         if (seconds >= SMPI_SECONDS_TO_BLOCK)
             note_blocked(turn, seconds);
     }
+    smpi_busy--;
     return unused;
 }
 
@@ -88,22 +89,17 @@ void smpi_start_watchdog(const char *folder, const char *path)
         snprintf(order_path, sizeof order_path, "%.*s.%s", stem, path, SMPI_DEADLOCKED_EXTENSION) >= PATH_MAX)
         return;
     pthread_t thread;
-    pthread_attr_t small;
     sigset_t all, before;
     sem_init(&has_started, 0, 0);
     sigfillset(&all);
-    pthread_attr_init(&small);
-    pthread_attr_setstacksize(&small, STACK_BYTES);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     smpi_busy++;
-    /* The program's thread-locals may not fit on a small stack. */
-    __typeof__(&pthread_create) create = SMPI_NEXT(pthread_create);
-    smpi_has_watchdog = !create(&thread, &small, watch, NULL) || !create(&thread, NULL, watch, NULL);
+    /* With a stack of the usual size, since the exit handlers run on it if it is the last thread. */
+    smpi_has_watchdog = !SMPI_NEXT(pthread_create)(&thread, NULL, watch, NULL);
     while (smpi_has_watchdog && sem_wait(&has_started))
         ;
     smpi_busy--;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&small);
     if (smpi_has_watchdog)
         pthread_detach(thread);
 }

@@ -116,9 +116,11 @@ fn write_stack(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     };
     let own = finding.identifying_frames();
     for (depth, frame) in own.iter().take(MOST_FRAMES).enumerate() {
-        // The innermost line is the finding's own, and stands above.
-        let (label, place) = if depth == 0 { ("in", None) } else { ("from", Some(&frame.place)) };
-        if depth > 0 || describe(frame) != finding.call {
+        // The innermost line is the finding's own, and stands above. One inside an MPI has none.
+        let is_above = depth == 0 && (frame.place.file.is_empty() || !finding.place.file.is_empty());
+        let label = if depth == 0 { "in" } else { "from" };
+        let place = (!is_above).then_some(&frame.place);
+        if !is_above || describe(frame) != finding.call {
             write_line(f, label, place, &describe(frame))?;
         }
     }

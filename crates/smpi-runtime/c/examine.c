@@ -42,6 +42,8 @@ static struct history {
     struct level start, highest_at_meeting, highest;
     /* The cycles that were done at the last meeting with a rise, and at the last rise. */
     int rose_by, rose_at, rises;
+    /* The gains after the latest doublings, the newest first. */
+    struct level doublings[5];
 } histories[MOST_SITES];
 
 /* The keys of the sites that have risen to the end, alone and with their case. All jobs share this set. */
@@ -212,6 +214,26 @@ static int has_seen_enough(int all, int done)
     return !(all & IS_NEW) || (all & IS_SPENT && done >= USUAL_CYCLES);
 }
 
+/* Whether `leaks.rs` would take it for a cache as it stands. It may be that, or a cache with a leak behind it. */
+static int is_slowing(long index)
+{
+    struct level late = histories[index].doublings[0], middle = histories[index].doublings[2], early = histories[index].doublings[4];
+    return (late.objects <= middle.objects || late.objects - middle.objects < middle.objects - early.objects) &&
+           (late.bytes <= middle.bytes || late.bytes - middle.bytes < middle.bytes - early.bytes);
+}
+
+static int note_doubling(int done)
+{
+    int is_unsure = 0;
+    for (long index = 0; index < site_count; index++) {
+        struct level *doublings = histories[index].doublings;
+        memmove(doublings + 1, doublings, sizeof histories->doublings - sizeof *doublings);
+        doublings[0] = gain_of(index);
+        is_unsure |= is_rising(index, done) && is_slowing(index);
+    }
+    return is_unsure * IS_UNSURE;
+}
+
 /* Doubles the cycles until nothing rises, or too long for a cache. Returns whether the job must end. */
 static int follow(void (*cycle)(void))
 {
@@ -223,6 +245,7 @@ static int follow(void (*cycle)(void))
         long spent = milliseconds() - start;
         int own = trend(done) | (spent >= USUAL_MILLISECONDS) * IS_SPENT | (spent >= MOST_MILLISECONDS) * IS_OVERDUE;
         own |= (seconds_by_clock() >= deadline) * IS_OVERDUE;
+        own |= note_doubling(done);
         log_levels(done);
         int all = meet(own);
         if (rank == 0)
@@ -230,9 +253,13 @@ static int follow(void (*cycle)(void))
         if (!(all & IS_RISING) && has_waited(all, done))
             return 0;
         if (all & IS_RISING && has_seen_enough(all, done)) {
-            for (long index = 0; index < site_count; index++)
-                if (is_rising(index, done) && histories[index].rises >= FEWEST_RISES)
-                    remember(sites[index].key), remember(key_in_case(index));
+            for (long index = 0; index < site_count; index++) {
+                if (!is_rising(index, done) || histories[index].rises < FEWEST_RISES)
+                    continue;
+                remember(key_in_case(index));
+                if (!is_slowing(index))
+                    remember(sites[index].key);
+            }
             if (rank == 0)
                 say("rising", "%d", done);
             /* What has leaked may be on a list that each call goes through. */

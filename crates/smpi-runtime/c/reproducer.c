@@ -45,8 +45,8 @@ int main(int argc, char **argv)
         }
         measure(after);
         if (stretch)
-            printf("rank %d keeps for each cycle: %.0f heap bytes, %.0f mapped bytes, %.2f descriptors\n", rank,
-                   (after[0] - before[0]) / cycles, (after[1] - before[1]) / cycles, (after[2] - before[2]) / cycles);
+            printf("rank %d keeps for each cycle: %.12g heap bytes, %.0f mapped bytes, %.2f descriptors\n", rank,
+                   (long)((after[0] - before[0]) / cycles * 10 + 0.5) / 10.0, (after[1] - before[1]) / cycles, (after[2] - before[2]) / cycles);
         fflush(stdout);
     }
     MPI_Finalize();

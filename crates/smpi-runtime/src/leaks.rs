@@ -32,7 +32,8 @@ enum Resource {
 /// One stack of one rank, at the three checkpoints.
 #[derive(Clone, Copy, Default)]
 struct Site<'a> {
-    call: &'a str,
+    /// None if the driver could not tell.
+    call: Option<&'a str>,
     stack: u64,
     objects: [i64; 3],
     bytes: [i64; 3],
@@ -74,7 +75,7 @@ impl<'a> Judge<'a> {
                 let has_stack = resource != Resource::Descriptors;
                 let mut frames = if has_stack { self.meter.frames(&record, site.stack) } else { Vec::new() };
                 let on_line = self.cut_at_driver(&mut frames);
-                let entered = site.call.starts_with("MPI").then(|| site.call.to_owned());
+                let entered = site.call.map(str::to_owned);
                 let call = entered.or(on_line).or(run.call().map(|it| it.function())).unwrap_or_default();
                 let kept = all.entry((call, resource)).or_default();
                 kept.objects += site.for_each_cycle(site.objects, cycles);
@@ -121,7 +122,8 @@ fn sites(job: &Job, run: usize, cycles: i64) -> BTreeMap<(u32, Resource), Vec<Si
             _ => Resource::Descriptors,
         };
         let site = by_number.entry((level.rank, resource, level.number(1))).or_default();
-        (site.call, site.stack) = (level.text(2), level.number(4) as u64);
+        site.call = Some(level.text(2)).filter(|text| !matches!(*text, "" | "?"));
+        site.stack = level.number(4) as u64;
         (site.objects[at], site.bytes[at], site.rose_at[at]) =
             (level.number(5), level.number(6), level.number(7));
         site.is_steady = at == 2 && level.number(8) != 0;

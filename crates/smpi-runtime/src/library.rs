@@ -144,12 +144,27 @@ fn wrapper_beside(launcher: &str) -> Result<String> {
     })
 }
 
+/// The wrapper's command with `words` before its first option, since a library counts only after the source.
+pub(crate) fn with_words<'a>(wrapper: &'a [String], words: &[&'a str]) -> Vec<&'a str> {
+    let (program, options) =
+        wrapper.split_at(wrapper.iter().take_while(|word| !word.starts_with('-')).count().max(1));
+    program
+        .iter()
+        .map(String::as_str)
+        .chain(words.iter().copied())
+        .chain(options.iter().map(String::as_str))
+        .collect()
+}
+
 fn build(wrapper: &[String], folder: &Path) -> Result<Family> {
     let driver = folder.join("driver");
+    let build_id = format!("-Wl,--build-id=0x{BUILD_ID}");
+    let [source, output] =
+        [&folder.join(source::DRIVER_NAME), &driver].map(|path| path.display().to_string());
     let compiler = || {
-        let mut command = Command::new(&wrapper[0]);
-        command.args(["-g", "-O0", "-w", &format!("-Wl,--build-id=0x{BUILD_ID}")]).stdin(Stdio::null());
-        command.arg(folder.join(source::DRIVER_NAME)).arg("-o").arg(&driver).args(&wrapper[1..]);
+        let words = with_words(wrapper, &["-g", "-O0", "-w", &build_id, &source, "-o", &output]);
+        let mut command = Command::new(words[0]);
+        command.args(&words[1..]).stdin(Stdio::null());
         command
     };
     let first = compiler().output()?;

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use smpi_leakcheck::{PlannedCall, Side, Variant};
-use smpi_report::{Check, Finding};
+use smpi_report::{Check, Finding, Kind};
 
 use crate::catalogue::{Call, Case, Run, Work};
-use crate::library::{Family, Library};
+use crate::library::{Family, Library, with_words};
 use crate::{Result, cycles, plans, source};
 
 const MAIN: &str = include_str!("../c/reproducer.c");
@@ -35,20 +35,24 @@ pub(crate) fn write(library: &Library, case: &Case, run: &Run, finding: &Finding
         }
         Work::LifeCycle(_, variant) => life_cycle(variant),
     };
-    let cycles = BYTES_OF_STRETCH
-        .checked_div(finding.bytes)
-        .map_or(CYCLES_WITHOUT_BYTES, |it| it.clamp(2, MOST_CYCLES));
+    // A rare leak of memory comes to less than a byte for each cycle.
+    let cycles = match finding.kind {
+        Kind::Memory if finding.check == Check::Growth => {
+            (BYTES_OF_STRETCH / finding.bytes.max(1)).clamp(2, MOST_CYCLES)
+        }
+        _ => CYCLES_WITHOUT_BYTES,
+    };
     let main = MAIN.replace("    BEFORE_INIT;\n", &before_init).replace("    AFTER_INIT;\n", &after_init);
     let main = main.replace("CYCLE()", &format!("{cycle}()")).replace("CYCLES", &cycles.to_string());
     let all = Vec::from_iter(text.split("\n\n").chain(main.split("\n\n")).map(str::trim));
 
     let heading = format!(
-        "{}, {}: {}: {}.\n *\n *   {} reproducer.c -o reproducer\n *   {}{options} -np {} ./reproducer",
+        "{}, {}: {}: {}.\n *\n *   {}\n *   {}{options} -np {} ./reproducer",
         case.name(),
         run.name,
         finding.call,
         finding.message,
-        library.wrapper.join(" "),
+        with_words(&library.wrapper, &["reproducer.c", "-o", "reproducer"]).join(" "),
         library.launcher.join(" "),
         run.ranks,
     );

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
 use rayon::prelude::*;
@@ -43,6 +44,7 @@ type Batch = Vec<(usize, usize)>;
 
 /// Cases with the same settings, whose jobs come one after another.
 struct Share<'a> {
+    finalize_fails: &'a AtomicBool,
     library: &'a Library,
     cases: Vec<Progress<'a>>,
     judge: Judge<'a>,
@@ -56,8 +58,15 @@ impl Library {
         let library = &*self;
         let runs = || cases.iter().flat_map(|case| &case.runs);
         let plans = BTreeMap::from_iter(runs().map(|run| (run.ranks, OnceLock::new())));
+        let finalize_fails = AtomicBool::new(false);
         let check = |share: Vec<_>| {
-            let mut share = Share { library, cases: share, judge: Judge::new(library), advance };
+            let mut share = Share {
+                library,
+                cases: share,
+                judge: Judge::new(library),
+                advance,
+                finalize_fails: &finalize_fails,
+            };
             let own = share.cases.iter().flat_map(|it| &it.case.runs);
             for ranks in BTreeSet::from_iter(own.map(|run| run.ranks)) {
                 let calls = runs().filter(|run| run.ranks == ranks).filter_map(|run| run.call());
@@ -86,6 +95,10 @@ impl Library {
         let mut report = Report::of_cases(all.into_iter().map(|it| it.finish(options)).collect());
         unchecked.into_iter().for_each(|what| report.leave_unchecked(what));
         report.notes.extend(notes);
+        // No one case can be blamed, since many share a job.
+        if finalize_fails.into_inner() {
+            report.notes.push("MPI_Finalize crashed or hung in a job whose runs had all ended".to_owned());
+        }
         Ok(Checked { report, reproducer })
     }
 }
@@ -131,6 +144,9 @@ impl Share<'_> {
     /// Returns what is left to do.
     fn run(&mut self, batch: &[(usize, usize)], ranks: usize, plans: &Plans) -> Result<Batch> {
         let (job, last) = self.start(batch, ranks, plans)?;
+        if job.is_done() && (job.has_hung || job.all("crash").next().is_some()) {
+            self.finalize_fails.store(true, Ordering::Relaxed);
+        }
         for end in job.all("rising") {
             let (case, run) = batch[end.run];
             let leaks = self.judge.leaks(&job, &self.cases[case].case.runs[run], end)?;

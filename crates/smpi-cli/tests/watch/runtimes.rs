@@ -12,6 +12,7 @@ pub const TESTS: &[Test] = tests![each_kind_of_resource_is_found_and_a_cache_is_
 pub const ON_OPEN_MPI: &[Test] = tests![
     faults_on_rare_branches_hide_no_others,
     slow_leaks_and_those_on_other_paths_are_found,
+    a_cache_hides_no_leak_of_the_same_line,
     a_life_cycle_has_a_reproducer_and_can_be_suppressed,
     a_hang_is_a_finding_of_its_own_case,
     an_algorithm_of_the_library_is_a_case,
@@ -106,6 +107,15 @@ fn slow_leaks_and_those_on_other_paths_are_found(job: &Job) {
         let finding = found(job, case, run);
         assert_eq!((&*finding.call, finding.bytes), (call, bytes), "{case}");
     }
+}
+
+fn a_cache_hides_no_leak_of_the_same_line(job: &Job) {
+    job.copy("evictions.c");
+    let wrapper = format!("env LC_ALL=C mpicc.{} -g {}", job.mpi, job.path("evictions.c").display());
+    let mut check = job.command("smpi leakcheck --mpiexec mpiexec.MPI info/entries --run ranks=1 --mpicc");
+    let ended = check.arg(wrapper).output().unwrap();
+    let text = String::from_utf8_lossy(&ended.stdout);
+    assert!(ended.status.code() == Some(1) && text.contains("evictions.c:15"), "{ended:?}");
 }
 
 fn a_life_cycle_has_a_reproducer_and_can_be_suppressed(job: &Job) {

@@ -6,7 +6,7 @@ use super::baseline::{Baseline, Standing};
 use super::suppressions::{self, Ruling, Suppression};
 use super::topic::{self, Topic};
 use crate::excuse::{Excuse, Excused, Listed};
-use crate::{Finding, Label, Note, Report, Verdict, counted};
+use crate::{Cause, Finding, Label, Note, Report, Verdict, counted};
 
 /// The text of the `baseline` note on a finding that is new.
 pub(super) const NEW: &str = "new";
@@ -92,13 +92,15 @@ impl Triage {
         };
         is_cleared_by_sifting(None, &mut report.findings);
         for case in &mut report.cases {
+            // On a real MPI a case goes on after a finding.
+            let has_stopped = case.findings.iter().any(|finding| finding.cause != Cause::InsideMpi);
             if is_cleared_by_sifting(Some(&case.name), &mut case.findings)
                 && case.verdict == Verdict::Findings
             {
                 case.verdict = Verdict::Clean;
                 let note =
                     format!("{} stopped at an excused finding, so its later runs went unchecked", case.name);
-                if !report.notes.contains(&note) {
+                if has_stopped && !report.notes.contains(&note) {
                     report.notes.push(note);
                 }
             }

@@ -2,6 +2,8 @@
 #include "scenario.h"
 
 #include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
 #include <unistd.h>
 
 #define WORLD MPI_COMM_WORLD
@@ -88,6 +90,27 @@ SCENARIO(slow_thread)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, send_late, NULL);
+    MPI_Recv(others, 1, MPI_INT, peer, 0, WORLD, IGNORE);
+    pthread_join(thread, NULL);
+}
+
+static sem_t rung;
+
+static void *send_when_rung(void *)
+{
+    while (sem_wait(&rung))
+        ;
+    MPI_Send(numbers, 1, MPI_INT, peer, 0, WORLD);
+    return NULL;
+}
+
+SCENARIO(slow_alarm)
+{
+    pthread_t thread;
+    sem_init(&rung, 0, 0);
+    signal(SIGALRM, [](int) { sem_post(&rung); });
+    alarm(LONG_SECONDS);
+    pthread_create(&thread, NULL, send_when_rung, NULL);
     MPI_Recv(others, 1, MPI_INT, peer, 0, WORLD, IGNORE);
     pthread_join(thread, NULL);
 }

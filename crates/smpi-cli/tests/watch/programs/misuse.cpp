@@ -299,6 +299,28 @@ SCENARIO(shared_locks_in_order)
     MPI_Win_free(&window);
 }
 
+SCENARIO(a_flush_polls_and_a_get_fills_part_of_its_buffer)
+{
+    numbers[0] = 0;
+    MPI_Win window = window_over_numbers();
+    int one = 1;
+    MPI_Win_lock_all(0, window);
+    if (rank) {
+        do
+            MPI_Win_flush(1, window);
+        while (!*(volatile int *)numbers);
+        MPI_Put(numbers, 1, MPI_INT, 0, 1, 1, MPI_INT, window);
+    } else {
+        MPI_Put(&one, 1, MPI_INT, 1, 0, 1, MPI_INT, window);
+    }
+    MPI_Win_unlock_all(window);
+    step();
+    MPI_Win_fence(0, window);
+    MPI_Get(rank ? others : numbers, rank ? 1 : 4, MPI_INT, peer, rank ? 3 : 8, 1, MPI_INT, window);
+    MPI_Win_fence(0, window);
+    MPI_Win_free(&window);
+}
+
 SCENARIO(stores_in_order)
 {
     MPI_Win window = window_over_numbers();

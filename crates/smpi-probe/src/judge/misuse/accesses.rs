@@ -51,7 +51,7 @@ impl Accesses {
             }
             let line = Line { caller, access, at_target: target };
             if access.is_repeated != 0 && access.mode == Mode::Write {
-                found.findings.push(conflict(&line, &line, resolver));
+                found.findings.push(conflict(&line, &line, false, resolver));
             }
             self.lines.entry((access.members, access.target)).or_default().push(line);
         }
@@ -79,7 +79,9 @@ impl Accesses {
             let mut blamed = BTreeMap::new();
             for ((_, is_stretch), indices) in concurrent {
                 for (line, other) in clashes(&lines, &indices, unit, is_stretch) {
-                    blamed.entry(line).or_insert_with(|| conflict(&lines[line], &lines[other], resolver));
+                    blamed
+                        .entry(line)
+                        .or_insert_with(|| conflict(&lines[line], &lines[other], is_stretch, resolver));
                 }
             }
             found.findings.extend(blamed.into_values());
@@ -163,7 +165,7 @@ fn drop_explained_changes(lines: &mut Vec<Line>, unit: Unit, is_partial: bool) {
     lines.retain(|line| line.access.side != Side::Change || !is_partial && !is_explained(line.bytes(unit)));
 }
 
-fn conflict(line: &Line, other: &Line, resolver: &Resolver) -> Finding {
+fn conflict(line: &Line, other: &Line, is_stretch: bool, resolver: &Resolver) -> Finding {
     const SYNCHRONISE: &str = "synchronise the two ranks between the accesses";
     let place = format!("displacement {} of rank {}", line.access.displacement, line.access.target);
     let (message, help) = match other.access.side {
@@ -171,6 +173,9 @@ fn conflict(line: &Line, other: &Line, resolver: &Resolver) -> Finding {
             format!("two accumulates meet with different elements, at {place}"),
             Some("use one basic datatype for these bytes, with the same boundaries"),
         ),
+        Side::Target if is_stretch => {
+            (format!("two accesses that nothing orders conflict, at {place}"), Some(SYNCHRONISE))
+        }
         Side::Target => (format!("two accesses of one epoch conflict, at {place}"), None),
         Side::Origin => (
             format!("an access at {place} conflicts with the buffer of that rank's own call"),
