@@ -119,6 +119,18 @@ void smpi_follow_access(const struct smpi_live_team *team, struct smpi_access *a
 extern size_t smpi_pending_count;
 /* The simulator's count of its writes to this process, which is odd during one. NULL on a real MPI. */
 extern const uint32_t *smpi_foreign_writes;
+
+/* That count now. A real MPI may be writing at any time, so there it is odd. */
+static inline uint32_t smpi_writes_now(void)
+{
+    return smpi_foreign_writes ? __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST) : 1;
+}
+
+/* Whether only the program has written its memory since the count was `writes`. Ask after reading that memory. */
+static inline int smpi_is_own_doing_since(uint32_t writes)
+{
+    return writes % 2 == 0 && writes == smpi_writes_now();
+}
 /* Checks the memory that a call is about to expose in a window. */
 void smpi_check_exposed(struct smpi_call *call, uintptr_t base, size_t bytes);
 /* Checks the buffers of a call that has succeeded. They stay busy until its window, or the request in

@@ -161,7 +161,7 @@ static int is_turn_to_compare(uint32_t stack)
 SMPI_SELDOM static void seal(struct pending *receive)
 {
     if (!has_seals)
-        writes_at_seal = __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST);
+        writes_at_seal = smpi_writes_now();
     has_seals = 1;
     receive->checksum = checksum_of(receive);
 }
@@ -190,8 +190,7 @@ void smpi_probe_unseal(void)
     smpi_lock();
     for (struct pending *pending = pendings; pending < pendings + smpi_pending_count; pending++) {
         uint64_t checksum = pending->seals_left && pending->checksum ? checksum_of(pending) : 0;
-        int is_own_doing = writes_at_seal % 2 == 0 && writes_at_seal == __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST);
-        pending->is_changed |= checksum && checksum != pending->checksum && is_own_doing;
+        pending->is_changed |= checksum && checksum != pending->checksum && smpi_is_own_doing_since(writes_at_seal);
         if (pending->seals_left)
             pending->checksum = 0;
     }

@@ -68,18 +68,13 @@ static int copy(const struct window *window, enum copy to)
     return process_vm_readv(getpid(), &own, 1, &from, 1, 0) == (ssize_t)own.iov_len;
 }
 
-static uint32_t foreign_writes(void)
-{
-    return smpi_foreign_writes ? __atomic_load_n(smpi_foreign_writes, __ATOMIC_SEQ_CST) : 1;
-}
-
 static void take_copy(struct window *window)
 {
     static int copies;
     int wants_copy = window->bytes && window->stretch < MOST_COPIES_OF_WINDOW && copies < MOST_COPIES && !has_other_order;
     if (wants_copy && !window->copies)
         window->copies = smpi_pages(COPIES * copied_bytes(window));
-    window->writes_at_seal = foreign_writes();
+    window->writes_at_seal = smpi_writes_now();
     window->is_sealed = window->has_copy = wants_copy && window->copies && copy(window, AT_START);
     if (window->has_copy)
         memcpy(copy_of(window, WITH_STORES), copy_of(window, AT_START), copied_bytes(window));
@@ -88,7 +83,8 @@ static void take_copy(struct window *window)
 
 static void unseal(struct window *window)
 {
-    window->is_sealed = window->is_sealed && window->writes_at_seal % 2 == 0 && copy(window, LATEST) && window->writes_at_seal == foreign_writes();
+    window->is_sealed = window->is_sealed && smpi_is_own_doing_since(window->writes_at_seal) && copy(window, LATEST) &&
+                        smpi_is_own_doing_since(window->writes_at_seal);
     if (window->is_sealed)
         memcpy(copy_of(window, WITH_STORES), copy_of(window, LATEST), copied_bytes(window));
 }
@@ -106,7 +102,7 @@ void smpi_seal_windows(void)
     static int seals;
     smpi_lock();
     EACH_WINDOW(window) {
-        window->writes_at_seal = foreign_writes();
+        window->writes_at_seal = smpi_writes_now();
         window->is_sealed = window->is_sealed && seals++ < MOST_SEALS && copy(window, LATEST) &&
                             !memcmp(copy_of(window, WITH_STORES), copy_of(window, LATEST), copied_bytes(window));
     }
